@@ -1,0 +1,30 @@
+import { chmodSync, rmSync } from 'node:fs';
+import { build } from 'esbuild';
+import { globSync } from 'tinyglobby';
+
+// Besides the command, a file named NAME.entry.ts becomes dist/NAME.js: a worker thread, or the program of a Job.
+const entries = globSync('src/**/*.entry.ts').map((path) => ({
+  in: path,
+  out: path.replace(/^.*\/|\.entry\.ts$/g, ''),
+}));
+
+rmSync('dist', { recursive: true, force: true });
+await build({
+  entryPoints: [{ in: 'src/cli/main.ts', out: 'trimtab' }, ...entries],
+  outdir: 'dist',
+  bundle: true,
+  // Every dynamic import becomes a chunk, so a command loads only what it needs.
+  splitting: true,
+  format: 'esm',
+  platform: 'node',
+  target: 'node20.19',
+  minifyWhitespace: true,
+  minifySyntax: true,
+  // Google's libraries read their own files at run time, so they stay in node_modules.
+  external: ['@google-cloud/compute', 'google-auth-library'],
+  banner: {
+    js: "import { createRequire as createBundleRequire } from 'node:module'; const require = createBundleRequire(import.meta.url);",
+  },
+  logLevel: 'warning',
+});
+chmodSync('dist/trimtab.js', 0o755);

@@ -1,0 +1,46 @@
+// Turns schemas/ and policies/ into code, so that no command compiles a schema or parses a policy when it starts.
+import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { basename } from 'node:path';
+import { Ajv } from 'ajv';
+import standaloneCode from 'ajv/dist/standalone/index.js';
+import { compile } from 'json-schema-to-typescript';
+import { parse } from 'yaml';
+
+const output = 'src/generated';
+const filesIn = (folder: string, ending: string): string[] =>
+  readdirSync(folder)
+    .filter((file) => file.endsWith(ending))
+    .sort();
+
+mkdirSync(output, { recursive: true });
+const loaders: string[] = [];
+for (const file of filesIn('schemas', '.json')) {
+  const name = basename(file, '.json');
+  const schema = JSON.parse(readFileSync(`schemas/${file}`, 'utf8'));
+  const types = await compile(structuredClone(schema), schema.title, {
+    bannerComment: '',
+    format: false,
+    ignoreMinAndMaxItems: true,
+  });
+  writeFileSync(`${output}/${name}.ts`, types);
+
+  // `verbose` keeps the schema beside each error, which is where "did you mean" finds its candidates.
+  const ajv = new Ajv({ allErrors: true, verbose: true, allowUnionTypes: true, code: { source: true } });
+  writeFileSync(`${output}/${name}-validator.cjs`, standaloneCode(ajv, ajv.compile(schema)));
+  writeFileSync(
+    `${output}/${name}-validator.d.cts`,
+    "declare const validate: import('ajv').ValidateFunction;\nexport = validate;\n",
+  );
+  loaders.push(`  ['${schema.title}', async () => (await import('./${name}-validator.cjs')).default],`);
+}
+writeFileSync(
+  `${output}/validators.ts`,
+  `import type { ValidateFunction } from 'ajv';
+export const validators: ReadonlyMap<string, () => Promise<ValidateFunction>> = new Map([\n${loaders.join('\n')}\n]);\n`,
+);
+
+const policies = filesIn('policies', '.yaml').map((file) => parse(readFileSync(`policies/${file}`, 'utf8')));
+writeFileSync(
+  `${output}/built-in-policies.ts`,
+  `import type { Policy } from './policy.ts';\nexport const builtInPolicies: Policy[] = ${JSON.stringify(policies)};\n`,
+);
