@@ -1,0 +1,24 @@
+import type { Gate } from './health.ts';
+import type { Step } from './plan.ts';
+
+export type StepOutcome =
+  | 'done'
+  | 'failed'
+  /** Written, but not healthy in time. */
+  | 'unhealthy'
+  /** Held by a policy, or it needs a step that is. */
+  | 'held'
+  /** It needs a step that failed, or the run was stopped first. */
+  | 'skipped';
+
+export interface StepResult {
+  step: string;
+  outcome: StepOutcome;
+  message?: string;
+}
+
+export type ApplyEvent =
+  | { type: 'started' | 'applied'; step: Step }
+  | { type: 'waiting'; step: Step; gate: Gate; reason: string }
+  | { type: 'progress'; step: Step; message: string }
+  | { type: 'finished'; step: Step; outcome: StepOutcome; message?: string };

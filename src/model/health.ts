@@ -1,0 +1,15 @@
+/** How far a step must have come before another may start. */
+export type Gate = 'applied' | 'running' | 'healthy';
+
+export interface Health {
+  /** `failed` does not mend by waiting; `unknown` could not be read. */
+  state: 'healthy' | 'progressing' | 'failed' | 'unknown';
+  reason?: string;
+}
+
+/** A line of `trimtab status`. */
+export interface HealthReport extends Health {
+  kind: string;
+  namespace?: string;
+  name: string;
+}

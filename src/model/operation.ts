@@ -1,0 +1,81 @@
+import type { Json } from './json.ts';
+import type { KubeObject } from './object.ts';
+
+/** How the plan saw a step's target. With no `uid`, it was absent. */
+export interface Precondition {
+  uid?: string;
+  resourceVersion?: string;
+  /** Equal fingerprints mean that only status, or something else that is not ours, has moved. */
+  fingerprint?: string;
+}
+
+/** What the inventory keeps about an object that the installation manages. */
+export interface InventoryEntry {
+  apiVersion: string;
+  /** Absent between recording the object and learning that it was created. */
+  uid?: string;
+  /** Digest of what was last applied. */
+  desired?: string;
+  /** Fingerprint of the server's answer to that. */
+  answer?: string;
+  /** Digest of what else that answer depended on: server version, CRD and admission configuration. */
+  environment?: string;
+  module?: string;
+  sensitive?: true;
+  /** Released, not deleted, when it is no longer declared. */
+  keep?: true;
+  /** A Job that deletes itself when done, so its absence is no drift. */
+  selfDeleting?: true;
+  /** Its explicit needs, which order its deletion. */
+  dependsOn?: string[];
+}
+
+export interface ApplyOperation {
+  type: 'apply';
+  object: KubeObject;
+  /** Set when only these fields of somebody else's object are ours. */
+  share?: string;
+  /** The object holds references to outputs. */
+  references?: true;
+  /** Field managers whose fields become ours first, so that those which git does not name are removed. */
+  takeOver?: true;
+  /** Fields that an autoscaler or `trimtab.dev/ignore` leaves to others; their live values are kept. */
+  leave?: string[];
+  /** Server-side apply cannot get from the live object to this one, so the object is overwritten first. */
+  overwrite?: true;
+  /** What to record; the applier adds the UID and the answer. */
+  entry: InventoryEntry;
+}
+
+/** Deletes or releases, as the step's action says. */
+export interface RemoveOperation {
+  type: 'remove';
+  share?: string;
+  /** Only the inventory changes: the object is gone, out of reach or somebody else's. */
+  forgetOnly?: true;
+}
+
+export interface TaskOperation {
+  type: 'task';
+  input: Json;
+  observed?: Json;
+  once?: true;
+}
+
+/** Accepts the plan's candidate for the Installation or the Policy that is the step's target. */
+export interface AcceptOperation {
+  type: 'accept';
+}
+
+export type Operation = ApplyOperation | RemoveOperation | TaskOperation | AcceptOperation;
+
+/** An object's key in the inventory. Each share of an object has its own. */
+export function inventoryKey(key: string, share?: string): string {
+  return share ? `${key}%${share}` : key;
+}
+
+/** No object name holds a `%`. */
+export function splitInventoryKey(id: string): { key: string; share?: string } {
+  const [key = '', share] = id.split('%');
+  return { key, share };
+}

@@ -1,0 +1,169 @@
+import type { Policy } from '../generated/policy.ts';
+import type { Gate, HealthReport } from './health.ts';
+import type { Json } from './json.ts';
+import type { KubeObject, ObjectRef } from './object.ts';
+import type { Operation, Precondition } from './operation.ts';
+import type { Notice, Problem } from './problem.ts';
+import type { Settings } from './settings.ts';
+
+export const actions = ['create', 'update', 'replace', 'delete', 'release', 'run'] as const;
+export type Action = (typeof actions)[number];
+
+/** `upkeep` is what an accepted declaration implies over time. It waits for nothing. */
+export type Cause = 'repository' | 'drift' | 'command' | 'upkeep';
+
+export interface Target {
+  /** Absent when the target is no Kubernetes object. */
+  apiVersion?: string;
+  kind: string;
+  namespace?: string;
+  name: string;
+}
+
+export interface Need {
+  /** A step's id. The id of an object's step is its key. */
+  step: string;
+  gate: Gate;
+}
+
+export interface Risk {
+  /** What policies match on. Modules may add their own. */
+  type:
+    | 'data-loss'
+    | 'replacement'
+    | 'mass-deletion'
+    | 'irreversible'
+    | 'loosened-safeguard'
+    | 'unknown-outcome'
+    | 'competing-reconciler'
+    | 'restart'
+    | (string & {});
+  detail: string;
+}
+
+export interface Step {
+  id: string;
+  action: Action;
+  target: Target;
+  cause: Cause;
+  /** For drift: the field managers that did it. */
+  driftBy?: string[];
+  /** `file:line`. */
+  source?: string;
+  /** The module that planned it. */
+  module?: string;
+  /** A heading that related steps share, such as "upgrade postgresql 12.19-1 to 14.17-5". */
+  group?: string;
+  /** One line on what the step does, where action and target do not say it. */
+  summary?: string;
+  needs: Need[];
+  /** Objects that have no step in this plan but must pass a gate first. */
+  awaits?: { target: ObjectRef; gate: Gate }[];
+  risks: Risk[];
+  /** The policies that hold it. */
+  heldBy: string[];
+  digest: string;
+  /** Lines that start with `+`, `-` or a space; `@@` marks lines left out. It holds no secret value. */
+  diff: string;
+  /** The server cannot judge this step until the steps that it needs have run. */
+  unvalidated?: true;
+  /** The credentials may not dry-run this step, so the diff is a local guess. */
+  unverified?: true;
+  /** The operation holds secret values, so it is left out wherever the plan is written. */
+  sensitive?: true;
+  precondition?: Precondition;
+  /** What the applier does. */
+  operation?: Operation;
+}
+
+export interface Verdict {
+  policy: string;
+  effect: Policy['spec']['effect'];
+  step: string;
+  source?: string;
+  message: string;
+}
+
+/** What judges the next commit. */
+export interface Accepted {
+  revision?: string;
+  dirty?: boolean;
+  settings: Settings;
+  /** The repository's own, by name. */
+  policies: Record<string, Policy['spec']>;
+  /** The modules' declarations. One that was decrypted is kept only as a keyed digest. */
+  declarations: { kind: string; name: string; digest: string; value?: KubeObject }[];
+}
+
+export interface Plan {
+  apiVersion: 'trimtab.dev/v1';
+  kind: 'Plan';
+  formatVersion: 1;
+  installation: string;
+  revision?: string;
+  dirty?: boolean;
+  /** Covers the repository-caused and the held steps. */
+  digest: string;
+  /** `id` is the UID of the state namespace, or of kube-system, where the credentials can read one. */
+  cluster: { server: string; id?: string };
+  /** In an order that respects `needs`. */
+  steps: Step[];
+  unchanged: number;
+  verdicts: Verdict[];
+  problems: Problem[];
+  notices: Notice[];
+  /** What the modules say of the things that they look after. */
+  health: HealthReport[];
+  /** By module name; policies see them. */
+  facts: Record<string, Json>;
+  /** The installations found in a cluster that lacks this one. Applying then needs `--new`. */
+  otherInstallations?: string[];
+  /** Some step is unverified, so the plan cannot be applied or approved. */
+  unverified?: true;
+  /** What ties the secret values of a saved plan to those that get applied. Absent when it has none. */
+  secretsBoundBy?: 'hmac' | 'commit' | 'nothing';
+  /** How many times the installation had accepted a change; a plan made on another count is stale. */
+  basis: number;
+  /** What applying accepts. Absent when the repository failed to load. */
+  candidate?: Accepted;
+}
+
+/** What a person or an approval lets through. */
+export interface Consent {
+  /** Policy names, step ids or step digests. */
+  allow: string[];
+  /** Needed to lift a denial. */
+  reason?: string;
+  by?: string;
+}
+
+/** The verdicts with this effect that `consent` does not lift. */
+export function standingVerdicts(plan: Plan, effect: 'hold' | 'deny', consent?: Consent): Verdict[] {
+  const allowed = new Set(effect === 'deny' && !consent?.reason ? [] : consent?.allow);
+  const approved = new Set(plan.steps.filter((step) => allowed.has(step.digest)).map((step) => step.id));
+  return plan.verdicts.filter(
+    ({ effect: its, policy, step }) =>
+      its === effect && !allowed.has(policy) && !allowed.has(step) && !approved.has(step),
+  );
+}
+
+export function isConverged(plan: Plan): boolean {
+  return plan.steps.length === 0 && plan.problems.length === 0;
+}
+
+export function totalsOf(steps: readonly Pick<Step, 'action'>[]): Record<Action, number> {
+  const totals = { create: 0, update: 0, replace: 0, delete: 0, release: 0, run: 0 };
+  for (const { action } of steps) totals[action]++;
+  return totals;
+}
+
+/** The plan as it may leave the process. */
+export function withoutSecrets(plan: Plan): Plan {
+  const seal = ({ operation: _, precondition, ...step }: Step): Step => ({
+    ...step,
+    // Before the first apply the key is a throwaway, so no other process could check a fingerprint made with it.
+    precondition:
+      plan.secretsBoundBy === 'hmac' ? precondition : precondition && { ...precondition, fingerprint: undefined },
+  });
+  return { ...plan, steps: plan.steps.map((step) => (step.sensitive ? seal(step) : step)) };
+}

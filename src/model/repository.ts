@@ -1,0 +1,56 @@
+import type { Installation } from '../generated/installation.ts';
+import type { FieldPath } from './json.ts';
+import type { KubeObject, ObjectRef } from './object.ts';
+import type { Notice, Position, Problem } from './problem.ts';
+
+interface Located {
+  position: Position;
+  /** Where a field is written, or the nearest thing that is known. It may parse the file again: call it for errors. */
+  locate(path: FieldPath): Position;
+  /** Made from decrypted values. None of its values is ever shown, stored, or digested without a key. */
+  sensitive?: boolean;
+}
+
+/** An ordinary Kubernetes object as the repository writes it; `namespace` is absent when it names none. */
+export interface Manifest extends ObjectRef, Located {
+  /** The whole object as `canonicalJson`. Text is small to keep, and an unchanged object is never parsed. */
+  json: string;
+}
+
+/** A `trimtab.dev/v1` document that has passed its schema. */
+export interface Declaration<Value = KubeObject> extends Located {
+  kind: string;
+  name: string;
+  value: Value;
+}
+
+/** The repository's files. Paths are relative to the root, and nothing outside it can be reached. */
+export interface Files {
+  /** Undefined when there is no such file. */
+  readText(path: string): Promise<string | undefined>;
+  /** Every file below a folder, sorted; empty when there is no such folder. */
+  list(folder: string): Promise<string[]>;
+  /** The absolute path on disk, to hand to a program. Throws if it, or any link below it, leads out of the root. */
+  pathOnDisk(path: string): Promise<string>;
+  /** A YAML or JSON file that is no manifest, read as kubectl reads scalars, and decrypted if SOPS encrypted it. */
+  readValues(path: string): Promise<{ value: unknown; sensitive: boolean } | undefined>;
+}
+
+export interface Repository {
+  installation: Declaration<Installation>;
+  /** Every other declaration. */
+  declarations: Declaration[];
+  manifests: Manifest[];
+  files: Files;
+  /** The folder of the Installation, relative to the root; `.` for the root itself. */
+  path: string;
+  /** The commit, when the files come from git. */
+  revision?: string;
+  /** The files differ from that commit. */
+  dirty?: boolean;
+  notices: Notice[];
+}
+
+/** A repository with any problem is not handed on, so nothing can be pruned for being unreadable. */
+export type Loaded =
+  { repository: Repository } | { repository?: undefined; problems: Problem[]; notices: Notice[]; revision?: string };
