@@ -1,0 +1,69 @@
+import { TrimtabError } from '../model/problem.ts';
+
+export interface Status {
+  message?: string;
+  reason?: string;
+  details?: { name?: string; kind?: string; causes?: { reason?: string; message?: string; field?: string }[] };
+}
+
+/** The API server answered, and not with success. Its text may quote the object that was sent. */
+export class ApiError extends TrimtabError {
+  readonly code: number;
+  readonly status: Status;
+  readonly retryAfterSeconds: number;
+
+  constructor(code: number, status: Status, retryAfterSeconds = 0) {
+    const remedy = code === 401 ? 'The cluster refused the credentials: log in again, or check --context.' : undefined;
+    super(status.message ?? `The API server answered ${code}.`, remedy);
+    this.code = code;
+    this.status = status;
+    this.retryAfterSeconds = retryAfterSeconds;
+  }
+
+  /** The object does not fit its kind's schema. Server-side apply reports that as a 500. */
+  get isSchemaMismatch(): boolean {
+    return /^failed to create typed patch object|strict decoding error|cannot be handled as a/.test(this.message);
+  }
+
+  /** RBAC, as opposed to an admission plug-in, which also answers 403. */
+  get isUnauthorized(): boolean {
+    return this.code === 403 && /cannot \w+ resource "|attempting to grant RBAC permissions/.test(this.message);
+  }
+
+  get isTransient(): boolean {
+    return this.code === 429 || (this.code >= 500 && !this.isSchemaMismatch && !this.#isMalformedObject);
+  }
+
+  /** Quantities, base64 and the like fail when the merged object is decoded, and that too is a 500. */
+  get #isMalformedObject(): boolean {
+    return /quantities must match|unable to parse quantity|illegal base64|unrecognized type|cannot convert|cannot unmarshal|parsing time/.test(
+      this.message,
+    );
+  }
+}
+
+/** No answer came. */
+export class ConnectionError extends TrimtabError {
+  readonly isTransient: boolean;
+
+  constructor(server: string, cause: NodeJS.ErrnoException) {
+    const isCertificate = /CERT|SIGNATURE|SSL/.test(cause.code ?? '');
+    const remedy = isCertificate
+      ? "Check the kubeconfig's certificates."
+      : 'Check the cluster, the network and --context.';
+    super(`Cannot reach ${server}: ${cause.message || cause.code}.`, remedy, { cause });
+    this.isTransient = !isCertificate;
+  }
+}
+
+export function hasCode(error: unknown, ...codes: number[]): error is ApiError {
+  return error instanceof ApiError && codes.includes(error.code);
+}
+
+/** For `.catch()`: these answers become undefined. */
+export function tolerate(...codes: number[]): (error: unknown) => undefined {
+  return (error) => {
+    if (!hasCode(error, ...codes)) throw error;
+    return undefined;
+  };
+}

@@ -1,0 +1,89 @@
+import { groupKindOf, groupOf, type KindRef } from '../model/object.ts';
+import { TrimtabError } from '../model/problem.ts';
+import type { Transport } from './transport.ts';
+
+export interface Resource extends KindRef {
+  plural: string;
+  namespaced: boolean;
+  verbs: string[];
+}
+
+interface GroupList {
+  items?: {
+    metadata: { name?: string };
+    versions?: {
+      version: string;
+      freshness?: 'Current' | 'Stale';
+      resources?: { resource: string; scope: string; verbs?: string[]; responseKind?: { kind?: string } }[];
+    }[];
+  }[];
+}
+
+const aggregated = ['v2', 'v2beta1']
+  .map((version) => `application/json;g=apidiscovery.k8s.io;v=${version};as=APIGroupDiscoveryList`)
+  .concat('application/json')
+  .join(',');
+
+/** What the server serves, read in one round trip. */
+export class Discovery {
+  readonly serverVersion: string;
+  /** By group and kind; the preferred version comes first. */
+  readonly #versions = new Map<string, Resource[]>();
+  /** Groups whose server does not answer. Nothing is known of them. */
+  readonly #unavailable = new Set<string>();
+
+  static async read(transport: Transport): Promise<Discovery> {
+    const [{ gitVersion }, ...lists] = await Promise.all([
+      transport.json<{ gitVersion: string }>({ path: '/version' }),
+      transport.json<GroupList>({ path: '/api', accept: aggregated }),
+      transport.json<GroupList>({ path: '/apis', accept: aggregated }),
+    ]);
+    if (!lists.every((list) => list.items)) {
+      throw new TrimtabError(`Kubernetes ${gitVersion} has no aggregated discovery.`, 'trimtab needs 1.27 or later.');
+    }
+    return new Discovery(gitVersion, lists);
+  }
+
+  private constructor(serverVersion: string, lists: GroupList[]) {
+    this.serverVersion = serverVersion;
+    for (const { metadata, versions = [] } of lists.flatMap((list) => list.items ?? [])) {
+      for (const { version, freshness, resources = [] } of versions) {
+        if (freshness === 'Stale') this.#unavailable.add(metadata.name ?? '');
+        const apiVersion = metadata.name ? `${metadata.name}/${version}` : version;
+        for (const { resource: plural, scope, verbs = [], responseKind } of resources) {
+          if (!responseKind?.kind) continue;
+          const resource = { apiVersion, kind: responseKind.kind, plural, namespaced: scope === 'Namespaced', verbs };
+          this.#versions.set(groupKindOf(resource), [...this.versionsOf(groupKindOf(resource)), resource]);
+        }
+      }
+    }
+  }
+
+  all(): Resource[] {
+    return [...this.#versions.values()].flat();
+  }
+
+  versionsOf(groupKind: string): Resource[] {
+    return this.#versions.get(groupKind) ?? [];
+  }
+
+  /** Undefined means that the kind is certainly not served in that version. If that cannot be told, it throws. */
+  find(ref: KindRef): Resource | undefined {
+    const resource = this.versionsOf(groupKindOf(ref)).find(({ apiVersion }) => apiVersion === ref.apiVersion);
+    if (!resource && this.#unavailable.has(groupOf(ref.apiVersion))) {
+      const message = `The API ${ref.apiVersion} is unavailable.`;
+      throw new TrimtabError(message, 'Check its server with "kubectl get apiservices".');
+    }
+    return resource;
+  }
+
+  /** As `find`, but any served version will do. */
+  findAnyVersion(ref: KindRef): Resource | undefined {
+    return this.find(ref) ?? this.versionsOf(groupKindOf(ref))[0];
+  }
+}
+
+export function pathOf({ apiVersion, plural, namespaced }: Resource, namespace?: string, name?: string): string {
+  const parts = [...(namespaced && namespace ? ['namespaces', namespace] : []), plural, ...(name ? [name] : [])];
+  return `${apiVersion.includes('/') ? '/apis' : '/api'}/${apiVersion}/${parts.map(encodeURIComponent).join('/')}`;
+}

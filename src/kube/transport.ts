@@ -1,0 +1,180 @@
+import http, { type IncomingMessage } from 'node:http';
+import https, { type RequestOptions } from 'node:https';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { urlToHttpOptions } from 'node:url';
+import { gunzipSync } from 'node:zlib';
+import pRetry from 'p-retry';
+import { getProxyForUrl } from 'proxy-from-env';
+import { parseJson, stringifyJson } from '../model/json.ts';
+import { ApiError, ConnectionError, hasCode, type Status } from './api-error.ts';
+import { Credentials, type Identity } from './credentials.ts';
+import { type Context, readPem } from './kubeconfig.ts';
+
+export interface Request {
+  method?: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
+  path: string;
+  query?: Record<string, string | number | boolean | undefined>;
+  body?: unknown;
+  contentType?: string;
+  accept?: string;
+  /** On 429, 5xx and lost connections. */
+  retries?: number;
+  /** How long the connection may stay silent. */
+  idleTimeout?: number;
+  signal?: AbortSignal;
+  /** Gets the server's deprecation and admission warnings. */
+  onWarning?(warning: string): void;
+}
+
+/** The server gives up on a request after 60 s. */
+const defaultIdleTimeout = 70_000;
+const defaultRetries = 5;
+/** Throttling means that the server is well and the request will be served, so it gets longer than errors do. */
+const maxThrottledTime = 120_000;
+
+/** Raw JSON over kept connections. client-node's own requests drop fields and open a connection each. */
+export class Transport {
+  readonly server: string;
+  readonly contextName: string;
+  readonly #context: Context;
+  readonly #address: RequestOptions;
+  readonly #credentials: Credentials;
+  readonly #compress: boolean;
+  readonly #isLoopback: boolean;
+  #agent: Promise<http.Agent> | undefined;
+  #clockOffset = 0;
+  #hasAnswered = false;
+
+  constructor(context: Context) {
+    const { cluster } = context;
+    this.server = (cluster.server.includes('://') ? cluster.server : `https://${cluster.server}`).replace(/\/+$/, '');
+    this.contextName = context.name;
+    const url = new URL(this.server);
+    this.#context = context;
+    this.#credentials = new Credentials(context);
+    this.#isLoopback = /^(localhost|127\.[\d.]+|\[::1\])$/.test(url.hostname);
+    this.#compress = !cluster['disable-compression'] && !this.#isLoopback;
+    this.#address = {
+      ...urlToHttpOptions(url),
+      path: url.pathname.replace(/\/$/, ''),
+      ca: readPem(cluster['certificate-authority-data'], cluster['certificate-authority']),
+      servername: cluster['tls-server-name'],
+      rejectUnauthorized: !cluster['insecure-skip-tls-verify'],
+    };
+  }
+
+  /** The server's clock, to within a second. Leases are judged by it, because clients' clocks differ. */
+  serverTime(): number {
+    return Date.now() + this.#clockOffset;
+  }
+
+  async json<T>(request: Request): Promise<T> {
+    const startedAt = Date.now();
+    const text = await pRetry(async () => this.#text(await this.open(request), request.signal), {
+      retries: request.retries ?? defaultRetries,
+      minTimeout: 100,
+      maxTimeout: 5000,
+      randomize: true,
+      signal: request.signal,
+      shouldConsumeRetry: ({ error }) => !hasCode(error, 429) || Date.now() - startedAt > maxThrottledTime,
+      shouldRetry: async ({ error, attemptNumber }) => {
+        // A server that has never answered is most likely the wrong address: say so soon.
+        if (error instanceof ConnectionError) return error.isTransient && (this.#hasAnswered || attemptNumber < 3);
+        if (!(error instanceof ApiError) || !error.isTransient) return false;
+        const pause =
+          Math.min(error.retryAfterSeconds * 1000, 30_000) || (error.code === 429 ? 100 * attemptNumber : 0);
+        await sleep(pause, undefined, { signal: request.signal });
+        return true;
+      },
+    });
+    return parseJson<T>(text);
+  }
+
+  /** One attempt, apart from fresh credentials after a 401. The caller reads the body. */
+  async open(request: Request): Promise<IncomingMessage> {
+    const identity = this.#credentials.current();
+    let response = await this.#send(request, await identity);
+    if (response.statusCode === 401) {
+      response.resume();
+      this.#credentials.discard(identity);
+      response = await this.#send(request, await this.#credentials.current());
+    }
+    this.#hasAnswered = true;
+    const offset = Date.parse(response.headers.date ?? '') + 500 - Date.now();
+    if (!Number.isNaN(offset)) this.#clockOffset = Math.abs(offset) > 1500 ? offset : 0;
+    if (request.onWarning && response.headers.warning) {
+      for (const warning of response.headersDistinct.warning ?? []) {
+        request.onWarning(warning.replace(/^299 \S+ "|"$/g, '').replace(/\\(.)/g, '$1'));
+      }
+    }
+    const code = response.statusCode ?? 0;
+    if (code < 300) return response;
+    const text = await this.#text(response, request.signal);
+    const isStatus = response.headers['content-type']?.includes('json') && text.startsWith('{');
+    const status = isStatus
+      ? parseJson<Status>(text)
+      : { message: `The API server answered ${code}: ${text.trim().slice(0, 200)}` };
+    throw new ApiError(code, status, Number(response.headers['retry-after']) || 0);
+  }
+
+  /** TLS, proxy and credentials, for a protocol of its own such as exec's WebSocket. */
+  async requestOptions(): Promise<RequestOptions> {
+    return this.#options(await this.#credentials.current());
+  }
+
+  async #options(identity: Identity): Promise<RequestOptions> {
+    this.#agent ??= this.#createAgent();
+    return { ...this.#address, ...identity, agent: await this.#agent };
+  }
+
+  async #createAgent(): Promise<http.Agent> {
+    // As in kubectl, the environment's proxy is never used for loopback.
+    const proxy = this.#context.cluster['proxy-url'] || (this.#isLoopback ? '' : getProxyForUrl(this.server));
+    const options = { keepAlive: true };
+    if (proxy.startsWith('socks')) return new (await import('socks-proxy-agent')).SocksProxyAgent(proxy, options);
+    if (proxy) return new (await import('https-proxy-agent')).HttpsProxyAgent(proxy, options);
+    return this.#address.protocol === 'http:' ? new http.Agent(options) : new https.Agent(options);
+  }
+
+  async #send(request: Request, identity: Identity): Promise<IncomingMessage> {
+    const query = Object.entries(request.query ?? {}).filter(([, value]) => value !== undefined);
+    const search = query.length > 0 ? `?${new URLSearchParams(query as [string, string][])}` : '';
+    const body = request.body === undefined ? undefined : Buffer.from(stringifyJson(request.body));
+    const options: RequestOptions = {
+      ...(await this.#options(identity)),
+      method: request.method ?? 'GET',
+      path: `${this.#address.path}${request.path}${search}`,
+      signal: request.signal,
+      timeout: request.idleTimeout ?? (this.#hasAnswered ? defaultIdleTimeout : 10_000),
+      headers: {
+        ...identity.headers,
+        'User-Agent': 'trimtab',
+        Accept: request.accept ?? 'application/json',
+        ...(this.#compress && !request.query?.watch && { 'Accept-Encoding': 'gzip' }),
+        ...(body && { 'Content-Type': request.contentType ?? 'application/json', 'Content-Length': body.length }),
+      },
+    };
+    return new Promise((resolve, reject) => {
+      const outgoing = (options.protocol === 'http:' ? http : https).request(options, resolve);
+      outgoing.on('timeout', () => outgoing.destroy(new Error('no answer in time')));
+      outgoing.on('error', (error) => reject(this.#failure(error, request.signal)));
+      outgoing.end(body);
+    });
+  }
+
+  #text(response: IncomingMessage, signal: AbortSignal | undefined): Promise<string> {
+    const chunks: Buffer[] = [];
+    return new Promise<void>((resolve, reject) => {
+      response.on('data', (chunk: Buffer) => chunks.push(chunk));
+      response.on('error', (error) => reject(this.#failure(error, signal)));
+      response.on('end', resolve);
+    }).then(() => {
+      const body = Buffer.concat(chunks);
+      return (response.headers['content-encoding'] === 'gzip' ? gunzipSync(body) : body).toString();
+    });
+  }
+
+  #failure(error: Error, signal: AbortSignal | undefined): unknown {
+    return signal?.aborted ? signal.reason : new ConnectionError(this.server, error);
+  }
+}
