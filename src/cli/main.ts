@@ -1,0 +1,42 @@
+#!/usr/bin/env node
+import { Command } from 'commander';
+import manifest from '../../package.json' with { type: 'json' };
+import { TrimtabError } from '../model/problem.ts';
+import { addAgentCommands } from './commands/agent.ts';
+import { addDoguCommands } from './commands/dogu.ts';
+import { addRepositoryCommands } from './commands/repository.ts';
+import { addReviewCommands } from './commands/review.ts';
+import { addSandboxCommands } from './commands/sandbox.ts';
+import { addScanCommands } from './commands/scan.ts';
+import { addSyncCommands } from './commands/sync.ts';
+import { addUiCommands } from './commands/ui.ts';
+
+const program = new Command('trimtab')
+  .description('Shows every change to a cluster first, and runs what it showed.')
+  .version(manifest.version)
+  .showHelpAfterError('Add --help for usage.');
+addRepositoryCommands(program);
+addSyncCommands(program);
+addAgentCommands(program);
+addReviewCommands(program);
+addUiCommands(program);
+addScanCommands(program);
+addDoguCommands(program);
+addSandboxCommands(program);
+
+// A reader such as head may close the pipe; that must not end an apply halfway.
+for (const stream of [process.stdout, process.stderr]) {
+  stream.on('error', (error: NodeJS.ErrnoException) => {
+    if (error.code !== 'EPIPE') throw error;
+  });
+}
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  const isExpected = error instanceof TrimtabError || (error instanceof Error && 'syscall' in error);
+  console.error(
+    isExpected ? ['error:', error.message, (error as TrimtabError).remedy].filter(Boolean).join(' ') : error,
+  );
+  process.exitCode = 1;
+}

@@ -1,0 +1,3 @@
+import type { Module } from '../../planner/module.ts';
+
+export const webhooks: Module = { plan: () => ({}) };

@@ -1,0 +1,216 @@
+import type { Logger } from 'pino';
+import type { Registry } from 'prom-client';
+import type { KubeClient, LiveReader } from '../kube/client.ts';
+import type { Gate, Health, HealthReport } from '../model/health.ts';
+import type { Json } from '../model/json.ts';
+import type { KindRef, KubeObject, ObjectRef } from '../model/object.ts';
+import type { Outputs } from '../model/output.ts';
+import type { Action, Cause, Need, Risk, Target } from '../model/plan.ts';
+import type { Notice, Position, Problem } from '../model/problem.ts';
+import type { Declaration, Files, Manifest } from '../model/repository.ts';
+import type { Right } from '../model/right.ts';
+import type { Settings } from '../model/settings.ts';
+
+/** A line in the list of modules. The code is loaded only while the repository or the state mentions the module. */
+export interface ModuleEntry {
+  name: string;
+  /** The kinds of declaration that it reads. */
+  kinds: string[];
+  load(): Promise<Module>;
+}
+
+/**
+ * Everything that trimtab knows about some kinds of declaration. It still runs, with no declarations, for as long
+ * as the state holds objects or records of its own.
+ */
+export interface Module<Observed = unknown> {
+  /** Checks what the schema cannot, without a cluster. A module with problems is not asked to plan. */
+  validate?(declared: Declared): Problem[] | Promise<Problem[]>;
+  /** What the agent needs. They are also the only way past the scope: a `patch` right admits the module's objects. */
+  rights?(declared: Declared): Right[];
+  /** What it observes besides its own objects. The agent watches these, and plans the module again when one changes. */
+  inputs?(declared: Declared): Input[];
+  /** Reads, and never writes. Throwing makes the whole module unknown: nothing of it is changed or pruned. */
+  observe?(context: ObserveContext): Promise<Observed>;
+  /** Pure. It asks only for the work that is still to do, given what was observed. */
+  plan(context: PlanContext, observed: Observed): ModulePlan;
+  /** Says why a task of a saved plan is stale, before anything is written. */
+  check?(task: PlannedTask, live: LiveReader): Promise<string | undefined>;
+  /** Does a task. Once a `once` task has started, any error but `TaskFailed` leaves its outcome unknown. */
+  execute?(task: PlannedTask, context: ExecuteContext): Promise<Outputs | undefined>;
+  /** Polled when a step needs a task to be `running` or `healthy`. Without it, a finished task passes every gate. */
+  gate?(task: PlannedTask, gate: Gate, live: LiveReader): Promise<Health>;
+  services?: Service[];
+}
+
+export interface Declared {
+  installation: string;
+  settings: Settings;
+  /** Of this module's kinds only. */
+  declarations: Declaration[];
+  manifests: readonly Manifest[];
+  files: Files;
+}
+
+export interface Input extends KindRef {
+  /** `cluster` is one watch across the cluster; `targets` is every namespace in scope. */
+  where: Right['where'];
+  labelSelector?: string;
+  /** The part of an object that matters; a change elsewhere, such as a heartbeat, replans nothing. */
+  select(object: KubeObject): unknown;
+}
+
+export interface PlanContext extends Declared {
+  now: Date;
+  /** Whether the cluster has accepted exactly this declaration. Only then can a step be upkeep. */
+  isAccepted(declaration: Declaration): boolean;
+  /** What the module's tasks have recorded. */
+  records: ReadonlyMap<string, Json>;
+  /** The inventory keys of the objects that the module manages. */
+  inventory: ReadonlySet<string>;
+  /** Whether a `once` task with this id has run. */
+  journal(task: string): 'started' | 'finished' | undefined;
+  /** A digest under the installation's key, safe for secret values. It is stable from the first apply on. */
+  keyedDigest(value: unknown): string;
+  /** What a person's command asks of this module, such as a restart. */
+  request?: Json;
+}
+
+export interface ObserveContext extends PlanContext {
+  live: LiveReader;
+  /** What a task returned when it last ran. */
+  outputs(task: string): Promise<Outputs | undefined>;
+  /** Lives as long as the agent does. It may save reads, and must never change the plan. */
+  cache: Map<string, unknown>;
+  /** The keys of the inputs that changed since the last pass. Absent on a full pass, which trusts no cache. */
+  changed?: ReadonlySet<string>;
+  /** The declarations come from a pull request: credentials go only where `accepted` sends them. */
+  untrusted: boolean;
+  /** The module's declarations as the cluster last accepted them. */
+  accepted: KubeObject[];
+  signal?: AbortSignal;
+}
+
+export interface ModulePlan {
+  /** Diffed like manifests. One that the module managed and no longer lists is pruned. */
+  objects?: DesiredObject[];
+  tasks?: Task[];
+  /** Inventory keys to leave exactly as they are, still managed: the unknown, the paused and the retained. */
+  retain?: string[];
+  /** How to prune objects that are no longer listed, by inventory key. */
+  removals?: Record<string, StepDetails & { release?: boolean }>;
+  /** Tasks whose outputs and journal entries have served their purpose. The next apply drops them. */
+  forget?: string[];
+  /** Without them, `records` of a module that has no declarations keep it loaded. The next apply drops them. */
+  dropRecords?: string[];
+  problems?: Problem[];
+  notices?: Notice[];
+  health?: HealthReport[];
+  /** For policies, `status` and the UI. It holds no secret value. */
+  facts?: Json;
+  /** Prometheus gauges, which the agent publishes from its last plan. */
+  gauges?: { name: string; help: string; labels?: Record<string, string>; value: number }[];
+}
+
+export interface StepDetails {
+  position?: Position;
+  /**
+   * A need may name a task, or the key of any object (`KEY#PHASE` for a phase). An object that has no step is
+   * awaited; a task that is not in the plan counts as done.
+   */
+  needs?: Need[];
+  risks?: Risk[];
+  /** Left out, a task is caused by the repository, and an object by the repository or by drift. */
+  cause?: Cause;
+  group?: string;
+  summary?: string;
+}
+
+export interface DesiredObject extends StepDetails {
+  /** Any string in it may be `outputOf(task, name)`, which makes the step need that task. */
+  object: KubeObject;
+  /**
+   * Only these fields are ours, under a field manager of their own: the object is never labelled, created or deleted,
+   * and removal gives the fields up. The step's id is `inventoryKey(key, share)`.
+   */
+  share?: string;
+  /** Names an earlier write of an object that is listed again later. The step's id is `KEY#PHASE`. */
+  phase?: string;
+  /** Secrets are sensitive anyway. */
+  sensitive?: boolean;
+  /** Treated as a manifest is: in scope only, with health waits that `--no-wait` skips. */
+  asManifest?: boolean;
+}
+
+/** A step of the module's own kind. */
+export interface Task extends StepDetails {
+  /** Stable, and unique across modules: `Kind/name/what`. */
+  id: string;
+  action: Action;
+  target: Target;
+  /** Shown as the diff, and to policies. */
+  before?: Json;
+  after?: Json;
+  /** What `execute` is to do. The digest covers it. */
+  input: Json;
+  /** What `check` and `execute` need to know of live state. The digest leaves it out. */
+  observed?: Json;
+  /** Journalled: once finished it is left out of every plan, and once interrupted it is held. */
+  once?: boolean;
+  /** `input` holds secret values. */
+  sensitive?: boolean;
+}
+
+export type PlannedTask = Pick<Task, 'id' | 'action' | 'target' | 'input' | 'observed'>;
+
+/** A task failed, and it is known that running it again is safe. */
+export class TaskFailed extends Error {}
+
+export interface ExecuteContext {
+  installation: string;
+  settings: Settings;
+  client: KubeClient;
+  outputs(task: string): Promise<Outputs | undefined>;
+  records: ReadonlyMap<string, Json>;
+  /** Stores a record, or with `undefined` drops it; resolves once that is durable. It holds no secret value. */
+  record(key: string, value: Json | undefined): Promise<void>;
+  /** Waits, within the step's timeout, and throws with what is stuck and why. */
+  waitFor(target: ObjectRef, gate: Gate | 'gone'): Promise<void>;
+  /** Gives up the task's place among those that run at once, for the length of a long wait. */
+  idle<T>(wait: () => Promise<T>): Promise<T>;
+  progress(message: string): void;
+  /** Aborted when this process may no longer write. */
+  signal: AbortSignal;
+}
+
+/** Something that runs inside the agent while the accepted revision has declarations of the module. */
+export interface Service {
+  name: string;
+  runsOn: 'every-replica' | 'leader';
+  /** Ports that the agent's pods and its Service expose for it. */
+  ports?: { name: string; port: number }[];
+  /** Resolves after `signal` is aborted. If it throws, the agent starts it again. */
+  run(context: ServiceContext): Promise<void>;
+}
+
+export interface ServiceContext {
+  installation: string;
+  client: KubeClient;
+  /** What the cluster has accepted, now. */
+  accepted(): { settings: Settings; declarations: KubeObject[] };
+  /** Calls back whenever that changes. */
+  onAccepted(listener: () => void): void;
+  /** The address that the agent listens on. */
+  host: string;
+  /** The agent's own pod; absent outside a cluster. */
+  pod?: KubeObject;
+  /** The replica is not ready until each of its `every-replica` services says so. */
+  setReady(ready: boolean): void;
+  /** Replaces the service's lines in `trimtab status`. */
+  report(health: HealthReport[]): void;
+  /** Asks the leader's loop to plan this module again. */
+  replan(): void;
+  metrics: Registry;
+  log: Logger;
+  signal: AbortSignal;
+}
