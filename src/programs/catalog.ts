@@ -1,0 +1,80 @@
+/** A file that a program's makers publish: the program itself, or a .tar.gz that holds it. */
+export interface Release {
+  url: string;
+  checksumsUrl: string;
+}
+
+export interface Program {
+  /** Its package on conda-forge. */
+  package: string;
+  version: string;
+  /** Undefined where the makers publish nothing that can be checked. */
+  release?: Release;
+}
+
+const os = process.platform;
+const arch = process.arch === 'x64' ? 'amd64' : process.arch;
+
+function withChecksum(url: string, ending: string): Release {
+  return { url, checksumsUrl: url + ending };
+}
+
+function onGitHub(repository: string, tag: string, file: string, checksums: string): Release {
+  const folder = `https://github.com/${repository}/releases/download/${encodeURIComponent(tag)}`;
+  return { url: `${folder}/${file}`, checksumsUrl: `${folder}/${checksums}` };
+}
+
+function pin(name: string, version: string, release?: (version: string) => Release | undefined): Program {
+  return { package: name, version, release: release?.(version) };
+}
+
+function kubernetes(name: string, part: 'server' | 'client'): Program {
+  return pin(`kubernetes-${part}`, '1.34.3', (version) =>
+    part === 'client' || os === 'linux'
+      ? withChecksum(`https://dl.k8s.io/release/v${version}/bin/${os}/${arch}/${name}`, '.sha256')
+      : undefined,
+  );
+}
+
+const trivyPlatform = `${os === 'darwin' ? 'macOS' : 'Linux'}-${arch === 'amd64' ? '64bit' : 'ARM64'}`;
+
+export const catalog = {
+  'kube-apiserver': kubernetes('kube-apiserver', 'server'),
+  'kube-controller-manager': kubernetes('kube-controller-manager', 'server'),
+  'kube-scheduler': kubernetes('kube-scheduler', 'server'),
+  'kube-proxy': kubernetes('kube-proxy', 'server'),
+  kubelet: kubernetes('kubelet', 'server'),
+  kubectl: kubernetes('kubectl', 'client'),
+  // conda-forge stops at 3.4, whose own releases are for amd64 only.
+  etcd: pin('etcd', '3.4.16', () =>
+    os === 'linux' ? onGitHub('etcd-io/etcd', 'v3.5.21', `etcd-v3.5.21-linux-${arch}.tar.gz`, 'SHA256SUMS') : undefined,
+  ),
+  kustomize: pin('kustomize', '5.8.1', (v) =>
+    onGitHub('kubernetes-sigs/kustomize', `kustomize/v${v}`, `kustomize_v${v}_${os}_${arch}.tar.gz`, 'checksums.txt'),
+  ),
+  helm: pin('kubernetes-helm', '4.2.0', (v) =>
+    withChecksum(`https://get.helm.sh/helm-v${v}-${os}-${arch}.tar.gz`, '.sha256sum'),
+  ),
+  sops: pin('go-sops', '3.13.1', (v) =>
+    onGitHub('getsops/sops', `v${v}`, `sops-v${v}.${os}.${arch}`, `sops-v${v}.checksums.txt`),
+  ),
+  age: pin('age', '1.3.1'),
+  'age-keygen': pin('age', '1.3.1'),
+  trivy: pin('trivy', '0.70.0', (v) =>
+    onGitHub('aquasecurity/trivy', `v${v}`, `trivy_${v}_${trivyPlatform}.tar.gz`, `trivy_${v}_checksums.txt`),
+  ),
+  flux: pin('flux', '2.8.8', (v) =>
+    onGitHub('fluxcd/flux2', `v${v}`, `flux_${v}_${os}_${arch}.tar.gz`, `flux_${v}_checksums.txt`),
+  ),
+  gitea: pin('gitea', '1.25.5', (v) =>
+    withChecksum(
+      `https://dl.gitea.com/gitea/${v}/gitea-${v}-${os === 'darwin' ? 'darwin-10.12' : os}-${arch}`,
+      '.sha256',
+    ),
+  ),
+  promtool: pin('prometheus', '2.34.0', (v) =>
+    onGitHub('prometheus/prometheus', `v${v}`, `prometheus-${v}.${os}-${arch}.tar.gz`, 'sha256sums.txt'),
+  ),
+} satisfies Record<string, Program>;
+
+export type ProgramName = keyof typeof catalog;

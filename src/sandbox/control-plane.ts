@@ -1,0 +1,166 @@
+import { generateKeyPairSync, randomBytes, randomInt } from 'node:crypto';
+import { once } from 'node:events';
+import { readFileSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:net';
+import { join } from 'node:path';
+import pRetry from 'p-retry';
+import { stringify } from 'yaml';
+import { KubeClient } from '../kube/client.ts';
+import { messageOf, TrimtabError } from '../model/problem.ts';
+import { type ProgramName, programPath } from '../programs/index.ts';
+import { type Server, tetheredFolder, tetheredServer } from './tether.ts';
+
+export interface ControlPlaneOptions {
+  /** Without the controller manager nothing makes pods, collects garbage or empties a deleted namespace. */
+  controllers?: boolean;
+  apiServerFlags?: string[];
+}
+
+/** A socket in the private folder: etcd asks for no credentials, so it must not be on a port. */
+const etcdAddress = 'unix://etcd:2379';
+
+/** A real etcd, API server and controller manager on loopback. */
+export class ControlPlane {
+  readonly #folder = tetheredFolder('trimtab-sandbox-');
+  readonly #servers = new Map<ProgramName, Server>();
+  readonly #options: ControlPlaneOptions;
+  readonly #port: number;
+  readonly #token = randomBytes(24).toString('hex');
+  readonly #crashes = new EventTarget();
+  /** Resolves, with the reason, if one of the programs ends by itself. */
+  readonly crashed = once(this.#crashes, 'crash').then(([event]): Error => event.detail);
+  readonly folder = this.#folder.path;
+  /** An administrator's. */
+  readonly kubeconfig = join(this.folder, 'kubeconfig');
+  readonly server: string;
+
+  static async start(options: ControlPlaneOptions = {}): Promise<ControlPlane> {
+    const plane = new ControlPlane(await freePort(), { ...options, controllers: options.controllers ?? true });
+    try {
+      await plane.#start();
+      return plane;
+    } catch (error) {
+      await plane.stop();
+      throw error;
+    }
+  }
+
+  private constructor(port: number, options: ControlPlaneOptions) {
+    this.#port = port;
+    this.#options = options;
+    this.server = `https://127.0.0.1:${port}`;
+  }
+
+  async #start(): Promise<void> {
+    const { privateKey } = generateKeyPairSync('ec', { namedCurve: 'P-256' });
+    writeFileSync(join(this.folder, 'accounts.key'), privateKey.export({ type: 'sec1', format: 'pem' }));
+    writeFileSync(join(this.folder, 'tokens.csv'), `${this.#token},admin,admin,system:masters\n`);
+    await this.#run('etcd', [
+      '--data-dir=etcd',
+      `--listen-client-urls=${etcdAddress}`,
+      `--advertise-client-urls=${etcdAddress}`,
+      '--listen-peer-urls=unix://etcd:2380',
+      '--unsafe-no-fsync',
+    ]);
+    await this.startApiServer();
+    if (!this.#options.controllers) return;
+    await this.#run('kube-controller-manager', [
+      '--kubeconfig=kubeconfig',
+      '--leader-elect=false',
+      '--secure-port=0',
+      '--service-account-private-key-file=accounts.key',
+      '--root-ca-file=apiserver.crt',
+      '--flex-volume-plugin-dir=volume-plugins',
+      '--kube-api-qps=200',
+      '--kube-api-burst=400',
+      // Nodes then stay Ready with no heartbeats.
+      '--controllers=*,-nodelifecycle',
+    ]);
+    await this.#until('The controller manager', (client) =>
+      client.request({ path: '/api/v1/namespaces/default/serviceaccounts/default', retries: 0 }),
+    );
+  }
+
+  /** Resolves once it is ready. After `stopApiServer`, it comes back with the same address and data. */
+  async startApiServer(): Promise<void> {
+    const { controllers, apiServerFlags = [] } = this.#options;
+    await this.#run('kube-apiserver', [
+      `--etcd-servers=${etcdAddress}`,
+      '--bind-address=127.0.0.1',
+      `--secure-port=${this.#port}`,
+      '--advertise-address=127.0.0.1',
+      '--endpoint-reconciler-type=none',
+      '--cert-dir=.',
+      '--token-auth-file=tokens.csv',
+      '--authorization-mode=RBAC',
+      '--service-account-key-file=accounts.key',
+      '--service-account-signing-key-file=accounts.key',
+      '--service-account-issuer=https://kubernetes.default.svc',
+      '--service-cluster-ip-range=10.96.0.0/16',
+      '--allow-privileged',
+      // Each of these relies on a controller that does not run.
+      `--disable-admission-plugins=TaintNodesByCondition${controllers ? '' : ',ServiceAccount,StorageObjectInUseProtection'}`,
+      ...apiServerFlags,
+    ]);
+    await this.#until('The API server', async (client) => {
+      (await client.transport.open({ path: '/readyz' })).resume();
+      await client.request({ path: '/api/v1/namespaces/default', retries: 0 });
+    });
+  }
+
+  async stopApiServer(): Promise<void> {
+    await this.#servers.get('kube-apiserver')?.stop();
+  }
+
+  /** Writes a kubeconfig for the holder of a token, and gives its path. */
+  writeKubeconfig(file: string, token: string): string {
+    const authority = readFileSync(join(this.folder, 'apiserver.crt'), 'base64');
+    const name = 'trimtab-sandbox';
+    const config = {
+      apiVersion: 'v1',
+      kind: 'Config',
+      clusters: [{ name, cluster: { server: this.server, 'certificate-authority-data': authority } }],
+      users: [{ name, user: { token } }],
+      contexts: [{ name, context: { cluster: name, user: name } }],
+      'current-context': name,
+    };
+    const path = join(this.folder, file);
+    writeFileSync(path, stringify(config, { lineWidth: 0 }), { mode: 0o600 });
+    return path;
+  }
+
+  async stop(): Promise<void> {
+    await Promise.all([...this.#servers.values()].map((server) => server.stop()));
+    await this.#folder.stop();
+  }
+
+  async #run(name: ProgramName, flags: string[]): Promise<void> {
+    const server = tetheredServer(await programPath(name), flags, this.folder);
+    server.crashed.catch((detail) => this.#crashes.dispatchEvent(new CustomEvent('crash', { detail })));
+    this.#servers.set(name, server);
+  }
+
+  async #until(what: string, isReady: (client: KubeClient) => Promise<unknown>): Promise<void> {
+    const crash = new AbortController();
+    void this.crashed.then((error) => crash.abort(error));
+    // The API server makes its own certificate, so the kubeconfig can be written only once it has.
+    const attempt = (): Promise<unknown> =>
+      isReady(KubeClient.connect({ kubeconfig: this.writeKubeconfig('kubeconfig', this.#token) }));
+    const patience = { retries: Infinity, factor: 1, minTimeout: 150, maxRetryTime: 240_000 };
+    await pRetry(attempt, { ...patience, signal: crash.signal }).catch((error) => {
+      throw crash.signal.reason ?? new TrimtabError(`${what} did not become ready: ${messageOf(error)}`);
+    });
+  }
+}
+
+/** Below the range that outgoing connections draw from, so that none takes it while the API server is down. */
+function freePort(): Promise<number> {
+  const attempt = async (): Promise<number> => {
+    const port = randomInt(15_000, 30_000);
+    const probe = createServer().listen(port, '127.0.0.1');
+    await once(probe, 'listening');
+    await once(probe.close(), 'close');
+    return port;
+  };
+  return pRetry(attempt, { retries: 20, minTimeout: 0 });
+}

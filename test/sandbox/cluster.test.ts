@@ -1,0 +1,69 @@
+import { expect, test } from 'vitest';
+import { KubeClient } from '../../src/kube/client.ts';
+import { healthOf } from '../../src/kube/health.ts';
+import { type KubeObject, refOf } from '../../src/model/object.ts';
+import { useCluster } from '../support/cluster.ts';
+
+const cluster = useCluster();
+const pods = { apiVersion: 'v1', kind: 'Pod' };
+
+function workload(kind: string, name: string, spec = {}, state?: string): KubeObject {
+  const isJob = kind === 'Job';
+  const template = {
+    metadata: { labels: { app: name }, annotations: state && { 'sandbox.trimtab.dev/state': state } },
+    spec: { restartPolicy: isJob ? 'Never' : 'Always', containers: [{ name, image: 'example.com:5000/app:1' }] },
+  };
+  return {
+    apiVersion: isJob ? 'batch/v1' : 'apps/v1',
+    kind,
+    metadata: { namespace: 'default', name },
+    spec: { selector: isJob ? undefined : { matchLabels: { app: name } }, template, ...spec },
+  };
+}
+const health = async (object: KubeObject) => healthOf((await cluster.client.get(refOf(object)))!).state;
+const podsOf = (app: string) => cluster.client.list<any>(pods, { labelSelector: `app=${app}` });
+
+test.each(['Deployment', 'DaemonSet', 'StatefulSet', 'Job'])(
+  'a %s becomes healthy, and its pods go with it',
+  async (kind) => {
+    const object = await cluster.client.apply(workload(kind, kind.toLowerCase()));
+    await expect.poll(() => health(object)).toBe('healthy');
+    const [pod] = await podsOf(object.metadata.name);
+    expect(pod.status.containerStatuses[0].imageID).toMatch(/^example.com:5000\/app@sha256:\w{64}$/);
+    await cluster.client.delete(refOf(object));
+    await expect.poll(() => podsOf(object.metadata.name)).toEqual([]);
+  },
+);
+
+test('an annotation makes a pod fail', async () => {
+  const job = await cluster.client.apply(workload('Job', 'failing', { backoffLimit: 0 }, 'Failed'));
+  await expect.poll(() => health(job)).toBe('failed');
+});
+
+test('a claim is bound, and its volume goes with it', async () => {
+  const claim = await cluster.client.apply({
+    apiVersion: 'v1',
+    kind: 'PersistentVolumeClaim',
+    metadata: { namespace: 'default', name: 'data' },
+    spec: { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } } },
+  });
+  await expect.poll(() => health(claim)).toBe('healthy');
+  await cluster.client.delete(refOf(claim));
+  await expect.poll(() => cluster.kubectl('get', 'pv', '-o', 'name')).toBe('');
+});
+
+test('RBAC limits a user', async () => {
+  const rule = { apiGroups: [''], resources: ['pods'], verbs: ['list'], namespaces: ['kube-public'] };
+  const user = KubeClient.connect({ kubeconfig: await cluster.kubeconfigFor([rule]) });
+  expect(await user.list(pods, { namespace: 'kube-public' })).toEqual([]);
+  await expect(user.list(pods, { namespace: 'default' })).rejects.toMatchObject({ code: 403 });
+});
+
+test('data and the simulation survive a restart of the API server', async () => {
+  await cluster.stopApiServer();
+  await expect(cluster.client.list(pods, { retries: 0 })).rejects.toThrow('Cannot reach');
+  await cluster.startApiServer();
+  expect(await cluster.kubectl('get', 'nodes')).toMatch(/node-1 +Ready/);
+  await cluster.kubectl('run', 'late', '--image=app', '--labels=app=late');
+  await expect.poll(async () => (await podsOf('late'))[0].status.phase).toBe('Running');
+});
