@@ -37,6 +37,7 @@ function kubernetes(name: string, part: 'server' | 'client'): Program {
 }
 
 const trivyPlatform = `${os === 'darwin' ? 'macOS' : 'Linux'}-${arch === 'amd64' ? '64bit' : 'ARM64'}`;
+const cranePlatform = `${os === 'darwin' ? 'Darwin' : 'Linux'}_${arch === 'amd64' ? 'x86_64' : arch}`;
 
 export const catalog = {
   'kube-apiserver': kubernetes('kube-apiserver', 'server'),
@@ -72,8 +73,8 @@ export const catalog = {
       '.sha256',
     ),
   ),
-  promtool: pin('prometheus', '2.34.0', (v) =>
-    onGitHub('prometheus/prometheus', `v${v}`, `prometheus-${v}.${os}-${arch}.tar.gz`, 'sha256sums.txt'),
+  crane: pin('crane', '0.21.6', (v) =>
+    onGitHub('google/go-containerregistry', `v${v}`, `go-containerregistry_${cranePlatform}.tar.gz`, 'checksums.txt'),
   ),
 } satisfies Record<string, Program>;
 
