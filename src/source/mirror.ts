@@ -1,0 +1,112 @@
+import { existsSync } from 'node:fs';
+import { mkdir, rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import pLimit from 'p-limit';
+import { type SimpleGit, simpleGit } from 'simple-git';
+import { messageOf, TrimtabError } from '../model/problem.ts';
+import { checkRemoteUrl, credentialEnvironment, type GitCredentials } from './git-credentials.ts';
+
+export interface Remote {
+  url: string;
+  /** What to follow: a full ref name, a commit, or HEAD for the default branch. */
+  ref: string;
+  /** Asked for each fetch, so that a rotated Secret takes effect. */
+  credentials(): GitCredentials;
+}
+
+const followed = 'refs/heads/followed';
+const isCommitId = (ref: string): boolean => /^[0-9a-f]{40}$/.test(ref);
+
+/** A bare copy of a remote repository, in a folder that nothing else uses. */
+export class Mirror {
+  readonly folder: string;
+  readonly #remote: Remote;
+  readonly #signal: AbortSignal | undefined;
+  readonly #inTurn = pLimit(1);
+
+  constructor(folder: string, remote: Remote, signal?: AbortSignal) {
+    checkRemoteUrl(remote.url);
+    this.folder = folder;
+    this.#remote = remote;
+    this.#signal = signal;
+  }
+
+  /** The commit that the followed ref names now, also after a force push. */
+  fetchHead(): Promise<string> {
+    return isCommitId(this.#remote.ref) ? this.obtain(this.#remote.ref) : this.fetch(this.#remote.ref, followed);
+  }
+
+  /** A commit by id, tag, branch or an expression such as HEAD~1. It asks the remote only for what is not here. */
+  async obtain(revision: string): Promise<string> {
+    return (await this.#resolve(revision)) ?? this.fetch(revision, 'refs/trimtab/obtained');
+  }
+
+  /** Fetches one ref of the remote into one of ours, and gives its commit. */
+  fetch(ref: string, into: string): Promise<string> {
+    return this.#inTurn(async () => {
+      const { url, credentials } = this.#remote;
+      if (!/^\w[^\s:*^~\\]*$/.test(ref)) throw new TrimtabError(`The repository has no revision "${ref}".`);
+      const env = await credentialEnvironment(url, credentials(), `${this.folder}.credentials`);
+      await this.#create();
+      // A fetch that was killed leaves its lock, and no other can be running.
+      await rm(join(this.folder, `${into}.lock`), { force: true });
+      try {
+        // Progress tells a slow fetch from a dead one.
+        await this.git(env).raw('fetch', '--progress', '--no-tags', '--no-auto-gc', '--', url, `+${ref}:${into}`);
+      } catch (error) {
+        throw fetchFailure(url, ref, messageOf(error));
+      }
+      const commit = await this.#resolve(into);
+      if (!commit) throw new TrimtabError(`${ref} of ${url} is not a commit.`);
+      return commit;
+    });
+  }
+
+  /** Packs what many small fetches have left, once there is enough of it. Commits that no ref reaches stay. */
+  compact(): Promise<unknown> {
+    return this.#inTurn(() => this.git().raw('-c', 'gc.autoDetach=false', 'gc', '--auto', '--quiet', '--no-prune'));
+  }
+
+  git(extra: Record<string, string> = {}): SimpleGit {
+    const inherited = Object.entries(process.env).filter(([name]) => !/^GIT_(?!SSH|SSL|CONFIG|ASKPASS)/.test(name));
+    const env = { ...Object.fromEntries(inherited), GIT_TERMINAL_PROMPT: '0', LC_ALL: 'C', ...extra };
+    return simpleGit({
+      baseDir: this.folder,
+      trimmed: true,
+      abort: this.#signal,
+      timeout: { block: 60_000 },
+      allowEnvironment: Object.keys(env),
+      allowConfig: ['*'],
+      // simple-git takes a failure that prints nothing, as verify-commit's may, for success.
+      errors: (error, { exitCode }) => error ?? (exitCode === 0 ? undefined : new Error(`git ended with ${exitCode}`)),
+    }).env(env);
+  }
+
+  async #create(): Promise<void> {
+    if (existsSync(join(this.folder, 'objects'))) return;
+    await mkdir(this.folder, { recursive: true, mode: 0o700 });
+    await this.git().raw('init', '--bare', '--quiet', '--initial-branch=followed');
+  }
+
+  async #resolve(revision: string): Promise<string | undefined> {
+    if (!existsSync(join(this.folder, 'objects'))) return undefined;
+    return this.git()
+      .raw('rev-parse', '--verify', '--end-of-options', `${revision}^{commit}`)
+      .catch(() => undefined);
+  }
+}
+
+const remedies: [RegExp, string][] = [
+  [/Host key verification failed/, 'Check known_hosts in the git Secret.'],
+  [/Authentication failed|could not read Username|Permission denied|error: 40[13]/, 'Check the git Secret.'],
+  [/certificate/, "Put the server's CA in the git Secret, as ca.crt."],
+  [/couldn't find remote ref|not our ref/, 'Check the branch, tag or commit.'],
+];
+
+function fetchFailure(url: string, ref: string, output: string): TrimtabError {
+  const lines = output.split(/[\r\n]+/).filter((line) => /^(fatal|error|ssh|Host key|\S+: Permission)/.test(line));
+  const reason = (lines[0] ?? output).replace(/^fatal: |\.?\s*$/g, '').slice(0, 300);
+  // How long an attempt took differs each time, and would make one outage look like many.
+  const message = `Cannot fetch ${ref} from ${url}: ${reason.replace(/ after \d+ ms/, '')}.`;
+  return new TrimtabError(message, remedies.find(([pattern]) => pattern.test(output))?.[1]);
+}
