@@ -8,6 +8,8 @@ export const labels = {
   installation: 'trimtab.dev/installation',
   /** On every object that holds state: what it holds. */
   state: 'trimtab.dev/state',
+  /** And whose it is. State lacks the installation label, so that lists of managed objects leave it out. */
+  stateOf: 'trimtab.dev/state-of',
 } as const;
 
 export const annotations = {

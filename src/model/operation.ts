@@ -21,7 +21,11 @@ export interface InventoryEntry {
   /** Digest of what else that answer depended on: server version, CRD and admission configuration. */
   environment?: string;
   module?: string;
+  /** A module made it up; git does not declare it. */
+  generated?: true;
   sensitive?: true;
+  /** Its replica count differs from git's because an autoscaler has it. */
+  autoscaled?: true;
   /** Released, not deleted, when it is no longer declared. */
   keep?: true;
   /** A Job that deletes itself when done, so its absence is no drift. */
@@ -43,6 +47,8 @@ export interface ApplyOperation {
   leave?: string[];
   /** Server-side apply cannot get from the live object to this one, so the object is overwritten first. */
   overwrite?: true;
+  /** The object that is there now is terminating, and must go first. */
+  awaitGone?: true;
   /** What to record; the applier adds the UID and the answer. */
   entry: InventoryEntry;
 }

@@ -41,6 +41,20 @@ export interface Risk {
   detail: string;
 }
 
+export interface Finding {
+  id: string;
+  severity: string;
+  title: string;
+  scanner: string;
+  /** The image, package or object that it is about. */
+  subject: string;
+}
+
+export interface Findings {
+  added: Finding[];
+  removed: Finding[];
+}
+
 export interface Step {
   id: string;
   action: Action;
@@ -59,7 +73,10 @@ export interface Step {
   needs: Need[];
   /** Objects that have no step in this plan but must pass a gate first. */
   awaits?: { target: ObjectRef; gate: Gate }[];
+  /** Steps that go first, whether or not they succeed. */
+  after?: string[];
   risks: Risk[];
+  findings?: Findings;
   /** The policies that hold it. */
   heldBy: string[];
   digest: string;
@@ -104,8 +121,8 @@ export interface Plan {
   dirty?: boolean;
   /** Covers the repository-caused and the held steps. */
   digest: string;
-  /** `id` is the UID of the state namespace, or of kube-system, where the credentials can read one. */
-  cluster: { server: string; id?: string };
+  /** The landmark is the state namespace or, before that exists, kube-system; credentials may not reach either. */
+  cluster: { server: string; landmark?: { namespace: string; uid: string } };
   /** In an order that respects `needs`. */
   steps: Step[];
   unchanged: number;

@@ -5,7 +5,7 @@ import type { Gate, Health, HealthReport } from '../model/health.ts';
 import type { Json } from '../model/json.ts';
 import type { KindRef, KubeObject, ObjectRef } from '../model/object.ts';
 import type { Outputs } from '../model/output.ts';
-import type { Action, Cause, Need, Risk, Target } from '../model/plan.ts';
+import type { Action, Cause, Findings, Need, Risk, Step, Target } from '../model/plan.ts';
 import type { Notice, Position, Problem } from '../model/problem.ts';
 import type { Declaration, Files, Manifest } from '../model/repository.ts';
 import type { Right } from '../model/right.ts';
@@ -40,7 +40,19 @@ export interface Module<Observed = unknown> {
   execute?(task: PlannedTask, context: ExecuteContext): Promise<Outputs | undefined>;
   /** Polled when a step needs a task to be `running` or `healthy`. Without it, a finished task passes every gate. */
   gate?(task: PlannedTask, gate: Gate, live: LiveReader): Promise<Health>;
+  /** Looks for findings in what a plan changes, when asked to with `--scan`. */
+  inspect?(
+    context: ObserveContext,
+    changes: Change[],
+  ): Promise<{ findings: Map<string, Findings>; problems: Problem[] }>;
   services?: Service[];
+}
+
+/** A step with its target before and after. These may hold secret values. */
+export interface Change {
+  step: Step;
+  before?: KubeObject;
+  after?: KubeObject;
 }
 
 export interface Declared {
@@ -101,7 +113,7 @@ export interface ModulePlan {
   removals?: Record<string, StepDetails & { release?: boolean }>;
   /** Tasks whose outputs and journal entries have served their purpose. The next apply drops them. */
   forget?: string[];
-  /** Without them, `records` of a module that has no declarations keep it loaded. The next apply drops them. */
+  /** Records that no longer say anything. The next apply drops them. */
   dropRecords?: string[];
   problems?: Problem[];
   notices?: Notice[];

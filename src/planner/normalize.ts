@@ -1,0 +1,129 @@
+import { isJsonObject, type Json, type JsonObject, valueAt } from '../model/json.ts';
+import { annotations } from '../model/names.ts';
+import { crdGroupKind, groupKindOf, groupOf, isSecret, type KubeObject } from '../model/object.ts';
+import { TrimtabError } from '../model/problem.ts';
+
+/** Part of every desired digest. Raise it when this file changes what is sent, so that remembered answers lapse. */
+export const normalizationVersion = 1;
+
+/** What `kubectl get -o yaml` leaves in a manifest. The server or a controller writes these. */
+const exportedMetadata = ['uid', 'resourceVersion', 'generation', 'creationTimestamp', 'selfLink', 'managedFields'];
+const exportedAnnotations = [
+  'kubectl.kubernetes.io/last-applied-configuration',
+  'deployment.kubernetes.io/revision',
+  'deprecated.daemonset.template.generation',
+];
+
+const caBundles: Record<string, string> = {
+  [crdGroupKind]: 'spec.conversion.webhook.clientConfig.caBundle',
+  'APIService.apiregistration.k8s.io': 'spec.caBundle',
+  'MutatingWebhookConfiguration.admissionregistration.k8s.io': 'webhooks[*].clientConfig.caBundle',
+  'ValidatingWebhookConfiguration.admissionregistration.k8s.io': 'webhooks[*].clientConfig.caBundle',
+};
+
+export function isBuiltIn({ apiVersion }: { apiVersion: string }): boolean {
+  return /^([^.]*|(rbac\.authorization|networking|storage|scheduling|node|coordination|discovery|events|certificates|admissionregistration|apiregistration|apiextensions|flowcontrol\.apiserver|resource)\.k8s\.io)$/.test(
+    groupOf(apiVersion),
+  );
+}
+
+/**
+ * Changes a manifest, in place, where server-side apply would otherwise give a result that its author did not mean.
+ * Gives the fields to leave to others.
+ */
+export function normalize(object: KubeObject): string[] {
+  const groupKind = groupKindOf(object);
+  const metadata = object.metadata as unknown as JsonObject;
+  delete object.status;
+  for (const field of exportedMetadata) delete metadata[field];
+  for (const name of exportedAnnotations) delete object.metadata.annotations?.[name];
+
+  // To `kubectl apply` a null is an absent field. In a custom resource or a schema it may be a value.
+  dropNulls(isBuiltIn(object) && groupKind !== crdGroupKind ? (object as Json) : metadata);
+  if (isSecret(object)) foldStringData(object);
+  if (groupKind === 'ClusterRole.rbac.authorization.k8s.io' && object.aggregationRule) delete object.rules;
+  for (const container of containersOf(object)) dropShadowedVariables(container);
+
+  const caBundle = caBundles[groupKind];
+  return [...ignoredFields(object), ...(caBundle && dropPlaceholderBundles(object) ? [caBundle] : [])];
+}
+
+export function ignoredFields({ metadata }: KubeObject): string[] {
+  return listIn(metadata.annotations?.[annotations.ignore]);
+}
+
+/** The items of an annotation, separated by commas or line breaks. */
+export function listIn(annotation: string | undefined): string[] {
+  return (annotation ?? '')
+    .split(/[,\n]/)
+    .map((item) => item.trim())
+    .filter(Boolean);
+}
+
+const podSpecPaths = [['spec', 'template', 'spec'], ['spec', 'jobTemplate', 'spec', 'template', 'spec'], ['spec']];
+
+export function podSpecOf(object: KubeObject): JsonObject | undefined {
+  return podSpecPaths
+    .map((path) => valueAt(object, path))
+    .find((spec) => Array.isArray(valueAt(spec, ['containers']))) as JsonObject | undefined;
+}
+
+export function objectsAt(root: unknown, ...path: string[]): JsonObject[] {
+  const list = valueAt(root, path);
+  return Array.isArray(list) ? list.filter(isJsonObject) : [];
+}
+
+export function containersOf(object: KubeObject): JsonObject[] {
+  const spec = podSpecOf(object);
+  return [...objectsAt(spec, 'initContainers'), ...objectsAt(spec, 'containers')];
+}
+
+function dropNulls(value: Json | undefined): void {
+  if (Array.isArray(value)) value.forEach(dropNulls);
+  if (!isJsonObject(value)) return;
+  for (const key in value) {
+    if (value[key] === null) delete value[key];
+    else dropNulls(value[key]);
+  }
+}
+
+/** The server never stores `stringData`, so it would not notice when a key leaves it. */
+function foldStringData(secret: KubeObject): void {
+  if (!isJsonObject(secret.stringData)) return;
+  const encoded = Object.entries(secret.stringData).map(([key, value]) => {
+    if (typeof value === 'string') return [key, Buffer.from(value).toString('base64')];
+    if (isJsonObject(value) && isJsonObject(value.$output))
+      return [key, { $output: { ...value.$output, base64: true } }];
+    throw new TrimtabError(`The value of stringData.${key} is not text.`, 'Put it in quotes.');
+  });
+  secret.data = { ...(secret.data as JsonObject), ...Object.fromEntries(encoded) };
+  delete secret.stringData;
+}
+
+/** The kubelet lets the last of two like-named variables win; server-side apply refuses the pair. */
+function dropShadowedVariables(container: JsonObject): void {
+  const variables = objectsAt(container, 'env');
+  if (new Set(variables.map(({ name }) => name)).size === variables.length) return;
+  container.env = variables.filter(({ name }, index) => {
+    const next = variables.findIndex((later, laterIndex) => laterIndex > index && later.name === name);
+    return next < 0 || variables.slice(index + 1, next + 1).some(({ value }) => String(value).includes(`$(${name})`));
+  });
+}
+
+/** A bundle that holds no certificate waits for an injector, and since 1.31 a CRD refuses it over a real one. */
+function dropPlaceholderBundles(object: KubeObject): boolean {
+  const isInjected = Object.keys(object.metadata.annotations ?? {}).some((name) =>
+    /\/inject-(ca|apiserver-ca)/.test(name),
+  );
+  const holders = [
+    object.spec,
+    valueAt(object, ['spec', 'conversion', 'webhook', 'clientConfig']),
+    ...objectsAt(object, 'webhooks').map((webhook) => webhook.clientConfig),
+  ].filter(isJsonObject);
+  const placeholders = holders.filter(
+    ({ caBundle }) =>
+      typeof caBundle === 'string' && (isInjected || !Buffer.from(caBundle, 'base64').includes('BEGIN CERTIFICATE')),
+  );
+  for (const holder of placeholders) delete holder.caBundle;
+  return placeholders.length > 0;
+}

@@ -1,0 +1,95 @@
+import { type FieldSet, isEmpty, partition, union, without } from '../kube/field-set.ts';
+import type { Json } from '../model/json.ts';
+import { fieldManager, labels } from '../model/names.ts';
+import type { KubeObject, ManagedFieldsEntry } from '../model/object.ts';
+
+/** Tools that write whole manifests. What they set and git does not name is left over from before. */
+const predecessors =
+  /^(kubectl|kubectl-client-side-apply|kubectl-last-applied|kubectl-create|helm|helm-controller|kustomize-controller|argocd-controller|argocd-application-controller|kapp|trimtab)$/;
+/** People. Any other manager is a controller, whose fields are its own business. */
+const editors = /^(kubectl-.*|kubectl\.exe|oc|k9s|dashboard|headlamp|node-fetch|Mozilla|curl)$/;
+
+/** Removing these would restart pods or upset deletion. */
+const neverTaken: FieldSet = {
+  'f:metadata': { 'f:finalizers': {}, 'f:ownerReferences': {} },
+  'f:spec': { 'f:template': { 'f:metadata': { 'f:annotations': { 'f:kubectl.kubernetes.io/restartedAt': {} } } } },
+  'f:status': {},
+};
+/** People label and annotate objects to steer controllers. That is no drift. */
+const leftToEditors: FieldSet = { ...neverTaken, 'f:metadata': {} };
+
+export function managerFor(installation: string, share: string | undefined): string {
+  return share ? `${fieldManager}:${installation}:${share}`.slice(0, 128) : fieldManager;
+}
+
+export function isOurs(entry: ManagedFieldsEntry, manager = fieldManager): boolean {
+  return entry.manager === manager && entry.operation === 'Apply' && !entry.subresource;
+}
+
+export function ourFields({ metadata }: KubeObject, manager = fieldManager): FieldSet | undefined {
+  return metadata.managedFields?.find((entry) => isOurs(entry, manager))?.fieldsV1;
+}
+
+/** The installation that manages an object. Operators copy labels onto their children, so the label alone is no proof. */
+export function ownerOf(object: KubeObject): string | undefined {
+  const { managedFields = [], labels: labelled } = object.metadata;
+  const isCopy = managedFields.length > 0 && !managedFields.some((entry) => entry.manager === fieldManager);
+  return isCopy ? undefined : labelled?.[labels.installation];
+}
+
+/** The part of an entry that an apply makes ours, and the part that stays its manager's. */
+function split(entry: ManagedFieldsEntry): { taken: FieldSet; stays: FieldSet } {
+  const fields = entry.fieldsV1 ?? {};
+  const mask = predecessors.test(entry.manager) ? neverTaken : editors.test(entry.manager) ? leftToEditors : undefined;
+  if (!mask || entry.subresource || isOurs(entry)) return { taken: {}, stays: fields };
+  const { inside, outside } = partition(fields, mask);
+  return { taken: outside, stays: inside };
+}
+
+/** Fields that people or earlier tools set. */
+export function takenFields({ metadata }: KubeObject): FieldSet {
+  const entries = metadata.managedFields ?? [];
+  return union(
+    entries
+      .filter((entry) => predecessors.test(entry.manager) || editors.test(entry.manager))
+      .map((entry) => split(entry).taken),
+  );
+}
+
+/** Fields that stay with others, whatever we apply. */
+export function othersFields({ metadata }: KubeObject, manager = fieldManager): FieldSet {
+  const others = (metadata.managedFields ?? []).filter((entry) => !isOurs(entry, manager));
+  return union(others.map((entry) => (manager === fieldManager ? split(entry).stays : entry.fieldsV1)));
+}
+
+/** What an applied object becomes once the fields that only people or earlier tools hold are gone. */
+export function withoutLeftovers(applied: KubeObject): KubeObject {
+  return without(
+    applied as Json,
+    takenFields(applied),
+    union([ourFields(applied), othersFields(applied)]),
+  ) as KubeObject;
+}
+
+/** managedFields in which those fields are ours, so that the next apply removes the ones that it omits. */
+export function managedFieldsAfterTakeOver(object: KubeObject): ManagedFieldsEntry[] {
+  const others = (object.metadata.managedFields ?? [])
+    .filter((entry) => !isOurs(entry))
+    .map((entry) => ({ ...entry, fieldsV1: split(entry).stays }))
+    .filter((entry) => !isEmpty(entry.fieldsV1));
+  const fieldsV1 = union([ourFields(object), takenFields(object)]);
+  return [
+    { manager: fieldManager, operation: 'Apply', apiVersion: object.apiVersion, fieldsType: 'FieldsV1', fieldsV1 },
+    ...others,
+  ];
+}
+
+/** Who wrote what an apply would undo: managers that it takes fields from, or whose leftovers it removes. */
+export function managersOverruled(live: KubeObject, applied: KubeObject): string[] {
+  const name = (entry: ManagedFieldsEntry): string => `${entry.manager}/${entry.operation}/${entry.subresource}`;
+  const after = new Map(applied.metadata.managedFields?.map((entry) => [name(entry), JSON.stringify(entry.fieldsV1)]));
+  const overruled = (live.metadata.managedFields ?? []).filter(
+    (entry) => !entry.manager.startsWith(fieldManager) && after.get(name(entry)) !== JSON.stringify(entry.fieldsV1),
+  );
+  return [...new Set(overruled.map((entry) => entry.manager))].sort();
+}

@@ -1,0 +1,63 @@
+import { ApiError } from '../kube/api-error.ts';
+import type { FieldPath } from '../model/json.ts';
+import { messageOf } from '../model/problem.ts';
+
+/** The server's own words for a field that cannot change. They differ from kind to kind. */
+const immutable =
+  /immutable|may not change|cannot change|may not be (changed|updated)|cannot be (changed|updated|modified)|updates to .* are forbidden|updates may not|not allowed to change/i;
+
+export function isAboutImmutability(error: ApiError): boolean {
+  return error.code === 422 && immutable.test(error.message);
+}
+
+/** The fields that the server names, as it writes them. */
+export function fieldsIn(error: ApiError): string[] {
+  const causes =
+    error.status.details?.causes?.flatMap(({ field }) => (field && field !== '<nil>' ? [field] : [])) ?? [];
+  const mismatches = [...error.message.matchAll(/(?<=\s)\.(\S+): (?:field not declared|expected|duplicate entries)/g)];
+  return [...new Set([...causes, ...mismatches.map(([, field]) => field as string)])];
+}
+
+/** Finds `spec.containers[name="web"].ports[0]` in an object. Keys may hold dots, so the object decides where they end. */
+export function pathIn(object: unknown, field: string): FieldPath {
+  const rest = field.replace(/^\./, '');
+  if (typeof object !== 'object' || object === null || rest === '') return [];
+  const bracket = /^\[([^\]]*)\]/.exec(rest);
+  const keys = Object.keys(object);
+  let key: string | undefined;
+  if (!bracket) {
+    key = keys
+      .filter((name) => rest.startsWith(name) && /^([.[]|$)/.test(rest.slice(name.length)))
+      .sort()
+      .at(-1);
+  } else if (Array.isArray(object) && bracket[1]?.includes('=')) {
+    const pairs = bracket[1].split(',').map((pair) => pair.replaceAll('"', '').split('='));
+    key = keys.find((index) =>
+      pairs.every(([name = '', value]) => String(object[Number(index)]?.[name] ?? value) === value),
+    );
+  } else key = keys.find((name) => name === bracket[1]);
+  if (key === undefined) return [];
+  const below = pathIn((object as Record<string, unknown>)[key], rest.slice(bracket?.[0].length ?? key.length));
+  return [Array.isArray(object) ? Number(key) : key, ...below];
+}
+
+/** Why a request failed. The server and its webhooks quote what they were sent, so for a sensitive object only field names get through. */
+export function explain(error: unknown, sensitive: boolean | undefined): string {
+  if (!(error instanceof ApiError) || error.isUnauthorized || error.code === 401) return messageOf(error);
+  if (!sensitive) {
+    return error.message
+      .replace(/^failed to create typed patch object \(.*?\): (errors:\s*)?/s, '')
+      .replace(/&value\.valueUnstructured\{Value:(.*?)\}/g, '$1')
+      .replace(/(?<=^|\s)\.(\S+): field not declared in schema/g, 'unknown field "$1"')
+      .replace(/Invalid value: [\w.[\]*]*\{.{120,}\}: /s, 'Invalid value: ')
+      .replace(/\s*\n\s*/g, '; ')
+      .slice(0, 1000);
+  }
+  const webhook = /(admission webhook "[\w.-]+" denied the request|failed calling webhook "[\w.-]+")/.exec(
+    error.message,
+  )?.[1];
+  const fields = fieldsIn(error).map((field) => field.replace(/\[[^\]]*=[^\]]*\]/g, '[…]'));
+  const cause = /illegal base64|field is immutable|field not declared|expected string/.exec(error.message)?.[0];
+  const what = webhook ?? `the server answered ${error.code}${fields.length > 0 ? ` about ${fields.join(', ')}` : ''}`;
+  return `${what}${cause ? ` (${cause})` : ''}. Its message is withheld, since it may quote a secret value`;
+}

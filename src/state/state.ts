@@ -1,0 +1,177 @@
+import { randomBytes } from 'node:crypto';
+import { hasCode } from '../kube/api-error.ts';
+import type { KubeClient, LiveReader } from '../kube/client.ts';
+import { type Json, parseJson, sameJson, stringifyJson } from '../model/json.ts';
+import { labels, stateObjectName } from '../model/names.ts';
+import type { InventoryEntry } from '../model/operation.ts';
+import type { Accepted } from '../model/plan.ts';
+import { Shards } from './shards.ts';
+import {
+  checkFormat,
+  configMapKind,
+  type Home,
+  type StateObject,
+  secretKind,
+  stateMetadata,
+  writeOwned,
+} from './stored.ts';
+
+export interface JournalEntry {
+  status: 'started' | 'finished';
+  /** The task left outputs, in a Secret of their own. */
+  outputs?: true;
+}
+
+interface Key {
+  bytes: Buffer;
+  /** Unless it is `stored`, the bytes are a throwaway, which the first apply makes the real key. */
+  status: 'stored' | 'absent' | 'unreadable';
+}
+
+interface Head {
+  accepted: Accepted;
+  basis: number;
+  resourceVersion?: string;
+}
+
+/**
+ * What the cluster remembers of one installation. It is kept in ConfigMaps, which read-only credentials can read.
+ * Setters change this copy, and `save` stores them; only the holder of the apply lock may call either.
+ */
+export class State {
+  readonly home: Home;
+  readonly #inventory: Map<string, InventoryEntry>;
+  readonly #shards: Shards;
+  readonly #sections = new Map<string, Map<string, unknown>>();
+  #head: Head | undefined;
+  #key: Key;
+
+  static async read(live: LiveReader, home: Home): Promise<State> {
+    const [objects, key] = await Promise.all([listState(live, home), readKey(live, home)]);
+    return new State(home, objects, key);
+  }
+
+  private constructor(home: Home, objects: StateObject[], key: Key) {
+    const holding = (what: string): StateObject[] =>
+      objects.filter(({ metadata }) => metadata.labels?.[labels.state] === what);
+    const [head] = holding('accepted');
+    this.home = home;
+    this.#key = key;
+    this.#head = head && { ...parseAccepted(head), resourceVersion: head.metadata.resourceVersion };
+    this.#shards = new Shards(home, holding('inventory'));
+    this.#inventory = this.#section('object:');
+  }
+
+  /** This same copy if nobody has written since, else a new one. */
+  async reread(live: LiveReader): Promise<State> {
+    const current = (await listState(live, this.home, true)).map(({ metadata }) => metadata.resourceVersion);
+    const known = [...this.#shards.resourceVersions, ...(this.#head ? [this.#head.resourceVersion] : [])];
+    const isCurrent = this.#shards.isSaved && sameJson(current.sort(), known.sort());
+    return isCurrent ? this : State.read(live, this.home);
+  }
+
+  /** Absent before the first apply. */
+  get accepted(): Accepted | undefined {
+    return this.#head?.accepted;
+  }
+
+  get basis(): number {
+    return this.#head?.basis ?? 0;
+  }
+
+  get key(): Buffer {
+    return this.#key.bytes;
+  }
+
+  get keyStatus(): Key['status'] {
+    return this.#key.status;
+  }
+
+  /** By inventory key. */
+  get inventory(): ReadonlyMap<string, InventoryEntry> {
+    return this.#inventory;
+  }
+
+  records(module: string): ReadonlyMap<string, Json> {
+    return this.#section(`record:${module}:`);
+  }
+
+  journal(module: string): ReadonlyMap<string, JournalEntry> {
+    return this.#section(`journal:${module}:`);
+  }
+
+  setEntry(key: string, entry: InventoryEntry | undefined): void {
+    this.#set('object:', key, entry);
+  }
+
+  setRecord(module: string, key: string, value: Json | undefined): void {
+    this.#set(`record:${module}:`, key, value);
+  }
+
+  setJournal(module: string, task: string, entry: JournalEntry | undefined): void {
+    this.#set(`journal:${module}:`, task, entry);
+  }
+
+  save(client: KubeClient): Promise<void> {
+    return this.#shards.save(client);
+  }
+
+  async accept(client: KubeClient, accepted: Accepted, basis: number): Promise<void> {
+    const metadata = { ...stateMetadata(this.home, 'accepted'), resourceVersion: this.#head?.resourceVersion };
+    const data = { accepted: stringifyJson(accepted), basis: String(basis) };
+    this.#head = { accepted, basis, resourceVersion: await writeOwned(client, { ...configMapKind, metadata, data }) };
+  }
+
+  /** Makes the throwaway key the installation's, so that digests made with it stay good. */
+  async storeKey(client: KubeClient): Promise<void> {
+    if (this.#key.status !== 'absent') return;
+    const data = { key: this.key.toString('base64') };
+    try {
+      await client.create({ ...secretKind, metadata: stateMetadata(this.home, 'key'), data });
+      this.#key.status = 'stored';
+    } catch (error) {
+      if (!hasCode(error, 409)) throw error;
+      this.#key = await readKey(client, this.home);
+    }
+  }
+
+  #section<T>(prefix: string): Map<string, T> {
+    const section = this.#sections.get(prefix) ?? this.#shards.section(prefix);
+    this.#sections.set(prefix, section);
+    return section as Map<string, T>;
+  }
+
+  #set(prefix: string, key: string, value: unknown): void {
+    const section = this.#section(prefix);
+    if (sameJson([section.has(key), section.get(key)], [value !== undefined, value])) return;
+    if (value === undefined) section.delete(key);
+    else section.set(key, value);
+    this.#shards.set(prefix + key, value);
+  }
+}
+
+/** Reads the ConfigMap `trimtab.INSTALLATION.accepted`, for those who watch it. */
+export function parseAccepted(object: StateObject): { accepted: Accepted; basis: number } {
+  checkFormat(object);
+  return { accepted: parseJson(object.data?.accepted ?? ''), basis: Number(object.data?.basis) };
+}
+
+function listState(live: LiveReader, { installation, namespace }: Home, metadataOnly = false): Promise<StateObject[]> {
+  const labelSelector = `${labels.stateOf}=${installation},${labels.state} in (accepted,inventory)`;
+  return live.list(configMapKind, { namespace, labelSelector, metadataOnly });
+}
+
+async function readKey(live: LiveReader, { installation, namespace }: Home): Promise<Key> {
+  try {
+    const secret = await live.get<StateObject>({
+      ...secretKind,
+      namespace,
+      name: stateObjectName(installation, 'key'),
+    });
+    if (secret?.data?.key) return { bytes: Buffer.from(secret.data.key, 'base64'), status: 'stored' };
+    return { bytes: randomBytes(32), status: 'absent' };
+  } catch (error) {
+    if (!hasCode(error, 403)) throw error;
+    return { bytes: randomBytes(32), status: 'unreadable' };
+  }
+}
