@@ -1,0 +1,54 @@
+import { describe, keyOf } from '../model/object.ts';
+import { formatPosition, invalid, type Problem } from '../model/problem.ts';
+import type { Declaration, Manifest, Repository } from '../model/repository.ts';
+import { checkDeclaration, checkInstallation, isDeclaration, isInstallation } from './declarations.ts';
+
+type Contents = Pick<Repository, 'declarations' | 'manifests'> & Partial<Pick<Repository, 'installation'>>;
+
+/** Sorts the documents into the Installation, the other declarations and the manifests. */
+export async function assemble(documents: Manifest[], problems: Problem[]): Promise<Contents> {
+  const contents: Contents = { declarations: [], manifests: [] };
+  const seen = new Map<string, Manifest>();
+  let firstInstallation: Manifest | undefined;
+  for (const document of documents) {
+    const declares = isDeclaration(document);
+    if (declares && isInstallation(document)) {
+      if (firstInstallation) return tooMany(firstInstallation, document, problems);
+      firstInstallation = document;
+      const checked = await checkInstallation(document);
+      contents.installation = checked.declaration;
+      problems.push(...(checked.problems ?? []));
+      continue;
+    }
+    // A declaration has no namespace, whatever Kustomize has written there.
+    const key = declares ? `${document.kind} ${document.name}` : keyOf(document);
+    const earlier = seen.get(key);
+    if (earlier) problems.push(duplicate(earlier, document));
+    else seen.set(key, document);
+    if (declares) await addDeclaration(document, contents.declarations, problems);
+    else contents.manifests.push(document);
+  }
+  return contents;
+}
+
+async function addDeclaration(document: Manifest, declarations: Declaration[], problems: Problem[]): Promise<void> {
+  const checked = await checkDeclaration(document);
+  if (checked.declaration) declarations.push(checked.declaration);
+  else problems.push(...checked.problems);
+}
+
+function duplicate(earlier: Manifest, later: Manifest): Problem {
+  const message = `${describe(later)} is declared twice; the first is at ${formatPosition(earlier.position)}.`;
+  return invalid(message, later.position, 'Remove or rename one.');
+}
+
+/** Whatever follows would be reported as duplicates, which is not the cause. */
+function tooMany(first: Manifest, second: Manifest, problems: Problem[]): Contents {
+  const message = `There is more than one Installation: ${second.name}, and ${first.name} at ${formatPosition(first.position)}.`;
+  problems.splice(
+    0,
+    problems.length,
+    invalid(message, second.position, 'Name the folder of one, such as clusters/prod.'),
+  );
+  return { declarations: [], manifests: [] };
+}

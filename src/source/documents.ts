@@ -1,0 +1,32 @@
+import type { FieldPath } from '../model/json.ts';
+import type { Notice, Position, Problem } from '../model/problem.ts';
+import type { Manifest } from '../model/repository.ts';
+import { type Entry, parseFile } from './parsed-file.ts';
+import { lineFinder, normalizeLines } from './text.ts';
+import { offsetOf } from './yaml/locate.ts';
+
+export interface Documents {
+  manifests: Manifest[];
+  problems: Problem[];
+  notices: Notice[];
+}
+
+/** An object of a file. It keeps the file's bytes, and no syntax tree, to say later where a field is. */
+export function manifestOf(entry: Entry, file: string, readText: () => string, sensitive?: boolean): Manifest {
+  const { apiVersion, kind, namespace, name, json, line, column, start, within = [] } = entry;
+  const locate = (path: FieldPath): Position => {
+    const text = readText();
+    return { file, ...lineFinder(text)(offsetOf(text, start, [...within, ...path])) };
+  };
+  return { apiVersion, kind, namespace, name, json, position: { file, line, column }, locate, sensitive };
+}
+
+/**
+ * The objects in a renderer's output, read as those of a file are. Positions are lines of the output, under the
+ * name `file`.
+ */
+export async function readDocuments(output: string, file: string, sensitive?: boolean): Promise<Documents> {
+  const text = normalizeLines(output);
+  const { entries, problems, notices } = await parseFile(text, file);
+  return { manifests: entries.map((entry) => manifestOf(entry, file, () => text, sensitive)), problems, notices };
+}

@@ -1,0 +1,23 @@
+const mebibyte = 1024 * 1024;
+
+/** Each is far above real use. docs/limits.md explains them. */
+export const limits = {
+  fileBytes: 32 * mebibyte,
+  totalBytes: 128 * mebibyte,
+  files: 100_000,
+  objects: 50_000,
+  /** Keys, values, punctuation and white space in one YAML document, which is held in memory whole. */
+  documentTokens: 600_000,
+  nesting: 200,
+  /** Bytes that the aliases of one file may expand to. */
+  aliasBytes: 8 * mebibyte,
+  renderSeconds: 120,
+} as const;
+
+export function formatBytes(bytes: number): string {
+  return `${bytes / mebibyte} MiB`;
+}
+
+export function formatCount(count: number): string {
+  return String(count).replace(/\B(?=(\d{3})+$)/g, ',');
+}

@@ -1,0 +1,149 @@
+import { canonicalJson, type FieldPath, isJsonObject, type Json, type JsonObject } from '../model/json.ts';
+import { declarationApiVersion } from '../model/names.ts';
+import { isSecret, type KubeObject, type ObjectRef } from '../model/object.ts';
+import { invalid, type Notice, type Position, type Problem } from '../model/problem.ts';
+import { type Flaw, kindFlaws, metadataFlaws, resemblesManifest, visible } from './identity.ts';
+import { pace } from './pace.ts';
+import { lineFinder } from './text.ts';
+import { Fault } from './yaml/fault.ts';
+import { offsetOf } from './yaml/locate.ts';
+import { parseYaml, type YamlDocument } from './yaml/parse.ts';
+
+/** An object of a file, as plain data that a cache can hold. */
+export interface Entry extends ObjectRef {
+  json: string;
+  line: number;
+  column: number;
+  /** The offset of its document, and for an item of a List, the way to it. */
+  start: number;
+  within?: FieldPath;
+}
+
+export interface ParsedFile {
+  entries: Entry[];
+  problems: Problem[];
+  notices: Notice[];
+  /** It holds a Secret, or something that we know nothing about. */
+  confidential: boolean;
+}
+
+/** The objects in a YAML or JSON text with `\n` line ends. */
+export async function parseFile(text: string, file: string, signal?: AbortSignal): Promise<ParsedFile> {
+  const reader = new FileReader(text, file);
+  for (const document of parseYaml(text)) {
+    reader.add(document);
+    await pace(signal);
+  }
+  return reader.finish();
+}
+
+class FileReader {
+  readonly #result: ParsedFile = { entries: [], problems: [], notices: [], confidential: false };
+  readonly #strays: YamlDocument[] = [];
+  readonly #text: string;
+  readonly #positionAt: (offset: number) => Required<Position>;
+
+  constructor(text: string, file: string) {
+    const lineAt = lineFinder(text);
+    this.#text = text;
+    this.#positionAt = (offset) => ({ file, ...lineAt(offset) });
+  }
+
+  add(document: YamlDocument | Fault): void {
+    if (document instanceof Fault) {
+      this.#result.problems.push(invalid(document.message, this.#positionAt(document.offset), document.remedy));
+    } else if (resemblesManifest(document.value)) {
+      this.#addObject(document, document.value, []);
+      this.#reportRepeatedKeys(document);
+    } else if (!isJsonObject(document.value) || Object.keys(document.value).length > 0) {
+      this.#strays.push(document);
+    }
+  }
+
+  finish(): ParsedFile {
+    const { entries, notices } = this.#result;
+    const [stray] = this.#strays;
+    if (!stray) return this.#result;
+    this.#result.confidential = true;
+    if (entries.length > 0) {
+      for (const document of this.#strays) this.#report(document, [], kindFlaws(document.value));
+    } else {
+      const position = { file: this.#positionAt(0).file };
+      notices.push({ message: 'Skipped: it has no apiVersion and no kind, so it is no manifest.', position });
+    }
+    return this.#result;
+  }
+
+  #addObject(document: YamlDocument, value: Json, within: FieldPath): void {
+    if (this.#report(document, within, kindFlaws(value))) return;
+    const object = value as KubeObject<JsonObject>;
+    if (isSavedPlan(object)) {
+      this.#result.notices.push({ message: 'Skipped: it is a saved plan.', position: this.#locate(document, within) });
+    } else if (isList(object)) {
+      for (const [index, item] of (object.items ?? []).entries()) {
+        this.#addObject(document, withKindOfList(item, object), [...within, 'items', index]);
+      }
+    } else if (!this.#report(document, within, metadataFlaws(object as JsonObject))) {
+      this.#addEntry(document, object, within);
+    }
+  }
+
+  #addEntry(document: YamlDocument, object: KubeObject, within: FieldPath): void {
+    const { apiVersion, kind, metadata } = object;
+    const { line, column } = this.#locate(document, within);
+    this.#result.confidential ||= isSecret(object);
+    this.#result.entries.push({
+      apiVersion,
+      kind,
+      namespace: metadata.namespace || undefined,
+      name: metadata.name,
+      json: canonicalJson(object),
+      line,
+      column,
+      start: document.start,
+      within: within.length > 0 ? within : undefined,
+    });
+  }
+
+  #reportRepeatedKeys({ value, repeatedKeys }: YamlDocument): void {
+    const isDeclaration = isJsonObject(value) && value.apiVersion === declarationApiVersion;
+    for (const { key, offset, depth } of repeatedKeys) {
+      const [message, position] = [`The key ${visible(key)} is written twice.`, this.#positionAt(offset)];
+      if (depth === 0 && key === 'metadata') {
+        // kubectl would drop the first object, and we would prune it.
+        this.#result.problems.push(invalid(message, position, 'Is a "---" missing between two objects?'));
+      } else if (isDeclaration) {
+        this.#result.problems.push(invalid(message, position, 'Remove one.'));
+      } else {
+        this.#result.notices.push({ message: `${message} As in kubectl, the later value counts.`, position });
+      }
+    }
+  }
+
+  #report(document: YamlDocument, within: FieldPath, flaws: Flaw[]): boolean {
+    for (const { path, message, remedy } of flaws) {
+      this.#result.problems.push(invalid(message, this.#locate(document, [...within, ...path]), remedy));
+    }
+    return flaws.length > 0;
+  }
+
+  #locate({ start, offset }: YamlDocument, path: FieldPath): Required<Position> {
+    return this.#positionAt(path.length > 0 ? offsetOf(this.#text, start, path) : offset);
+  }
+}
+
+function isSavedPlan({ apiVersion, kind }: KubeObject): boolean {
+  return apiVersion === declarationApiVersion && kind === 'Plan';
+}
+
+/** A custom kind may end in "List" too, but then it has a name. */
+function isList(object: KubeObject): object is KubeObject<{ items: Json[] | null }> {
+  const { kind, items, metadata } = object;
+  return kind.endsWith('List') && (Array.isArray(items) || (items === null && !metadata?.name));
+}
+
+/** The API server leaves the kind out of the items of a typed list. */
+function withKindOfList(item: Json, { apiVersion, kind }: KubeObject): Json {
+  if (kind === 'List' || !isJsonObject(item) || item.kind || item.apiVersion) return item;
+  return { ...item, apiVersion, kind: kind.slice(0, -'List'.length) };
+}

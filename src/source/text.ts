@@ -1,0 +1,32 @@
+import { getBOMEncoding } from '@exodus/bytes/encoding-lite.js';
+import { SourceError } from './source-error.ts';
+
+/** UTF-8, or the UTF-16 that a byte-order mark names. */
+export function decodeText(bytes: Uint8Array, file: string): string {
+  let text: string | undefined;
+  try {
+    text = new TextDecoder(getBOMEncoding(bytes) ?? 'utf-8', { fatal: true }).decode(bytes);
+  } catch {}
+  if (text !== undefined && !text.includes('\0')) return text;
+  const message = 'The encoding is neither UTF-8 nor UTF-16 with a byte-order mark.';
+  throw new SourceError(message, { file }, 'Save the file as UTF-8.');
+}
+
+/** Line ends become `\n`, and the byte-order marks that joining files leaves behind go. */
+export function normalizeLines(text: string): string {
+  return text.replace(/\r\n?/g, '\n').replace(/^\uFEFF+/gm, '');
+}
+
+/** Finds lines and columns, quickly when the offsets come in rising order. */
+export function lineFinder(text: string): (offset: number) => { line: number; column: number } {
+  let line = 1;
+  let start = 0;
+  return (offset) => {
+    if (offset < start) [line, start] = [1, 0];
+    for (let end = text.indexOf('\n', start); end !== -1 && end < offset; end = text.indexOf('\n', start)) {
+      line++;
+      start = end + 1;
+    }
+    return { line, column: offset - start + 1 };
+  };
+}

@@ -1,0 +1,59 @@
+import { existsSync, realpathSync, statSync } from 'node:fs';
+import { dirname, join, relative } from 'node:path';
+import { TrimtabError } from '../../model/problem.ts';
+import { folderTree, withSlashes } from './folder-tree.ts';
+import { git } from './git.ts';
+import { isInside, type Tree } from './tree.ts';
+
+export interface Version {
+  revision?: string;
+  dirty?: boolean;
+}
+
+export interface Opened {
+  tree: Tree;
+  root: string;
+  /** The folder that was asked for, relative to the root. */
+  folder: string;
+  /** Takes the files that were read as manifests, and those that were passed over. */
+  version(read: string[], skipped: string[]): Promise<Version>;
+}
+
+export function openFolder(path: string): Opened {
+  const stats = statSync(path, { throwIfNoEntry: false });
+  if (!stats?.isDirectory()) {
+    throw new TrimtabError(
+      `${path} ${stats ? 'is a file' : 'does not exist'}.`,
+      'Name the folder with the Installation.',
+    );
+  }
+  const absolute = realpathSync.native(path);
+  const gitRoot = gitRootOf(absolute);
+  const root = gitRoot ?? absolute;
+  const arguments_ = ['status', '--porcelain=v2', '--branch', '--no-ahead-behind', '--no-renames', '-z'];
+  // Without git, or without a commit, a folder is still a folder.
+  const status = gitRoot && git(root, [...arguments_, '-uall', '--ignored=matching']).catch(() => undefined);
+  return {
+    tree: folderTree(root),
+    root,
+    folder: withSlashes(relative(root, absolute)),
+    version: async (read, skipped) => versionOf(String((await status) ?? '').split('\0'), read, skipped),
+  };
+}
+
+export function gitRootOf(folder: string): string | undefined {
+  if (existsSync(join(folder, '.git'))) return folder;
+  return dirname(folder) === folder ? undefined : gitRootOf(dirname(folder));
+}
+
+function versionOf(status: string[], read: string[], skipped: string[]): Version {
+  const revision = /^# branch\.oid ([0-9a-f]+)$/.exec(status[0] ?? '')?.[1];
+  if (!revision) return {};
+  const dirty = status.some((line) => {
+    const path = line.slice(2).replace(/\/$/, '');
+    if (line.startsWith('!')) return read.some((file) => isInside(path, file));
+    // A plan that was saved into the folder does not change what the folder declares.
+    return line.startsWith('?') ? !skipped.includes(path) : /^[12u]/.test(line);
+  });
+  return { revision, dirty };
+}

@@ -1,0 +1,106 @@
+import { posix } from 'node:path';
+import type { Ignore } from 'ignore';
+import type { Problem } from '../../model/problem.ts';
+import { formatCount, limits } from '../limits.ts';
+import { problemOf, SourceError } from '../source-error.ts';
+import { decodeText } from '../text.ts';
+import { type EntryType, isInside, pathIn, readWithinLimits, resolvePath, submodule, type Tree } from './tree.ts';
+
+export interface Found {
+  files: string[];
+  /** Folders with a kustomization, each as the path of that file. Their other files are Kustomize's to read. */
+  kustomizations: string[];
+  problems: Problem[];
+}
+
+type IgnoreRules = { folder: string; patterns: Ignore }[];
+
+export const kustomizationNames = ['kustomization.yaml', 'kustomization.yml', 'Kustomization'];
+const manifestName = /\.(ya?ml|json)$/i;
+const almostManifestName = /\.ya?ml(\.txt|\s+)$/i;
+/** What macOS and editors leave beside a file, and the settings of sops. */
+const litter = /^\._|^\.#|^\.sops\.ya?ml$/;
+
+/** The files below a folder that may hold manifests, in a fixed order. */
+export async function findManifests(tree: Tree, folder: string): Promise<Found> {
+  const walk = new Walk(tree);
+  let rules: IgnoreRules = [];
+  const parts = folder === '.' ? [] : folder.split('/');
+  for (const depth of parts.keys()) rules = await withRulesOf(tree, parts.slice(0, depth).join('/') || '.', rules);
+  await walk.enter(folder, rules);
+  return { files: [...walk.files], kustomizations: walk.kustomizations, problems: walk.problems };
+}
+
+class Walk {
+  readonly files = new Set<string>();
+  readonly kustomizations: string[] = [];
+  readonly problems: Problem[] = [];
+  readonly #entered = new Set<string>();
+  readonly #tree: Tree;
+
+  constructor(tree: Tree) {
+    this.#tree = tree;
+  }
+
+  async enter(folder: string, outerRules: IgnoreRules): Promise<void> {
+    if (this.#entered.has(folder)) return;
+    this.#entered.add(folder);
+    const entries = this.#tree.entries(folder);
+    const rules = await withRulesOf(this.#tree, folder, outerRules);
+    const kustomization = kustomizationNames.find((name) => entries.has(name));
+    if (kustomization && !isIgnored(pathIn(folder, kustomization), 'file', rules)) {
+      this.kustomizations.push(pathIn(folder, kustomization));
+      return;
+    }
+    if (entries.has('Chart.yaml')) return;
+    for (const name of [...entries.keys()].sort()) {
+      const [path, type] = [pathIn(folder, name), entries.get(name) as EntryType];
+      if (litter.test(name) || name === kustomization || isIgnored(path, type, rules)) continue;
+      try {
+        if (type === 'file') this.#addFile(path, name);
+        else if (!name.startsWith('.') || manifestName.test(name)) await this.#descend(path, type, rules);
+      } catch (error) {
+        this.problems.push(problemOf(error, { file: path }));
+        if (this.files.size > limits.files) return;
+      }
+    }
+  }
+
+  #addFile(path: string, name: string): void {
+    if (almostManifestName.test(name)) {
+      const remedy = 'Rename it, or list it in .trimtabignore.';
+      throw new SourceError('The name has something after ".yaml", so the file would not be read.', undefined, remedy);
+    }
+    if (manifestName.test(name) && this.files.add(path).size > limits.files) {
+      throw new SourceError(`The number of files is past the limit of ${formatCount(limits.files)}.`);
+    }
+  }
+
+  async #descend(path: string, type: EntryType, rules: IgnoreRules): Promise<void> {
+    if (type === 'submodule') throw submodule(path);
+    if (type === 'folder') return posix.basename(path).startsWith('.') ? undefined : this.enter(path, rules);
+    const target = await resolvePath(this.#tree, path);
+    if (!target) throw new SourceError('The link leads nowhere.', undefined, 'Mend it, or list it in .trimtabignore.');
+    if (target.type === 'folder') await this.enter(target.path, rules);
+    else this.#addFile(target.path, posix.basename(path));
+  }
+}
+
+async function withRulesOf(tree: Tree, folder: string, outer: IgnoreRules): Promise<IgnoreRules> {
+  const file = await resolvePath(tree, pathIn(folder, '.trimtabignore'));
+  if (file?.type !== 'file') return outer;
+  const [{ default: ignore }, [bytes]] = await Promise.all([import('ignore'), readWithinLimits(tree, [file.path])]);
+  const patterns = ignore({ ignorecase: false, allowRelativePaths: true }).add(decodeText(bytes as Buffer, file.path));
+  return [{ folder, patterns }, ...outer];
+}
+
+/** As in git, the nearest file with a matching pattern decides. */
+function isIgnored(path: string, type: EntryType, rules: IgnoreRules): boolean {
+  for (const { folder, patterns } of rules) {
+    if (!isInside(folder, path)) continue;
+    const below = folder === '.' ? path : path.slice(folder.length + 1);
+    const { ignored, unignored } = patterns.test(type === 'folder' || type === 'submodule' ? `${below}/` : below);
+    if (ignored || unignored) return ignored;
+  }
+  return false;
+}

@@ -1,0 +1,46 @@
+import type { Document } from 'yaml';
+import type { Json } from '../../model/json.ts';
+import { Fault, syntaxFault } from './fault.ts';
+import { syntaxTrees } from './syntax.ts';
+import { type RepeatedKey, ValueReader } from './values.ts';
+
+export interface YamlDocument {
+  value: Json;
+  /** Where the document starts, and where its first key does. */
+  start: number;
+  offset: number;
+  repeatedKeys: RepeatedKey[];
+}
+
+/** Each document of a YAML or JSON text with `\n` line ends, or what is wrong with it. Empty ones are left out. */
+export function* parseYaml(text: string): Generator<YamlDocument | Fault> {
+  const reader = new ValueReader();
+  try {
+    for (const tree of syntaxTrees(text)) {
+      const document = documentOf(tree, text, reader);
+      if (document instanceof Fault || document.value !== null) yield document;
+    }
+  } catch (error) {
+    yield asFault(error);
+  }
+}
+
+function documentOf(
+  { errors, contents, range }: Document.Parsed,
+  text: string,
+  reader: ValueReader,
+): YamlDocument | Fault {
+  if (errors[0]) return syntaxFault(errors[0], text);
+  try {
+    const value = reader.read(contents);
+    const start = range[0] && text.lastIndexOf('\n', range[0] - 1) + 1;
+    return { value, start, offset: contents?.range[0] ?? start, repeatedKeys: reader.repeatedKeys };
+  } catch (error) {
+    return asFault(error);
+  }
+}
+
+function asFault(error: unknown): Fault {
+  if (error instanceof Fault) return error;
+  throw error;
+}
