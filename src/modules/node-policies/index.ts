@@ -1,3 +1,29 @@
 import type { Module } from '../../planner/module.ts';
+import { changeOf } from './change.ts';
+import { ComputeApi } from './compute/api.ts';
+import { whileApplying, whileChecking, whilePlanning } from './compute/retry.ts';
+import { Sdk } from './compute/sdk.ts';
+import { WriteQueue } from './compute/write-queue.ts';
+import { execute } from './execute.ts';
+import { clusterNodeOf, nodeKind } from './nodes.ts';
+import { type Observed, observe } from './observe.ts';
+import { plan } from './plan.ts';
+import { whyStale } from './staleness.ts';
+import { validate } from './validate.ts';
 
-export const nodePolicies: Module = { plan: () => ({}) };
+const sdk = new Sdk(process.env.TRIMTAB_COMPUTE_ENDPOINT);
+const queue = new WriteQueue();
+
+export const nodePolicies: Module<Observed> = {
+  validate: ({ declarations }) => validate(declarations),
+  rights: () => [{ apiGroups: [''], resources: ['nodes'], verbs: ['get', 'list', 'watch'], where: 'cluster' }],
+  inputs: () => [{ ...nodeKind, where: 'cluster', select: clusterNodeOf }],
+  observe: (context) => observe(context, new ComputeApi(sdk, whilePlanning, context.signal)),
+  plan,
+  check: (task, live) => whyStale(changeOf(task), live, new ComputeApi(sdk, whileChecking)),
+  async execute(task, context) {
+    const api = new ComputeApi(sdk, whileApplying, context.signal);
+    // All of it is waiting for the cloud, which must never keep a Kubernetes step from its turn.
+    await context.idle(() => execute(changeOf(task), context, api, queue));
+  },
+};

@@ -1,0 +1,53 @@
+import type { Cause, Risk } from '../../model/plan.ts';
+import type { Position } from '../../model/problem.ts';
+import type { PlannedTask, Task } from '../../planner/module.ts';
+import { type Carried, interfaceKey, policiesIn, type VmLocation } from './vm.ts';
+
+/** A task's input: attach, change or detach the policy of one interface. */
+export type Change = { node: string; vm: VmLocation; nic: string; from: Carried; to: string | null };
+
+/** What must still be true when the task runs. */
+export type Seen = {
+  instanceId: string;
+  /** The node's value for each label that a selector names; null where it lacks the label. */
+  labels: Record<string, string | null>;
+  /** The detach counts towards a mass detach for a while. */
+  isCounted?: boolean;
+};
+
+export function changeOf({ input, observed }: PlannedTask): Change & Seen {
+  return { ...(input as Change), ...(observed as Seen) };
+}
+
+export function taskFor(
+  change: Change,
+  seen: Seen,
+  details: { cause: Cause; risks: Risk[]; rule?: string; position?: Position },
+): Task {
+  const { node, vm, nic, from, to } = change;
+  const before = policiesIn(from).join(' and ');
+  const nameOf = (policy: string): string => policy.slice(policy.lastIndexOf('/') + 1);
+  const [action, summary] = !to
+    ? (['delete', `detach ${nameOf(before)}`] as const)
+    : before && before !== to
+      ? (['update', `change ${nameOf(before)} to ${nameOf(to)}`] as const)
+      : (['create', `attach ${nameOf(to)}`] as const);
+  return {
+    id: `NodePolicy/${interfaceKey(vm, nic)}`,
+    action,
+    target: { kind: 'NodePolicyAttachment', name: `${node}/${nic}` },
+    summary,
+    group: details.rule && `NodePolicy ${details.rule}`,
+    position: details.position,
+    cause: details.cause,
+    risks: details.risks,
+    before: action === 'create' ? undefined : { securityPolicy: before },
+    after: to ? { securityPolicy: to } : undefined,
+    input: change,
+    observed: seen,
+  };
+}
+
+export function selectedLabels(keys: string[], labels: Record<string, string> = {}): Seen['labels'] {
+  return Object.fromEntries(keys.map((key) => [key, Object.hasOwn(labels, key) ? (labels[key] as string) : null]));
+}

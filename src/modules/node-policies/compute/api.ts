@@ -1,0 +1,136 @@
+import { randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { protos } from '@google-cloud/compute';
+import { TrimtabError } from '../../../model/problem.ts';
+import { settlingTime } from '../records.ts';
+import { normalizePolicyUrl, type SecurityPolicy } from '../security-policy.ts';
+import type { Vm, VmLocation } from '../vm.ts';
+import { ComputeError } from './compute-error.ts';
+import { type Patience, withRetries } from './retry.ts';
+import type { Call, Sdk } from './sdk.ts';
+
+type Instance = protos.google.cloud.compute.v1.IInstance;
+type InstanceList = protos.google.cloud.compute.v1.IInstanceList;
+export type Operation = protos.google.cloud.compute.v1.IOperation;
+
+const vmFields =
+  'id,name,networkInterfaces(name,accessConfigs(type,securityPolicy),ipv6AccessConfigs(type,securityPolicy))';
+
+const calls = {
+  getVm: {
+    service: 'instances',
+    method: 'get',
+    permissions: 'compute.instances.get',
+    fields: vmFields,
+    timeout: 10_000,
+  },
+  listVms: {
+    service: 'instances',
+    method: 'list',
+    permissions: 'compute.instances.list',
+    fields: `nextPageToken,warning,items(${vmFields})`,
+    timeout: 20_000,
+  },
+  getPolicy: {
+    service: 'regionSecurityPolicies',
+    method: 'get',
+    permissions: 'compute.regionSecurityPolicies.get',
+    timeout: 10_000,
+  },
+  setPolicy: {
+    service: 'instances',
+    method: 'setSecurityPolicy',
+    permissions: 'compute.instances.setSecurityPolicy and compute.regionSecurityPolicies.use',
+    timeout: 10_000,
+  },
+  // The server holds this one for up to two minutes.
+  wait: { service: 'zoneOperations', method: 'wait', permissions: 'compute.zoneOperations.get', timeout: 150_000 },
+} satisfies Record<string, Omit<Call, 'request'>>;
+
+/** The calls that node policies make. Undefined means certainly absent; anything less certain throws. */
+export class ComputeApi {
+  readonly #sdk: Sdk;
+  readonly #patience: Patience;
+  readonly #signal: AbortSignal | undefined;
+
+  constructor(sdk: Sdk, patience: Patience, signal?: AbortSignal) {
+    this.#sdk = sdk;
+    this.#patience = patience;
+    this.#signal = signal;
+  }
+
+  async getVm({ project, zone, name }: VmLocation): Promise<Vm | undefined> {
+    const instance = await this.#send<Instance>(calls.getVm, { project, zone, instance: name }).catch(ifMissing);
+    return instance && vmOf(instance);
+  }
+
+  /** By name. Zone by zone, so that a zone that is down fails by itself and never looks empty. */
+  async listVms(project: string, zone: string, namePrefix: string): Promise<Map<string, Vm>> {
+    const vms = new Map<string, Vm>();
+    const filter = namePrefix ? `name eq ${namePrefix}.*` : undefined;
+    let pageToken: string | undefined;
+    do {
+      const page = await this.#send<InstanceList>(calls.listVms, { project, zone, filter, maxResults: 500, pageToken });
+      if (/UNREACHABLE|PARTIAL/.test(String(page.warning?.code))) {
+        throw new ComputeError('outage', `Compute Engine could not list all of ${zone}.`, 'Try again later.');
+      }
+      for (const instance of page.items ?? []) vms.set(instance.name ?? '', vmOf(instance));
+      pageToken = page.nextPageToken || undefined;
+    } while (pageToken);
+    return vms;
+  }
+
+  async getPolicyType({ project, region, name }: SecurityPolicy): Promise<string | undefined> {
+    const request = { project, region, securityPolicy: name };
+    const policy = await this.#send<{ type?: string }>(calls.getPolicy, request).catch(ifMissing);
+    return policy && (policy.type || 'CLOUD_ARMOR');
+  }
+
+  /** Starts to attach a policy, or with null to detach. Its retries share a request id, so it happens once. */
+  setPolicy({ project, zone, name }: VmLocation, nic: string, policy: string | null): Promise<Operation> {
+    const securityPolicy = policy ? `https://www.googleapis.com/compute/v1/${policy}` : '';
+    return this.#send(calls.setPolicy, {
+      project,
+      zone,
+      instance: name,
+      requestId: randomUUID(),
+      instancesSetSecurityPolicyRequestResource: { securityPolicy, networkInterfaces: [nic] },
+    });
+  }
+
+  /** Resolves once the operation has ended, to its error if it has one. */
+  async awaitOperation({ project, zone }: VmLocation, started: Operation): Promise<string | undefined> {
+    const deadline = Date.now() + settlingTime;
+    let operation = started;
+    for (let round = 0; operation.status !== 'DONE'; round++) {
+      if (Date.now() > deadline) {
+        throw new TrimtabError(`The operation ${started.name} has not ended.`, 'The next plan shows what came of it.');
+      }
+      // A wait may return unfinished, even at once.
+      if (round > 0) await sleep(Math.min(250 * round, 5000), undefined, { signal: this.#signal });
+      operation = await this.#send<Operation>(calls.wait, { project, zone, operation: started.name });
+    }
+    if (!operation.error && !((operation.httpErrorStatusCode ?? 0) >= 400)) return undefined;
+    const errors = operation.error?.errors?.map(({ code, message }) => `${code}: ${message}`).join(' ');
+    return `The operation ${started.name} failed. ${errors || operation.httpErrorMessage}`;
+  }
+
+  #send<Response>(call: Omit<Call, 'request'>, request: object): Promise<Response> {
+    const attempt = (): Promise<Response> => this.#sdk.send({ ...call, request }, this.#signal);
+    return withRetries(attempt, this.#patience, this.#signal);
+  }
+}
+
+function ifMissing(error: unknown): undefined {
+  if (!(error instanceof ComputeError && error.kind === 'missing')) throw error;
+}
+
+function vmOf({ id, networkInterfaces }: Instance): Vm {
+  const interfaces = (networkInterfaces ?? []).map(({ name, accessConfigs, ipv6AccessConfigs }) => [
+    name,
+    [...(accessConfigs ?? []), ...(ipv6AccessConfigs ?? [])].map(({ securityPolicy }) =>
+      securityPolicy ? normalizePolicyUrl(securityPolicy) : null,
+    ),
+  ]);
+  return { id: String(id), interfaces: Object.fromEntries(interfaces) };
+}

@@ -1,0 +1,110 @@
+import { addAbortListener } from 'node:events';
+import type { InstancesClient } from '@google-cloud/compute';
+import { messageOf } from '../../../model/problem.ts';
+import { ComputeError, classify, credentialsRemedy } from './compute-error.ts';
+
+type ClientOptions = ConstructorParameters<typeof InstancesClient>[0];
+type Client = Pick<InstancesClient, 'initialize' | 'innerApiCalls'>;
+
+// One by one: the package's index loads over a hundred clients.
+const services = {
+  instances: async () => (await import('@google-cloud/compute/build/src/v1/instances_client.js')).InstancesClient,
+  zoneOperations: async () =>
+    (await import('@google-cloud/compute/build/src/v1/zone_operations_client.js')).ZoneOperationsClient,
+  regionSecurityPolicies: async () =>
+    (await import('@google-cloud/compute/build/src/v1/region_security_policies_client.js'))
+      .RegionSecurityPoliciesClient,
+};
+export type Service = keyof typeof services;
+
+export interface Call {
+  service: Service;
+  method: string;
+  request: object;
+  /** What IAM asks for, to name when it refuses. */
+  permissions: string;
+  /** The parts of the answer to send; a whole VM is many kilobytes. */
+  fields?: string;
+  timeout: number;
+}
+
+/** Google's SDK, loaded on first use, with the deadlines and cancellation that its own methods lack. */
+export class Sdk {
+  readonly #standIn: string | undefined;
+  readonly #clients = new Map<Service, Promise<Client>>();
+
+  constructor(standIn: string | undefined) {
+    this.#standIn = standIn;
+  }
+
+  /** One attempt. It resolves to the whole response, and rejects with a `ComputeError` unless aborted. */
+  async send<Response>(call: Call, signal?: AbortSignal): Promise<Response> {
+    const client = await this.client(call.service).catch((error) => {
+      if (error instanceof ComputeError) throw error;
+      const message = `Google Cloud credentials could not be loaded: ${messageOf(error).split('. ')[0]}.`;
+      throw new ComputeError('refused', message, credentialsRemedy(call.permissions));
+    });
+    signal?.throwIfAborted();
+
+    // The public methods ignore `timeout` and hide `cancel`, so a silent server would hang them for ever.
+    const headers = call.fields ? { 'x-goog-fieldmask': call.fields } : {};
+    const options = { retry: null, autoPaginate: false, otherArgs: { headers } };
+    const sent: Promise<[Response, unknown, Response | null]> & { cancel(): void } = client.innerApiCalls[
+      call.method
+    ]?.(call.request, options);
+    return new Promise((resolve, reject) => {
+      const giveUp = (reason: unknown): void => {
+        reject(reason);
+        release();
+        sent.cancel();
+      };
+      const silence = (): Error => classify(new Error(`nothing came in ${call.timeout / 1000} s`), call.permissions);
+      const timer = setTimeout(() => giveUp(silence()), call.timeout);
+      const listener = signal && addAbortListener(signal, () => giveUp(signal.reason));
+      const release = (): void => {
+        clearTimeout(timer);
+        listener?.[Symbol.dispose]();
+      };
+      sent
+        .then(([response, , page]) => resolve(page ?? response))
+        .catch((error) => reject(classify(error, call.permissions)))
+        .finally(release);
+    });
+  }
+
+  client(service: Service): Promise<Client> {
+    const client = this.#clients.get(service) ?? this.#connect(service);
+    this.#clients.set(service, client);
+    return client;
+  }
+
+  async #connect(service: Service): Promise<Client> {
+    try {
+      const [Client, options] = await Promise.all([services[service](), this.#options()]);
+      const client = new Client(options);
+      await client.initialize();
+      return client;
+    } catch (error) {
+      // Credentials may be there by the next pass.
+      this.#clients.delete(service);
+      throw error;
+    }
+  }
+
+  async #options(): Promise<ClientOptions> {
+    // Every call names its project; without one here, the SDK asks gcloud and the metadata server.
+    const common = { fallback: true, projectId: 'unused' };
+    if (!this.#standIn) return common;
+
+    const url = URL.parse(this.#standIn);
+    if (!url || !/^https?:$/.test(url.protocol)) {
+      const remedy = 'Write it like http://127.0.0.1:8080, or unset it to use Google Cloud.';
+      throw new ComputeError('refused', 'TRIMTAB_COMPUTE_ENDPOINT is not a URL.', remedy);
+    }
+    const { PassThroughClient } = await import('google-auth-library');
+    const protocol = url.protocol.slice(0, -1);
+    const port = Number(url.port) || (protocol === 'http' ? 80 : 443);
+    // The SDK types this option with its own copy of google-auth-library.
+    return { ...common, apiEndpoint: url.hostname, protocol, port, authClient: new PassThroughClient() as never };
+  }
+}

@@ -1,0 +1,74 @@
+import type { NodePolicy } from '../../generated/node-policy.ts';
+import { TrimtabError } from '../../model/problem.ts';
+import { matchesSelector } from '../../model/selector.ts';
+
+export interface Requirement {
+  key: string;
+  /** `Gt` and `Lt` exist only in kubectl's string form. */
+  operator: 'In' | 'NotIn' | 'Exists' | 'DoesNotExist' | 'Gt' | 'Lt';
+  values: string[];
+}
+
+const labelName = '[A-Za-z0-9]([-\\w.]{0,61}[A-Za-z0-9])?';
+const labelKey = new RegExp(`^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?${labelName}$`);
+const labelValue = new RegExp(`^(${labelName})?$`);
+const comparisons = { '=': 'In', '==': 'In', '!=': 'NotIn', '>': 'Gt', '<': 'Lt' } as const;
+
+/** A node matches when it meets every requirement. */
+export function parseSelector(selector: NonNullable<NodePolicy['spec']['nodeSelector']>): Requirement[] {
+  const requirements: Requirement[] =
+    typeof selector === 'string'
+      ? termsOf(selector).map(parseTerm)
+      : [
+          ...Object.entries(selector.matchLabels ?? {}).map(
+            ([key, value]): Requirement => ({ key, operator: 'In', values: [value] }),
+          ),
+          ...(selector.matchExpressions ?? []).map((expression) => ({ values: [], ...expression })),
+        ];
+  requirements.forEach(checkRequirement);
+  return requirements;
+}
+
+export function meets(requirements: Requirement[], labels: Record<string, string>): boolean {
+  return requirements.every((requirement) => {
+    const { key, operator, values } = requirement;
+    if (operator !== 'Gt' && operator !== 'Lt') return matchesSelector({ matchExpressions: [requirement] }, labels);
+    const difference = /^\d+$/.test(labels[key] ?? '') ? Number(labels[key]) - Number(values[0]) : 0;
+    return operator === 'Gt' ? difference > 0 : difference < 0;
+  });
+}
+
+/** Splits at the commas that are outside parentheses. */
+function termsOf(selector: string): string[] {
+  return selector.trim() === '' ? [] : selector.split(/,(?![^()]*\))/).map((term) => term.trim());
+}
+
+function parseTerm(term: string): Requirement {
+  const [, negated, bare] = /^(!?)\s*([\w./-]+)$/.exec(term) ?? [];
+  if (bare) return { key: bare, operator: negated ? 'DoesNotExist' : 'Exists', values: [] };
+
+  const [, key, sign, value = ''] = /^([\w./-]+)\s*(==?|!=|[<>])\s*(\S*)$/.exec(term) ?? [];
+  if (key) return { key, operator: comparisons[sign as keyof typeof comparisons], values: [value] };
+
+  const [, setKey, word, list = ''] = /^([\w./-]+)\s+(in|notin)\s*\(([^()]*)\)$/.exec(term) ?? [];
+  const values = list.split(',').map((item) => item.trim());
+  if (setKey) return { key: setKey, operator: word === 'in' ? 'In' : 'NotIn', values };
+
+  const remedy = 'Write terms like pool=game, pool!=web, tier in (a,b), gpu or !gpu, with commas between them.';
+  throw new TrimtabError(`"${term}" is not a term of a label selector.`, remedy);
+}
+
+/** A requirement that no label can meet would leave nodes unprotected without a word. */
+function checkRequirement({ key, operator, values }: Requirement): void {
+  const spelling = 'Use up to 63 letters, digits, "-", "_" and ".", with a letter or digit at each end.';
+  if (!labelKey.test(key)) throw new TrimtabError(`"${key}" is not a label key.`, spelling);
+  const malformed = values.find((value) => !labelValue.test(value));
+  if (malformed !== undefined) throw new TrimtabError(`"${malformed}" is not a label value.`, spelling);
+
+  const takesValues = operator !== 'Exists' && operator !== 'DoesNotExist';
+  if (takesValues && values.length === 0) throw new TrimtabError(`${key} ${operator} has no values.`, 'List some.');
+  if (!takesValues && values.length > 0) throw new TrimtabError(`${key} ${operator} takes no values.`, 'Remove them.');
+  if ((operator === 'Gt' || operator === 'Lt') && !/^\d+$/.test(values[0] ?? '')) {
+    throw new TrimtabError(`${key} is compared with "${values[0]}".`, '< and > take a whole number.');
+  }
+}

@@ -1,0 +1,81 @@
+import type { ObserveContext } from '../../planner/module.ts';
+import { type Claims, claimsOf } from './claims.ts';
+import type { ComputeApi } from './compute/api.ts';
+import { ComputeError } from './compute/compute-error.ts';
+import { type ClusterNode, readNodes } from './nodes.ts';
+import { type Reading, readPolicyTypes, readVms } from './read-cloud.ts';
+import { type Attachment, attachmentOf } from './records.ts';
+import { type Rule, ruleOf } from './rule.ts';
+import { regionOf, type SecurityPolicy } from './security-policy.ts';
+import { parseInterfaceKey, type Vm, type VmLocation, vmKey } from './vm.ts';
+
+export interface Observed {
+  rules: Rule[];
+  nodes: Map<string, ClusterNode>;
+  claims: Claims;
+  /** What the declarations that the cluster has accepted ask for. Doing that much is upkeep. */
+  acceptedClaims: Claims;
+  attachments: Map<string, Attachment>;
+  /** Every VM that has a claim or an attachment. */
+  vms: Map<string, Reading<Vm>>;
+  policyTypes: Map<string, Reading<string>>;
+}
+
+/** Something to read. What was read under the same stamp serves until the next full pass. */
+type Wanted<T> = Map<string, { subject: T; stamp: string }>;
+
+export async function observe(context: ObserveContext, api: ComputeApi): Promise<Observed> {
+  const rules = context.declarations.map(({ value }) => ruleOf(value));
+  const attachments = new Map([...context.records].map(([key, record]) => [key, attachmentOf(record) as Attachment]));
+  const nodes = await readNodes(context);
+  const claims = claimsOf(rules, nodes);
+  const [vms, policyTypes] = await Promise.all([
+    readChanged(context, 'vms', wantedVms(claims, attachments), (locations) => readVms(api, locations)),
+    readChanged(context, 'policies', wantedPolicies(rules, nodes), (policies) => readPolicyTypes(api, policies)),
+  ]);
+  const acceptedClaims = claimsOf(context.accepted.map(ruleOf), nodes);
+  const byName = new Map(nodes.map((node) => [node.name, node]));
+  return { rules, nodes: byName, claims, acceptedClaims, attachments, vms, policyTypes };
+}
+
+function wantedVms({ byInterface }: Claims, attachments: Map<string, Attachment>): Wanted<VmLocation> {
+  const wanted: Wanted<VmLocation> = new Map();
+  const want = (key: string, stamp: string): void => {
+    const { vm } = parseInterfaceKey(key);
+    wanted.set(vmKey(vm), { subject: vm, stamp: `${wanted.get(vmKey(vm))?.stamp ?? ''} ${stamp}` });
+  };
+  for (const [key, [{ node, policy }]] of byInterface) want(key, `${node.incarnation} ${policy}`);
+  for (const [key, { state, since }] of attachments) if (state !== 'detached') want(key, `${state} ${since}`);
+  return wanted;
+}
+
+/** Of a list, only the policies of this cluster's regions: the others may be in projects that it cannot read. */
+function wantedPolicies(rules: Rule[], nodes: ClusterNode[]): Wanted<SecurityPolicy> {
+  const regions = new Set(nodes.map(({ vm }) => vm && regionOf(vm.zone)));
+  const policies = rules.flatMap((rule) =>
+    [...rule.policies.values()].filter(({ region }) => rule.policies.size === 1 || regions.has(region)),
+  );
+  return new Map(policies.map((policy) => [policy.path, { subject: policy, stamp: '' }]));
+}
+
+async function readChanged<Subject, T>(
+  { cache, changed }: ObserveContext,
+  name: string,
+  wanted: Wanted<Subject>,
+  read: (subjects: Subject[]) => Promise<Map<string, Reading<T>>>,
+): Promise<Map<string, Reading<T>>> {
+  type Kept = Map<string, { stamp: string; value: T }>;
+  const kept = (changed && (cache.get(name) as Kept | undefined)) || new Map();
+  const stale = [...wanted].filter(([key, { stamp }]) => kept.get(key)?.stamp !== stamp);
+  const fresh = await read(stale.map(([, { subject }]) => subject));
+
+  const readings = new Map<string, Reading<T>>();
+  const keep: Kept = new Map();
+  for (const [key, { stamp }] of wanted) {
+    const value: Reading<T> = fresh.has(key) ? fresh.get(key) : kept.get(key).value;
+    readings.set(key, value);
+    if (value !== undefined && !(value instanceof ComputeError)) keep.set(key, { stamp, value });
+  }
+  cache.set(name, keep);
+  return readings;
+}

@@ -1,0 +1,39 @@
+import type { ModulePlan, PlanContext, Task } from '../../planner/module.ts';
+import { attachTask } from './attach.ts';
+import { Coverage } from './coverage.ts';
+import { planDetachments } from './detach.ts';
+import type { Observed } from './observe.ts';
+import { Problems } from './problems.ts';
+import { protectionOf } from './protection.ts';
+import { parseInterfaceKey } from './vm.ts';
+
+export function plan(context: PlanContext, observed: Observed): ModulePlan {
+  const coverage = new Map(context.declarations.map(({ name, position }) => [name, new Coverage(name, position)]));
+  const problems = new Problems(context);
+  problems.addCloudReadings(observed);
+  for (const { rule, node } of observed.claims.unlocated) {
+    coverage.get(rule.name)?.add(node.name, node.providerId ? 'not-compute-engine' : 'no-provider-id');
+  }
+
+  const attachments: Task[] = [];
+  for (const [key, claims] of observed.claims.byInterface) {
+    const protection = protectionOf(key, claims, observed);
+    const decisive = claims.find(({ policy }) => policy) ?? claims[0];
+    for (const { rule, node } of claims) coverage.get(rule.name)?.add(node.name, protection);
+    if (protection === 'not-attached') attachments.push(attachTask(key, decisive, context, observed));
+    if (protection === 'conflict') problems.addConflict(claims, parseInterfaceKey(key).nic);
+    if (protection === 'wrong-region') for (const claim of claims) problems.addWrongRegion(claim);
+  }
+
+  const { tasks: detachments, dropRecords } = planDetachments(observed, context.now);
+  const reports = [...coverage.values()];
+  return {
+    tasks: [...attachments, ...detachments],
+    dropRecords,
+    problems: problems.all(),
+    notices: reports.flatMap((report) => report.notices()),
+    health: reports.map((report) => report.health()),
+    gauges: reports.flatMap((report) => report.gauges()),
+    facts: Object.fromEntries([...coverage].map(([name, report]) => [name, report.facts()])),
+  };
+}

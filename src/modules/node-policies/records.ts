@@ -1,0 +1,34 @@
+import type { Json } from '../../model/json.ts';
+import { TrimtabError } from '../../model/problem.ts';
+
+/** What trimtab did to one interface, under its `interfaceKey`. Nothing without a record is ever detached. */
+export type Attachment = {
+  format: 1;
+  /** `attaching` is written before the request. `detached` stays a while, to count towards a mass detach. */
+  state: 'attaching' | 'attached' | 'detached';
+  /** When it entered that state, in milliseconds. */
+  since: number;
+  node: string;
+  instanceId: string;
+  /** Ours. During a change these are the old policy and the new one. */
+  policies: string[];
+};
+
+/** How long an operation may take, and how long a detach counts as recent. */
+export const settlingTime = 10 * 60_000;
+
+export function attachmentOf(record: Json | undefined): Attachment | undefined {
+  const attachment = record as Attachment | undefined;
+  if (attachment && attachment.format !== 1) {
+    throw new TrimtabError('A newer trimtab recorded the node policies.', 'Upgrade this one.');
+  }
+  return attachment;
+}
+
+export function ourPolicies(attachment: Attachment | undefined, instanceId: string): string[] {
+  return attachment?.instanceId === instanceId ? attachment.policies : [];
+}
+
+export function isRecent({ since }: Attachment, now: Date): boolean {
+  return now.getTime() - since < settlingTime;
+}

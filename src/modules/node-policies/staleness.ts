@@ -1,0 +1,40 @@
+import type { LiveReader } from '../../kube/client.ts';
+import { sameJson } from '../../model/json.ts';
+import { type Change, type Seen, selectedLabels } from './change.ts';
+import type { ComputeApi } from './compute/api.ts';
+import { ComputeError } from './compute/compute-error.ts';
+import { nodeKind } from './nodes.ts';
+import { carriesOnly, policiesIn, type Vm } from './vm.ts';
+
+/** Whether there is nothing left to do. A VM that is gone has no policy to detach. */
+export function isDone({ nic, to, instanceId }: Change & Seen, vm: Vm | undefined): boolean {
+  if (vm?.id !== instanceId) return to === null;
+  const carried = vm.interfaces[nic] ?? [];
+  return carriesOnly(carried, to) && (to === null || carried.length > 0);
+}
+
+/** Says how the VM differs from what the plan saw. */
+export function vmDifference(
+  { vm: { name }, nic, from, instanceId }: Change & Seen,
+  vm: Vm | undefined,
+): string | undefined {
+  if (vm?.id !== instanceId) return `The VM ${name} was ${vm ? 'recreated' : 'deleted'} after the plan was made.`;
+  const carried = vm.interfaces[nic] ?? [];
+  if (sameJson(carried, from)) return undefined;
+  return `${name}/${nic} changed after the plan was made: it carries ${policiesIn(carried).join(' and ') || 'no policy'}.`;
+}
+
+export async function whyStale(change: Change & Seen, live: LiveReader, api: ComputeApi): Promise<string | undefined> {
+  const node = await live.get({ ...nodeKind, name: change.node }, { metadataOnly: true });
+  if (!sameJson(selectedLabels(Object.keys(change.labels), node?.metadata.labels), change.labels)) {
+    return `The node ${change.node} was ${node ? 'relabelled' : 'deleted'} after the plan was made.`;
+  }
+  try {
+    const vm = await api.getVm(change.vm);
+    return isDone(change, vm) ? undefined : vmDifference(change, vm);
+  } catch (error) {
+    // An outage must not hold up the plan's other steps. The task reads the VM again before it writes.
+    if (error instanceof ComputeError) return undefined;
+    throw error;
+  }
+}

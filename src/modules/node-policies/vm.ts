@@ -1,0 +1,36 @@
+export type VmLocation = { project: string; zone: string; name: string };
+
+/** The policy on each external address of an interface, IPv4 and IPv6; null where there is none. */
+export type Carried = (string | null)[];
+
+export interface Vm {
+  /** Instance groups reuse names, so only this tells a VM from the one that it replaced. */
+  id: string;
+  interfaces: Record<string, Carried>;
+}
+
+const providerId = /^gce:\/\/([a-z\d][-a-z\d.:]*)\/([a-z\d]+(?:-[a-z\d]+)+)\/([a-z][-a-z\d]*)$/;
+
+/** Undefined for a node that is not on Compute Engine. */
+export function locate(id: string): VmLocation | undefined {
+  const [, project = '', zone = '', name] = providerId.exec(id) ?? [];
+  return name === undefined ? undefined : { project, zone, name };
+}
+
+export const zoneKey = ({ project, zone }: VmLocation): string => `${project}/${zone}`;
+export const vmKey = (vm: VmLocation): string => `${zoneKey(vm)}/${vm.name}`;
+export const interfaceKey = (vm: VmLocation, nic: string): string => `${vmKey(vm)}/${nic}`;
+
+export function parseInterfaceKey(key: string): { vm: VmLocation; nic: string } {
+  const [project = '', zone = '', name = '', nic = ''] = key.split('/');
+  return { vm: { project, zone, name }, nic };
+}
+
+export function policiesIn(carried: Carried): string[] {
+  return [...new Set(carried.filter((policy) => policy !== null))];
+}
+
+/** Whether every address has `policy`, or with null, none has any. */
+export function carriesOnly(carried: Carried, policy: string | null): boolean {
+  return carried.every((its) => its === policy);
+}
