@@ -11,6 +11,8 @@ export interface ExecRequest {
   command: string[];
   /** Servers before 1.30 cannot signal the end of input, so the command must know how much to read. */
   input?: Buffer;
+  /** The default is 1 MiB. */
+  maxOutputBytes?: number;
   signal: AbortSignal;
 }
 
@@ -22,13 +24,12 @@ export interface ExecResult {
 /** The command certainly did not start. After any other error, it may have run or still be running. */
 export class ExecRefused extends TrimtabError {}
 
-const maxOutputBytes = 1024 * 1024;
 /** Load balancers cut a connection that stays silent, as it does during a long migration. */
 const pingInterval = 20_000;
 
 /** Runs a command in a container. Standard error is discarded, because nobody can tell what secrets it holds. */
 export async function execInPod(transport: Transport, request: ExecRequest): Promise<ExecResult> {
-  const { namespace, pod, container, command, input, signal } = request;
+  const { namespace, pod, container, command, input, signal, maxOutputBytes = 2 ** 20 } = request;
   const chunks: Buffer[] = [];
   let size = 0;
   const stdout = new Writable({
@@ -58,7 +59,7 @@ export async function execInPod(transport: Transport, request: ExecRequest): Pro
   signal.removeEventListener('abort', hangUp);
 
   if (!status) throw new TrimtabError(`The connection to pod ${namespace}/${pod} ended before its command did.`);
-  if (size > maxOutputBytes) throw new TrimtabError(`A command in pod ${namespace}/${pod} printed more than 1 MiB.`);
+  if (size > maxOutputBytes) throw new TrimtabError(`A command in pod ${namespace}/${pod} printed too much.`);
   return { exitCode: exitCodeOf(status), stdout: Buffer.concat(chunks) };
 }
 
