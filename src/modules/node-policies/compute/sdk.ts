@@ -1,9 +1,9 @@
 import { addAbortListener } from 'node:events';
 import type { InstancesClient } from '@google-cloud/compute';
 import { messageOf } from '../../../model/problem.ts';
+import { type ClientOptions, clientOptions } from './client-options.ts';
 import { ComputeError, classify, credentialsRemedy } from './compute-error.ts';
 
-type ClientOptions = ConstructorParameters<typeof InstancesClient>[0];
 type Client = Pick<InstancesClient, 'initialize' | 'innerApiCalls'>;
 
 // One by one: the package's index loads over a hundred clients.
@@ -32,6 +32,7 @@ export interface Call {
 export class Sdk {
   readonly #standIn: string | undefined;
   readonly #clients = new Map<Service, Promise<Client>>();
+  #options: Promise<ClientOptions> | undefined;
 
   constructor(standIn: string | undefined) {
     this.#standIn = standIn;
@@ -39,10 +40,15 @@ export class Sdk {
 
   /** One attempt. It resolves to the whole response, and rejects with a `ComputeError` unless aborted. */
   async send<Response>(call: Call, signal?: AbortSignal): Promise<Response> {
-    const client = await this.client(call.service).catch((error) => {
+    const client = await this.#client(call.service).catch((error) => {
       if (error instanceof ComputeError) throw error;
-      const message = `Google Cloud credentials could not be loaded: ${messageOf(error).split('. ')[0]}.`;
-      throw new ComputeError('refused', message, credentialsRemedy(call.permissions));
+      // A parser's message would quote the key file.
+      const why = error instanceof SyntaxError ? 'the file is not JSON' : messageOf(error).split('. ')[0];
+      throw new ComputeError(
+        'refused',
+        `There are no usable Google Cloud credentials: ${why}.`,
+        credentialsRemedy(call.permissions),
+      );
     });
     signal?.throwIfAborted();
 
@@ -72,7 +78,7 @@ export class Sdk {
     });
   }
 
-  client(service: Service): Promise<Client> {
+  #client(service: Service): Promise<Client> {
     const client = this.#clients.get(service) ?? this.#connect(service);
     this.#clients.set(service, client);
     return client;
@@ -80,31 +86,16 @@ export class Sdk {
 
   async #connect(service: Service): Promise<Client> {
     try {
-      const [Client, options] = await Promise.all([services[service](), this.#options()]);
-      const client = new Client(options);
+      this.#options ??= clientOptions(this.#standIn);
+      const [Client, options] = await Promise.all([services[service](), this.#options]);
+      const client = new Client({ ...options });
       await client.initialize();
       return client;
     } catch (error) {
       // Credentials may be there by the next pass.
       this.#clients.delete(service);
+      this.#options = undefined;
       throw error;
     }
-  }
-
-  async #options(): Promise<ClientOptions> {
-    // Every call names its project; without one here, the SDK asks gcloud and the metadata server.
-    const common = { fallback: true, projectId: 'unused' };
-    if (!this.#standIn) return common;
-
-    const url = URL.parse(this.#standIn);
-    if (!url || !/^https?:$/.test(url.protocol)) {
-      const remedy = 'Write it like http://127.0.0.1:8080, or unset it to use Google Cloud.';
-      throw new ComputeError('refused', 'TRIMTAB_COMPUTE_ENDPOINT is not a URL.', remedy);
-    }
-    const { PassThroughClient } = await import('google-auth-library');
-    const protocol = url.protocol.slice(0, -1);
-    const port = Number(url.port) || (protocol === 'http' ? 80 : 443);
-    // The SDK types this option with its own copy of google-auth-library.
-    return { ...common, apiEndpoint: url.hostname, protocol, port, authClient: new PassThroughClient() as never };
   }
 }
