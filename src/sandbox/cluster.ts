@@ -30,7 +30,7 @@ export async function startSandboxCluster(options: ClusterOptions = {}): Promise
     await Promise.all(nodes.map((node) => addNode(client, node)));
     if (workloads) {
       await client.create(defaultStorageClass, { manager: 'sandbox' });
-      simulateWorkloads(client, simulation.signal);
+      await simulateWorkloads(client, simulation.signal);
     }
   } catch (error) {
     await stop();

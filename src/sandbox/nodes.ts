@@ -3,11 +3,13 @@ import type { KubeClient } from '../kube/client.ts';
 export interface SandboxNode {
   name: string;
   labels?: Record<string, string>;
+  annotations?: Record<string, string>;
   providerID?: string;
 }
 
 /** Registers a Node that is Ready, with no kubelet behind it. */
-export async function addNode(client: KubeClient, { name, labels, providerID }: SandboxNode): Promise<void> {
+export async function addNode(client: KubeClient, node: SandboxNode): Promise<void> {
+  const { name, labels, annotations, providerID } = node;
   const capacity = { cpu: '64', memory: '256Gi', pods: '1000' };
   const { serverVersion } = await client.discovery();
   await client.create(
@@ -16,6 +18,7 @@ export async function addNode(client: KubeClient, { name, labels, providerID }: 
       kind: 'Node',
       metadata: {
         name,
+        annotations,
         labels: {
           'kubernetes.io/hostname': name,
           'kubernetes.io/os': 'linux',

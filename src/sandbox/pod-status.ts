@@ -67,9 +67,8 @@ function containerStatus({ metadata }: Pod, { name, image = '' }: V1Container, s
     CrashLoopBackOff: { waiting: { reason: state, message: `back-off restarting failed container ${name}` } },
     ImagePullBackOff: { waiting: { reason: state, message: `Back-off pulling image "${image}"` } },
   };
-  const [repository, digest = `sha256:${hash('sha256', image)}`] = image
-    .replace(/:[^/:@]+(?=@|$)(?<!@sha256:\w+)/, '')
-    .split('@');
+  const [tagged = '', digest = `sha256:${hash('sha256', image)}`] = image.split('@');
+  const repository = tagged.replace(/:[^/:]+$/, '');
   const isPulled = state !== 'ImagePullBackOff';
   return {
     name,
