@@ -1,13 +1,13 @@
-import { generateKeyPairSync, randomBytes, randomInt } from 'node:crypto';
+import { generateKeyPairSync, randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { readFileSync, writeFileSync } from 'node:fs';
-import { createServer } from 'node:net';
 import { join } from 'node:path';
 import pRetry from 'p-retry';
 import { stringify } from 'yaml';
 import { KubeClient } from '../kube/client.ts';
 import { messageOf, TrimtabError } from '../model/problem.ts';
 import { type ProgramName, programPath } from '../programs/index.ts';
+import { freePort } from './free-port.ts';
 import { type Server, tetheredFolder, tetheredServer } from './tether.ts';
 
 export interface ControlPlaneOptions {
@@ -151,16 +151,4 @@ export class ControlPlane {
       throw crash.signal.reason ?? new TrimtabError(`${what} did not become ready: ${messageOf(error)}`);
     });
   }
-}
-
-/** Below the range that outgoing connections draw from, so that none takes it while the API server is down. */
-function freePort(): Promise<number> {
-  const attempt = async (): Promise<number> => {
-    const port = randomInt(15_000, 30_000);
-    const probe = createServer().listen(port, '127.0.0.1');
-    await once(probe, 'listening');
-    await once(probe.close(), 'close');
-    return port;
-  };
-  return pRetry(attempt, { retries: 20, minTimeout: 0 });
 }

@@ -41,6 +41,7 @@ export function spawnTrimtab(args: string[], { cluster, cwd, env, input = '', ca
       XDG_CACHE_HOME: cache ?? join(scratchFolder(), 'cache'),
       TRIMTAB_PROGRAMS_DIR: programsFolder(),
       METADATA_SERVER_DETECTION: 'none',
+      TRIMTAB_TRIVY_DATABASE: join(scratchFolder(), 'no-trivy-database'),
       // picocolors turns colour on wherever CI is set.
       NO_COLOR: env?.FORCE_COLOR ? undefined : '1',
       ...env,
