@@ -1,0 +1,54 @@
+import { execFile } from 'node:child_process';
+import { mkdtemp, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { TrimtabError } from '../model/problem.ts';
+import type { ProgramName } from '../programs/index.ts';
+import { formatBytes, limits } from './limits.ts';
+
+export interface RunOptions {
+  input?: string | Uint8Array;
+  /** All that the program sees of the environment, besides an empty home folder. */
+  env?: NodeJS.ProcessEnv;
+  cwd?: string;
+  signal?: AbortSignal;
+}
+
+/** The program ran and refused. `stderr` may quote its input, so the message leaves it out. */
+export class RenderFailed extends TrimtabError {
+  readonly stderr: string;
+
+  constructor(program: string, stderr: string) {
+    super(`${program} failed.`);
+    this.stderr = stderr;
+  }
+}
+
+/** A program's standard output. It runs with no credentials, plug-ins or PATH, within the limits of time and size. */
+export async function runRenderer(name: ProgramName, args: string[], options: RunOptions = {}): Promise<string> {
+  const program = await (await import('../programs/index.ts')).programPath(name);
+  const home = await mkdtemp(join(tmpdir(), 'trimtab-home-'));
+  try {
+    const env = { HOME: home, TMPDIR: home, PATH: home, ...options.env };
+    return await run(name, program, args, { ...options, cwd: options.cwd ?? home, env });
+  } finally {
+    await rm(home, { recursive: true, force: true });
+  }
+}
+
+function run(name: string, program: string, args: string[], { input, ...options }: RunOptions): Promise<string> {
+  const bounds = { timeout: limits.renderSeconds * 1000, maxBuffer: limits.fileBytes, killSignal: 'SIGKILL' } as const;
+  return new Promise((resolve, reject) => {
+    const child = execFile(program, args, { ...options, ...bounds }, (error, stdout, stderr) => {
+      if (!error) resolve(stdout);
+      else if (options.signal?.aborted) reject(options.signal.reason);
+      else if (error.code === 'ERR_CHILD_PROCESS_STDIO_MAXBUFFER') {
+        reject(new TrimtabError(`The output of ${name} is past the size limit of ${formatBytes(limits.fileBytes)}.`));
+      } else if (error.killed)
+        reject(new TrimtabError(`${name} ran past the time limit of ${limits.renderSeconds} s.`));
+      else reject(new RenderFailed(name, stderr.trim() || `it ended with ${error.signal ?? error.code}`));
+    });
+    // When the program ends early, its exit status says why.
+    child.stdin?.on('error', () => {}).end(input);
+  });
+}
