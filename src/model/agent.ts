@@ -12,7 +12,5 @@ export function agentName(installation: string): string {
   return name.length <= 63 ? name : `${name.slice(0, 54)}-${digestText(installation).slice(0, 8)}`;
 }
 
-/** On an agent's pod for as long as that replica's service is ready. */
-export function servingAnnotation(service: string): string {
-  return `serving.trimtab.dev/${service}`;
-}
+/** On webhook configurations that need the agent to answer. Its value is the installation. */
+export const servedByLabel = 'trimtab.dev/served-by';

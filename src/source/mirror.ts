@@ -14,7 +14,7 @@ export interface Remote {
   credentials(): GitCredentials;
 }
 
-const followed = 'refs/heads/followed';
+const followed = 'refs/trimtab/followed';
 const isCommitId = (ref: string): boolean => /^[0-9a-f]{40}$/.test(ref);
 
 /** A bare copy of a remote repository, in a folder that nothing else uses. */
@@ -85,7 +85,8 @@ export class Mirror {
   async #create(): Promise<void> {
     if (existsSync(join(this.folder, 'objects'))) return;
     await mkdir(this.folder, { recursive: true, mode: 0o700 });
-    await this.git().raw('init', '--bare', '--quiet', '--initial-branch=followed');
+    await this.git().raw('init', '--bare', '--quiet');
+    await this.git().raw('symbolic-ref', 'HEAD', followed);
   }
 
   async #resolve(revision: string): Promise<string | undefined> {

@@ -1,0 +1,93 @@
+import { agentName } from '../../model/agent.ts';
+import type { KubeObject } from '../../model/object.ts';
+import type { Right } from '../../model/right.ts';
+import type { Scope } from '../../model/settings.ts';
+
+export const rbacVersion = 'rbac.authorization.k8s.io/v1';
+
+/** One verb on one resource, in one namespace or with none across the cluster. */
+export interface Permission {
+  namespace?: string;
+  group: string;
+  resource: string;
+  verb: string;
+  name?: string;
+}
+
+export function permissionsOf(rights: Right[], scope: Scope): Permission[] {
+  const namespacesOf = (where: Right['where']): (string | undefined)[] => {
+    if (where === 'targets' && scope.mode !== 'AllNamespaces') return scope.targetNamespaces;
+    return [where === 'own' ? scope.namespace : typeof where === 'object' ? where.namespace : undefined];
+  };
+  const all = new Map<string, Permission>();
+  const keyOf = ({ namespace, group, resource, verb, name }: Permission): string =>
+    [namespace, group, resource, verb, name].join(' ');
+  for (const { where, apiGroups, resources, verbs, resourceNames = [undefined] } of rights) {
+    const spread = apiGroups.flatMap((group) =>
+      resources.flatMap((resource) =>
+        verbs.flatMap((verb) => resourceNames.map((name) => ({ group, resource, verb, name }))),
+      ),
+    );
+    for (const namespace of namespacesOf(where)) {
+      for (const one of spread) all.set(keyOf({ ...one, namespace }), { ...one, namespace });
+    }
+  }
+  const isImplied = (one: Permission): boolean =>
+    (one.name !== undefined && all.has(keyOf({ ...one, name: undefined }))) ||
+    (one.namespace !== undefined && all.has(keyOf({ ...one, namespace: undefined })));
+  return [...all.keys()].sort().flatMap((key) => [all.get(key) as Permission].filter((one) => !isImplied(one)));
+}
+
+/** A Role and its binding for each namespace, and a ClusterRole only if something needs one. */
+export function rbacObjects(installation: string, scope: Scope, rights: Right[]): KubeObject[] {
+  const name = agentName(installation);
+  return [...groupBy(permissionsOf(rights, scope), ({ namespace }) => namespace ?? '')].flatMap(
+    ([place, permissions]) => {
+      const kind = place ? 'Role' : 'ClusterRole';
+      const metadata = { name, ...(place && { namespace: place }) };
+      return [
+        { apiVersion: rbacVersion, kind, metadata, rules: rulesOf(permissions) },
+        {
+          apiVersion: rbacVersion,
+          kind: `${kind}Binding`,
+          metadata,
+          roleRef: { apiGroup: 'rbac.authorization.k8s.io', kind, name },
+          subjects: [{ kind: 'ServiceAccount', namespace: scope.namespace, name }],
+        },
+      ];
+    },
+  );
+}
+
+type Rule = Omit<Right, 'where'>;
+
+/** The same permissions in few rules. Two rules are joined only when they differ in a single list. */
+export function rulesOf(permissions: Permission[]): Rule[] {
+  let rules = permissions.map(
+    ({ group, resource, verb, name }): Rule => ({
+      apiGroups: [group],
+      resources: [resource],
+      verbs: [verb],
+      ...(name !== undefined && { resourceNames: [name] }),
+    }),
+  );
+  for (const field of ['verbs', 'resourceNames', 'resources'] as const) {
+    const alike = groupBy(rules, (rule) => JSON.stringify({ ...rule, [field]: field in rule }));
+    rules = [...alike.values()].map((group) => {
+      const first = group[0] as Rule;
+      return first[field] ? { ...first, [field]: group.flatMap((rule) => rule[field] ?? []) } : first;
+    });
+  }
+  return rules;
+}
+
+/** Node 20 has no `Map.groupBy`. */
+export function groupBy<T>(items: T[], keyOf: (item: T) => string): Map<string, T[]> {
+  const groups = new Map<string, T[]>();
+  for (const item of items) {
+    const group = groups.get(keyOf(item)) ?? [];
+    group.push(item);
+    groups.set(keyOf(item), group);
+  }
+  return groups;
+}

@@ -1,0 +1,132 @@
+import type { AddressInfo } from 'node:net';
+import type { Logger } from 'pino';
+import { collectDefaultMetrics, Gauge, Registry } from 'prom-client';
+import { KubeClient } from '../../kube/client.ts';
+import { Watch } from '../../kube/watch.ts';
+import type { HealthReport } from '../../model/health.ts';
+import { stateObjectName } from '../../model/names.ts';
+import type { Accepted } from '../../model/plan.ts';
+import { messageOf } from '../../model/problem.ts';
+import type { ModuleEntry } from '../../planner/module.ts';
+import { changeControl } from '../../state/control.ts';
+import { parseAccepted } from '../../state/state.ts';
+import { configMapKind, type Home, type StateObject } from '../../state/stored.ts';
+import { watchGitSecret } from '../git-secret.ts';
+import { createLog } from '../log.ts';
+import type { AgentOptions } from '../options.ts';
+import { Services } from '../services.ts';
+import { ownPod, settleIn } from '../surroundings.ts';
+import { aborted, Election } from './election.ts';
+import { serveEndpoints } from './endpoints.ts';
+import type { HookTopic } from './hooks.ts';
+import { Readiness } from './readiness.ts';
+
+/** The main thread of one agent process: endpoints, leader election, and the services that every replica runs. */
+export class Replica {
+  readonly #options: AgentOptions;
+  readonly #modules: ModuleEntry[];
+  readonly #client: KubeClient;
+  readonly #log: Logger;
+  readonly #election: Election;
+  readonly #readiness = new Readiness();
+  readonly #metrics = new Registry();
+  readonly #reports = new Map<string, HealthReport[]>();
+  #home: Home | undefined;
+  #hookSecret: string | undefined;
+
+  constructor(options: AgentOptions, modules: ModuleEntry[]) {
+    this.#options = options;
+    this.#modules = modules;
+    this.#client = KubeClient.connect(options.connection);
+    this.#log = createLog(options.logLevel);
+    this.#election = new Election(options, this.#log);
+  }
+
+  /** Resolves when `signal` has been aborted and everything has wound down. */
+  async run(signal: AbortSignal): Promise<void> {
+    const { host, port } = this.#options;
+    const election = this.#election;
+    const endpoints = {
+      whyUnhealthy: () => (election.thread.isStuck ? 'The sync thread is stuck.' : undefined),
+      whyUnready: () => this.#readiness.whyUnready(),
+      metrics: async () =>
+        (await this.#metrics.metrics()) + (election.isLeading ? await election.thread.metrics() : ''),
+      hookSecret: () => this.#hookSecret,
+      onHook: (topic: HookTopic) => this.#onHook(topic),
+    };
+    const server = await serveEndpoints(host, port, endpoints, this.#log);
+    this.#log.info({ host, port: (server.address() as AddressInfo).port }, 'Listening');
+    const failed = election.thread.ended.then((error) => Promise.reject(error));
+    this.#home = await Promise.race([election.thread.home, failed, aborted(signal).then(() => undefined)]);
+    if (this.#home && (await settleIn(this.#client, this.#home, this.#options, this.#log, signal))) {
+      await this.#serve(this.#home, signal);
+    }
+  }
+
+  async #serve(home: Home, signal: AbortSignal): Promise<void> {
+    this.#publishMetrics(home);
+    const services = new Services(this.#modules, {
+      runsOn: 'every-replica',
+      installation: home.installation,
+      client: this.#client,
+      host: this.#options.host,
+      pod: await ownPod(this.#client, home, this.#options),
+      metrics: this.#metrics,
+      log: this.#log,
+      onReady: (service, ready) => this.#readiness.setService(service, ready),
+      onReplan: (module) => this.#election.thread.send({ type: 'replan', module }),
+      onReport: (service, reports) => {
+        this.#reports.set(service, reports);
+        this.#sendReports();
+      },
+    });
+    const electing = this.#election.run(this.#client, home, () => this.#sendReports(), signal);
+    const accepted = new Watch<Accepted, StateObject>(this.#client, configMapKind, {
+      namespace: home.namespace,
+      fieldSelector: `metadata.name=${stateObjectName(home.installation, 'accepted')}`,
+      select: (object) => parseAccepted(object).accepted,
+      onChange: (_, now) => void services.update(now),
+      onError: (error) => this.#log.warn({ error: messageOf(error) }, 'Cannot watch the accepted revision'),
+      signal,
+    });
+    const secret = watchGitSecret(this.#client, home, {
+      name: this.#options.gitSecret,
+      onChange: ({ hookSecret }) => {
+        this.#hookSecret = hookSecret?.trim();
+      },
+      signal,
+    });
+    await Promise.all([accepted.ready, secret]);
+    await services.update([...accepted.items.values()][0]);
+    this.#readiness.phase = 'running';
+
+    await aborted(signal);
+    this.#log.info('Shutting down');
+    this.#readiness.phase = 'stopping';
+    await Promise.all([electing, services.stop()]);
+  }
+
+  /** The Service sends a hook to any replica, so one that does not lead leaves a note that the leader watches. */
+  async #onHook(topic: HookTopic): Promise<void> {
+    this.#election.thread.send({ type: 'hook', topic });
+    if (this.#election.isLeading || !this.#home) return;
+    await changeControl(this.#client, this.#home, ({ hooks }) => ({
+      hooks: { ...hooks, [topic]: new Date().toISOString() },
+    }));
+  }
+
+  #sendReports(): void {
+    for (const [service, reports] of this.#reports) this.#election.thread.send({ type: 'report', service, reports });
+  }
+
+  #publishMetrics({ installation }: Home): void {
+    this.#metrics.setDefaultLabels({ installation });
+    collectDefaultMetrics({ register: this.#metrics, eventLoopMonitoringPrecision: 1000 });
+    const leader = new Gauge({
+      name: 'trimtab_leader',
+      help: 'Whether this replica leads.',
+      registers: [this.#metrics],
+      collect: (): void => leader.set(Number(this.#election.isLeading)),
+    });
+  }
+}

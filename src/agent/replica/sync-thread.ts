@@ -1,0 +1,74 @@
+import { totalmem } from 'node:os';
+import { Worker } from 'node:worker_threads';
+import type { Home } from '../../state/stored.ts';
+import type { FromThread, ThreadData, ToThread } from '../messages.ts';
+import type { AgentOptions } from '../options.ts';
+
+const stuckAfter = 180_000;
+/** Within Prometheus' default timeout. */
+const metricsPatience = 5000;
+
+/**
+ * The thread that fetches, plans and applies. However busy it is, the Lease is renewed and admission reviews are
+ * answered on time; and ending it stops every write at once.
+ */
+export class SyncThread {
+  /** Resolves when the thread knows whose agent it is. */
+  readonly home: Promise<Home>;
+  /** Resolves, never rejects, when the thread has ended: to its error, if it had one. */
+  readonly ended: Promise<unknown>;
+  readonly #worker: Worker;
+  readonly #pulse = new Float64Array(new SharedArrayBuffer(8)).fill(Date.now());
+  readonly #awaitingMetrics = new Set<() => void>();
+  #metrics = '';
+
+  constructor(options: AgentOptions) {
+    const workerData: ThreadData = { options, pulse: this.#pulse };
+    this.#worker = new Worker(new URL('./sync-thread.js', import.meta.url), {
+      workerData,
+      resourceLimits: heapLimits(),
+    });
+    this.ended = new Promise((resolve) => this.#worker.on('error', resolve).on('exit', () => resolve(undefined)));
+    this.home = new Promise((resolve) => {
+      this.#worker.on('message', (message: FromThread) => {
+        if (message.type === 'home') resolve(message.home);
+        else if (message.type === 'stopped') void this.kill();
+        else {
+          this.#metrics = message.text;
+          for (const answer of this.#awaitingMetrics) answer();
+        }
+      });
+    });
+  }
+
+  get isStuck(): boolean {
+    return Date.now() - (this.#pulse[0] as number) > stuckAfter;
+  }
+
+  send(message: ToThread): void {
+    this.#worker.postMessage(message);
+  }
+
+  /** The last ones known, if the thread is too busy to answer. */
+  metrics(): Promise<string> {
+    return new Promise((resolve) => {
+      const answer = (): void => {
+        clearTimeout(timer);
+        this.#awaitingMetrics.delete(answer);
+        resolve(this.#metrics);
+      };
+      const timer = setTimeout(answer, metricsPatience).unref();
+      if (this.#awaitingMetrics.add(answer).size === 1) this.send({ type: 'metrics' });
+    });
+  }
+
+  async kill(): Promise<void> {
+    await this.#worker.terminate();
+  }
+}
+
+/** The rest of the container's memory is for the main thread, git, helm and kustomize. */
+function heapLimits(): { maxOldGenerationSizeMb: number; maxYoungGenerationSizeMb: number } {
+  const available = Math.min(process.constrainedMemory() || Number.POSITIVE_INFINITY, totalmem()) / 2 ** 20;
+  return { maxOldGenerationSizeMb: Math.floor(Math.min(available * 0.6, 4096)), maxYoungGenerationSizeMb: 6 };
+}

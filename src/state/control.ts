@@ -1,0 +1,46 @@
+import type { KubeClient, LiveReader } from '../kube/client.ts';
+import type { Plan } from '../model/plan.ts';
+import { changeRecord, readRecord } from './record.ts';
+import type { Home } from './stored.ts';
+
+/** Who gave a command, when and why. */
+export interface Order {
+  by: string;
+  at: string;
+  reason?: string;
+}
+
+/** Consent to one plan. The agent drops it once that plan has run, or another has taken its place. */
+export interface Approval extends Order {
+  digest: string;
+  revision?: string;
+  /** What it lets through of the held and denied steps: policy names, step ids or step digests. */
+  allow: string[];
+  /** The digests of the plan's steps, stored when it starts to run, so that the rest of it stays approved. */
+  started?: string[];
+}
+
+/** What people and hooks have asked of the agent. */
+export interface Control {
+  suspended?: Order;
+  /** The agent enforces this commit, and does not follow its branch. */
+  pinned?: Order & { revision: string };
+  approval?: Approval;
+  /** A command waits for the plan of this revision, or with none, of the branch's head. */
+  preview?: { id: string; revision?: string };
+  /** When a replica that does not lead last got a hook, by topic. */
+  hooks?: Record<string, string>;
+}
+
+export async function readControl(live: LiveReader, home: Home): Promise<Control> {
+  return (await readRecord<Control>(live, home, 'control')) ?? {};
+}
+
+/** Sets the fields that `change` gives. One that is undefined is removed. */
+export function changeControl(client: KubeClient, home: Home, change: (now: Control) => Control): Promise<Control> {
+  return changeRecord<Control>(client, home, 'control', (now = {}) => ({ ...now, ...change(now) }));
+}
+
+export function approvalOf({ digest, revision }: Plan, order: Order, allow: string[]): Approval {
+  return { ...order, digest, revision, allow };
+}

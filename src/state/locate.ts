@@ -1,0 +1,39 @@
+import { tolerate } from '../kube/api-error.ts';
+import type { LiveReader } from '../kube/client.ts';
+import { labels } from '../model/names.ts';
+import { TrimtabError } from '../model/problem.ts';
+import { defaultStateNamespace } from '../model/settings.ts';
+import { didYouMean } from '../model/suggestion.ts';
+import { configMapKind, type Home } from './stored.ts';
+
+/** The one installation in the cluster that fits what a person has said, which may be nothing. */
+export async function locateInstallation(live: LiveReader, wanted: Partial<Home>): Promise<Home> {
+  const options = {
+    labelSelector: `${labels.state} in (accepted,status,control),${labels.stateOf}`,
+    metadataOnly: true,
+  };
+  const objects =
+    (await live.list(configMapKind, { ...options, namespace: wanted.namespace }).catch(tolerate(403))) ??
+    (await live.list(configMapKind, { ...options, namespace: wanted.namespace ?? defaultStateNamespace }));
+  const all = new Map<string, Home>();
+  for (const { metadata } of objects) {
+    const home = { installation: metadata.labels?.[labels.stateOf], namespace: metadata.namespace } as Home;
+    all.set(`${home.installation} in ${home.namespace}`, home);
+  }
+  const fitting = [...all.values()].filter(
+    ({ installation }) => installation === (wanted.installation ?? installation),
+  );
+  if (fitting.length === 1) return fitting[0] as Home;
+
+  const found = [...all.keys()].join(', ');
+  if (fitting.length > 1) {
+    throw new TrimtabError(`The cluster has several installations: ${found}.`, 'Choose with --installation or -n.');
+  }
+  const names = [...all.values()].map(({ installation }) => installation);
+  throw new TrimtabError(
+    `${live.server} has no installation${wanted.installation ? ` named ${wanted.installation}` : ''}.`,
+    found
+      ? (didYouMean(wanted.installation ?? '', names) ?? `It has ${found}.`)
+      : 'Check --context and --namespace, or make one with "trimtab install" or "trimtab apply".',
+  );
+}

@@ -1,0 +1,64 @@
+import type { LiveReader } from '../kube/client.ts';
+import type { Health, HealthReport } from '../model/health.ts';
+import type { Json } from '../model/json.ts';
+import type { Action, Target } from '../model/plan.ts';
+import { readRecord } from './record.ts';
+import type { Home } from './stored.ts';
+
+/** Why the steps of a plan do not run. */
+export interface Obstacle {
+  type: 'invalid' | 'unsigned' | 'denied' | 'rights' | 'suspended' | 'window' | 'approval' | 'review' | 'held';
+  message: string;
+}
+
+export interface Drift {
+  step: string;
+  target: Target;
+  /** Field managers. */
+  by: string[];
+  /** Somebody keeps undoing the correction, so the agent leaves it until then. */
+  fightingUntil?: string;
+}
+
+export interface StatusError {
+  area: 'git' | 'repository' | 'rights' | 'cluster' | 'step' | 'service';
+  message: string;
+}
+
+/** What the leader last saw. It is written only when it changes, and each list is cut at `listLimit`. */
+export interface Status {
+  source: { url: string; ref: string; path: string };
+  /** What the agent is enforcing. */
+  revision?: string;
+  /** What the branch, tag or commit names. */
+  head?: string;
+  /** `synced` means that nothing is left to do for the head, or for the pinned revision. */
+  sync: 'syncing' | 'synced' | 'drifted' | 'waiting' | 'failed';
+  /** The worst of the managed objects and of `reports`. */
+  health: Health['state'];
+  objects: number;
+  unhealthy: HealthReport[];
+  /** What the modules and their services say, the worst first. */
+  reports: HealthReport[];
+  drift: Drift[];
+  /** The whole plan is in the record `pending`. */
+  pending?: {
+    revision?: string;
+    digest: string;
+    obstacle: Obstacle;
+    totals: Record<Action, number>;
+    held: { step: string; policy: string; message: string }[];
+  };
+  errors: StatusError[];
+  /** By module. */
+  facts: Record<string, Json>;
+  /** The replica that wrote this. */
+  leader: string;
+  changedAt: string;
+}
+
+export const listLimit = 200;
+
+export function readStatus(live: LiveReader, home: Home): Promise<Status | undefined> {
+  return readRecord(live, home, 'status');
+}
