@@ -1,3 +1,24 @@
 import type { Module } from '../../planner/module.ts';
+import { execute } from './execute.ts';
+import { admissionPort } from './names.ts';
+import { type Observed, observe } from './observe.ts';
+import { plan } from './plan.ts';
+import { inputs, rights } from './rights.ts';
+import { validate } from './validate.ts';
 
-export const webhooks: Module = { plan: () => ({}) };
+export const webhooks: Module<Observed> = {
+  validate,
+  rights,
+  inputs,
+  observe,
+  plan,
+  execute,
+  services: [
+    {
+      name: 'admission',
+      runsOn: 'every-replica',
+      ports: [{ name: 'admission', port: admissionPort }],
+      run: async (context) => (await import('./server/service.ts')).runAdmission(context),
+    },
+  ],
+};

@@ -1,0 +1,80 @@
+import { servedByLabel } from '../../model/agent.ts';
+import type { KubeObject } from '../../model/object.ts';
+import type { Risk } from '../../model/plan.ts';
+import type { Backend } from './backend.ts';
+import { type Entry, liveEntry } from './entry.ts';
+import { labelsOfNamespace } from './manifests.ts';
+import { ownSelectorAnnotation, risksAnnotation } from './names.ts';
+import type { Planning } from './observe.ts';
+import type { Registration } from './registration.ts';
+import { boundaryRisks, lockOutRisks } from './risks.ts';
+import { rulesOf } from './rules.ts';
+import { conditionsOf, type Requirement, requirementsOf, withOthers } from './scope.ts';
+
+/** What a registration writes into one of its targets, but for the CA. */
+export interface Wanted {
+  entry: Entry;
+  labels?: Record<string, string>;
+  annotations?: Record<string, string>;
+  risks: Risk[];
+}
+
+export function clientConfigOf({ service, spec }: Registration): Entry['clientConfig'] {
+  return service ? { service } : { url: spec.url };
+}
+
+function formerRequirements(live: KubeObject | undefined): Requirement[] | undefined {
+  try {
+    const former: unknown = JSON.parse(live?.metadata.annotations?.[ownSelectorAnnotation] ?? '');
+    return Array.isArray(former) && former.every((one) => one?.key) ? former : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** The server's defaults are spelled out too: a field that we do not own could be edited unseen. */
+export function admissionOf(
+  registration: Registration,
+  live: KubeObject | undefined,
+  backend: Backend | undefined,
+  { context, observed }: Planning,
+): Wanted {
+  const { spec, webhookName, defaults } = registration;
+  const { installation, settings } = context;
+  const rules = rulesOf(spec, observed.resources, settings.mode);
+  const ours = requirementsOf(spec, settings);
+  const liveSelector = liveEntry(registration, live)?.namespaceSelector;
+  const home = backend?.service.namespace;
+  const labels = home ? labelsOfNamespace(home, context, observed.namespaceLabels.get(home)) : undefined;
+  const risks = [
+    ...(backend ? lockOutRisks(registration, rules, backend, settings, labels) : []),
+    ...boundaryRisks(rules, observed.resources, settings),
+  ];
+  return {
+    entry: {
+      name: webhookName,
+      clientConfig: clientConfigOf(registration),
+      rules,
+      namespaceSelector: withOthers(ours, formerRequirements(live) ?? ours, liveSelector),
+      objectSelector: spec.objectSelector ?? {},
+      matchConditions: [...conditionsOf(installation, settings), ...(spec.matchConditions ?? [])],
+      failurePolicy: spec.failurePolicy ?? 'Fail',
+      matchPolicy: spec.matchPolicy ?? 'Equivalent',
+      sideEffects: spec.sideEffects ?? 'None',
+      timeoutSeconds: spec.timeoutSeconds ?? 10,
+      admissionReviewVersions: spec.admissionReviewVersions ?? ['v1'],
+      reinvocationPolicy: spec.type === 'Mutating' ? (spec.reinvocationPolicy ?? 'Never') : undefined,
+    },
+    labels: defaults && { [servedByLabel]: installation },
+    annotations: {
+      [ownSelectorAnnotation]: JSON.stringify(ours),
+      ...(risks.length > 0 && { [risksAnnotation]: risks.map(({ type }) => type).join() }),
+    },
+    risks,
+  };
+}
+
+export function conversionOf(registration: Registration): Wanted {
+  const conversionReviewVersions = registration.spec.conversionReviewVersions ?? ['v1'];
+  return { entry: { clientConfig: clientConfigOf(registration), conversionReviewVersions }, risks: [] };
+}

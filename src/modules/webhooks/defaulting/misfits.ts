@@ -1,0 +1,51 @@
+import type { Defaults } from '../../../generated/defaults.ts';
+import { ApiError } from '../../../kube/api-error.ts';
+import type { JsonObject } from '../../../model/json.ts';
+import type { KubeObject } from '../../../model/object.ts';
+import type { ObserveContext } from '../../../planner/module.ts';
+import { explain } from '../../../planner/refusal.ts';
+import { type Finding, finding } from '../finding.ts';
+import { findResource, type KnownResource } from '../resources.ts';
+import { leavesOf, nest } from './template.ts';
+
+/**
+ * Asks the API server whether each default fits each kind. It would drop a misspelled field without a word, and a
+ * value of the wrong type would fail every request. A CRD in the repository may be about to change, so it is not asked.
+ */
+export async function misfitsOf(
+  { kinds, defaults, rules = [] }: Defaults['spec'],
+  { live, settings }: ObserveContext,
+  resources: KnownResource[],
+): Promise<Finding[]> {
+  const trees = [
+    { at: ['defaults'], tree: defaults, isComputed: false },
+    ...rules.flatMap((rule, index) => [
+      { at: ['rules', index, 'defaults'], tree: rule.defaults, isComputed: false },
+      { at: ['rules', index, 'computed'], tree: rule.computed, isComputed: true },
+    ]),
+  ];
+  const namespace = settings.targetNamespaces[0] ?? settings.namespace;
+  const checks = kinds
+    .filter((kind) => findResource(resources, kind)?.isDeclared !== true)
+    .flatMap((kind) =>
+      trees.flatMap(({ at, tree, isComputed }) =>
+        leavesOf(tree).map(async ({ pattern, written, value }) => {
+          // A null fits every type, so only the path of a computed value is checked.
+          const body = nest(pattern, isComputed ? null : value) as JsonObject;
+          const metadata = { ...(body.metadata as JsonObject), namespace, name: 'trimtab-probe' };
+          const error = await live
+            .dryRun('apply', { ...body, ...kind, metadata } as KubeObject, { retries: 0 })
+            .catch((error) => error);
+          const misfit = error instanceof ApiError && error.isSchemaMismatch && misfitIn(explain(error, false));
+          const remedy = 'Correct it, or give this kind a Defaults of its own.';
+          return finding(misfit, [...at, ...written], `This does not fit ${kind.kind}: ${misfit}.`, remedy);
+        }),
+      ),
+    );
+  return (await Promise.all(checks)).flat();
+}
+
+/** The probe's list items lack their keys, which the server also reports. */
+function misfitIn(explanation: string): string | undefined {
+  return explanation.split('; ').find((part) => /unknown field|: expected /.test(part));
+}

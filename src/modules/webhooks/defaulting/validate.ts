@@ -1,0 +1,88 @@
+import type { Defaults } from '../../../generated/defaults.ts';
+import { compileCel } from '../../../model/cel.ts';
+import { type FieldPath, formatPath, valueAt } from '../../../model/json.ts';
+import { messageOf } from '../../../model/problem.ts';
+import { type Finding, finding } from '../finding.ts';
+import { variableNames } from './expression.ts';
+import { everyItem, type Leaf, leavesOf } from './template.ts';
+
+type Rule = NonNullable<Defaults['spec']['rules']>[number];
+
+export function checkDefaults(spec: Defaults['spec'], sensitive: boolean | undefined): Finding[] {
+  const { defaults, rules = [], trackAuthors, rejectUnknownFields } = spec;
+  const isIdle = !defaults && rules.length === 0 && !trackAuthors && !rejectUnknownFields;
+  return [
+    ...finding(sensitive, [], 'The agent cannot serve an encrypted Defaults.', 'Keep it in a file without SOPS.'),
+    ...finding(isIdle, [], 'This Defaults does nothing.', 'Add defaults, rules, trackAuthors or rejectUnknownFields.'),
+    ...checkFixed(defaults, ['defaults']),
+    ...rules.flatMap((rule, index) => checkRule(rule, ['rules', index])),
+  ];
+}
+
+function checkRule({ when, defaults, computed, deny, denyExpression }: Rule, at: FieldPath): Finding[] {
+  const purposes = [defaults ?? computed, deny, denyExpression].filter(Boolean).length;
+  return [
+    ...finding(
+      purposes !== 1,
+      at,
+      'A rule either fills fields or denies.',
+      'Give it defaults or computed, or else one of deny and denyExpression.',
+    ),
+    ...checkExpression(when, [...at, 'when']),
+    ...checkExpression(denyExpression, [...at, 'denyExpression']),
+    ...checkFixed(defaults, [...at, 'defaults']),
+    ...leavesOf(computed).flatMap((leaf) => {
+      const path = [...at, 'computed', ...leaf.written];
+      const item = leaf.pattern.includes(everyItem) ? ['item'] : [];
+      return [...checkPattern(leaf, path), ...checkExpression(leaf.value, path, item)];
+    }),
+  ];
+}
+
+function checkFixed(tree: unknown, at: FieldPath): Finding[] {
+  return leavesOf(tree).flatMap((leaf) => {
+    const path = [...at, ...leaf.written];
+    const field = String(leaf.written.at(-1));
+    const { value } = leaf;
+    const isMeantForEach =
+      Array.isArray(value) &&
+      (field === 'containers' || (field === 'initContainers' && !value.every((item) => valueAt(item, ['image']))));
+    return [
+      ...checkPattern(leaf, path),
+      ...finding(value === null, path, `${formatPath(leaf.written)} has no value.`, 'Give it one, or remove it.'),
+      ...finding(
+        isMeantForEach,
+        path,
+        `A list is a default for the whole of ${field}, not for its items.`,
+        `To reach every container, write "${field}[*]:" with the fields below it.`,
+      ),
+    ];
+  });
+}
+
+function checkPattern({ pattern }: Leaf, path: FieldPath): Finding[] {
+  const odd = pattern.find((part) => part !== everyItem && /^$|[[\]]|^__proto__$/.test(part));
+  const isFlat = typeof pattern[0] === 'string' && pattern[0].includes('.');
+  const isIdentity = pattern[0] === 'metadata' && ['name', 'namespace', 'managedFields'].includes(pattern[1] as string);
+  return [
+    ...finding(odd !== undefined, path, `"${String(odd)}" is not a field name.`, 'Only "NAME[*]" selects list items.'),
+    ...finding(isFlat, path, `"${String(pattern[0])}" is a path, not a field.`, 'Nest the fields as in the object.'),
+    ...finding(pattern.at(-1) === everyItem, path, 'A list item is never absent.', 'Put fields below the "[*]" key.'),
+    ...finding(isIdentity, path, `metadata.${String(pattern[1])} cannot have a default.`, 'Remove it.'),
+  ];
+}
+
+function checkExpression(expression: unknown, path: FieldPath, moreVariables: string[] = []): Finding[] {
+  if (expression === undefined) return [];
+  if (typeof expression !== 'string') {
+    return finding(true, path, 'A computed value is a CEL expression.', 'Quote it, or move it to defaults.');
+  }
+  const variables = [...variableNames, ...moreVariables];
+  try {
+    compileCel(expression, variables);
+    return [];
+  } catch (error) {
+    const message = `The expression is not valid: ${messageOf(error).split('\n')[0]}`;
+    return finding(true, path, message, `It can use ${variables.join(', ')}.`);
+  }
+}

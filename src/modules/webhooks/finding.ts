@@ -1,0 +1,25 @@
+import type { FieldPath } from '../../model/json.ts';
+import { invalid, type Problem } from '../../model/problem.ts';
+import type { Declaration } from '../../model/repository.ts';
+
+/** Something wrong with a declaration. `path` starts below its `spec`. */
+export interface Finding {
+  path: FieldPath;
+  message: string;
+  remedy: string;
+}
+
+export function finding(isWrong: unknown, path: FieldPath, message: string, remedy: string): Finding[] {
+  return isWrong ? [{ path, message, remedy }] : [];
+}
+
+export function problemsOf(
+  declaration: Pick<Declaration, 'locate'>,
+  findings: Finding[],
+  type: Problem['type'] = 'invalid',
+): Problem[] {
+  return findings.map(({ path, message, remedy }) => ({
+    ...invalid(message, declaration.locate(['spec', ...path]), remedy),
+    type,
+  }));
+}

@@ -1,0 +1,77 @@
+import { describe, keyOf } from '../../model/object.ts';
+import type { Problem } from '../../model/problem.ts';
+import { caInSecret } from './certificates/plan.ts';
+import type { CertificateRequest } from './certificates/request.ts';
+import { type Finding, finding, problemsOf } from './finding.ts';
+import { declaredObject, labelsOfNamespace } from './manifests.ts';
+import { coreRef, optOutLabel } from './names.ts';
+import type { Planning } from './observe.ts';
+import type { Registration } from './registration.ts';
+import type { Definition } from './resources.ts';
+import { unresolvedKinds } from './rules.ts';
+import { requirementsOf, selects } from './scope.ts';
+
+/**
+ * Why a registration cannot be written as things stand. The rest of the repository goes on, since it may be what
+ * brings the missing CRD or Secret.
+ */
+export function obstaclesTo(
+  registration: Registration,
+  request: CertificateRequest | undefined,
+  planning: Planning,
+): Problem[] {
+  const findings = [
+    ...unresolvedKinds(registration.spec, planning.observed.resources),
+    ...missingCa(request, planning),
+  ];
+  return problemsOf(registration.declaration, findings, 'unknown');
+}
+
+/** Faults that only show beside the cluster. */
+export function faultsOf(registration: Registration, planning: Planning): Problem[] {
+  const { declaration, spec, id } = registration;
+  const findings =
+    spec.type === 'Conversion' ? earlyStorageChanges(registration, planning) : emptyScope(registration, planning);
+  // A label that someone puts on a namespace later must not stop every commit.
+  const type = planning.context.isAccepted(declaration) && spec.type !== 'Conversion' ? 'unknown' : 'invalid';
+  return problemsOf(declaration, [...findings, ...(planning.observed.previews.get(id)?.findings ?? [])], type);
+}
+
+function missingCa(request: CertificateRequest | undefined, { context, observed }: Planning): Finding[] {
+  if (request?.source !== 'secret') return [];
+  return finding(
+    !caInSecret(request, observed.certificates.get(request.id) ?? {}, context),
+    ['certificate'],
+    `${describe(coreRef('Secret', request))} does not exist, or has no PEM certificate under ${request.caKey}.`,
+    'Create it, or name the right key in certificate.caKey.',
+  );
+}
+
+function emptyScope({ spec }: Registration, { context, observed }: Planning): Finding[] {
+  const { targetNamespaces } = context.settings;
+  const requirements = requirementsOf(spec, context.settings);
+  const isSelected = (name: string): boolean =>
+    selects(requirements, name, labelsOfNamespace(name, context, observed.namespaceLabels.get(name)));
+  return finding(
+    targetNamespaces.length > 0 && !targetNamespaces.some(isSelected),
+    ['namespaceSelector'],
+    `The webhook matches none of the target namespaces (${targetNamespaces.join(', ')}).`,
+    `Check namespaceSelector, and whether they carry the label ${optOutLabel}.`,
+  );
+}
+
+/** A CRD is written before its conversion is switched on. In between, objects would be stored unconverted. */
+function earlyStorageChanges({ targets }: Registration, { context, observed }: Planning): Finding[] {
+  const storedAs = (crd: Definition | undefined): string | undefined =>
+    crd?.spec.versions?.find((one) => one.storage)?.name;
+  return targets.flatMap(({ ref }, index) => {
+    const live = observed.objects.get(keyOf(ref)) as Definition | undefined;
+    const isOff = live && live.spec.conversion?.strategy !== 'Webhook';
+    return finding(
+      isOff && storedAs(live) !== storedAs(declaredObject<Definition>(context, ref)),
+      ['conversionCRDs', index],
+      `The storage version of ${ref.name} would change before its conversion is on.`,
+      `Keep ${storedAs(live)} as the storage version for now, and change it in a later commit.`,
+    );
+  });
+}

@@ -1,0 +1,54 @@
+import { randomBytes } from 'node:crypto';
+import { isIPv6 } from 'node:net';
+import type { KubeClient } from '../../../kube/client.ts';
+import { servedByLabel } from '../../../model/agent.ts';
+import { stateObjectName } from '../../../model/names.ts';
+import { type KubeObject, refOf } from '../../../model/object.ts';
+import { configurationKinds } from '../names.ts';
+import { type Home, isCurrent, leaseKind, leaseOf, listLeases, type Replica } from './replicas.ts';
+
+const isLoopback = (host: string): boolean => /^(localhost|127\.[\d.]+|\[?::1]?)$/.test(host);
+
+/** The address at which the API server can call an agent outside a pod, if there is one. */
+export function originOf(host: string, port: number, apiServer: string): string | undefined {
+  const isWildcard = ['', '0.0.0.0', '::'].includes(host);
+  if (isWildcard || (isLoopback(host) && !isLoopback(new URL(apiServer).hostname))) return undefined;
+  return `https://${isIPv6(host) ? `[${host}]` : host}:${port}`;
+}
+
+/** One replica's word to the planner that it serves. */
+export class Presence {
+  readonly #client: KubeClient;
+  readonly #home: Home;
+  readonly #pod: KubeObject | undefined;
+  readonly #name: string;
+
+  constructor(client: KubeClient, home: Home, pod?: KubeObject) {
+    this.#client = client;
+    this.#home = home;
+    this.#pod = pod;
+    this.#name = stateObjectName(
+      home.installation,
+      `admission-${pod?.metadata.name ?? randomBytes(5).toString('hex')}`,
+    );
+  }
+
+  async announce(replica: Replica): Promise<void> {
+    await this.#client.apply(leaseOf(this.#home, this.#name, replica, this.#pod), { retries: 0 });
+  }
+
+  /**
+   * The last replica to leave takes the webhooks with it, or they would block every write until an agent is back.
+   * Each drops its Lease before it looks, so of two that leave together at least one finds itself alone.
+   */
+  async withdraw(): Promise<void> {
+    const client = this.#client;
+    await client.delete({ ...leaseKind, namespace: this.#home.namespace, name: this.#name });
+    const others = await listLeases(client, this.#home);
+    if (this.#pod && others.some((lease) => isCurrent(lease, new Date()))) return;
+    const labelSelector = `${servedByLabel}=${this.#home.installation}`;
+    const configurations = await client.list(configurationKinds.Mutating, { labelSelector });
+    const expired = others.filter((lease) => !isCurrent(lease, new Date()));
+    await Promise.all([...configurations, ...expired].map((object) => client.delete(refOf(object))));
+  }
+}

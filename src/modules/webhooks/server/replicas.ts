@@ -1,0 +1,65 @@
+import type { LiveReader } from '../../../kube/client.ts';
+import type { KindRef, KubeObject } from '../../../model/object.ts';
+
+/** What one replica of the agent says that it serves. It keeps this in a Lease of its own. */
+export interface Replica {
+  formatVersion: 1;
+  /** Where a replica that is not in a pod listens. Those in pods are behind the agent's Service. */
+  origin?: string;
+  /** The digest of each Defaults' spec, by name. */
+  rules: Record<string, string>;
+  /** The digest of its certificate. */
+  certificate?: string;
+}
+
+export const leaseKind: KindRef = { apiVersion: 'coordination.k8s.io/v1', kind: 'Lease' };
+/** As a label it names the installation, and as an annotation it holds the `Replica`. */
+export const replicaKey = 'trimtab.dev/admission';
+export const heartbeatMilliseconds = 20_000;
+/** Many heartbeats, because the clock of whoever plans may be off. */
+const leaseDurationSeconds = 120;
+
+export type Lease = KubeObject<{ spec?: { renewTime?: string; leaseDurationSeconds?: number } }>;
+
+export interface Home {
+  installation: string;
+  namespace: string;
+}
+
+export function leaseOf(home: Home, name: string, replica: Replica, pod?: KubeObject): Lease {
+  const owner = pod?.metadata.uid && { apiVersion: 'v1', kind: 'Pod', name: pod.metadata.name, uid: pod.metadata.uid };
+  return {
+    ...leaseKind,
+    metadata: {
+      namespace: home.namespace,
+      name,
+      labels: { [replicaKey]: home.installation },
+      annotations: { [replicaKey]: JSON.stringify(replica) },
+      ownerReferences: owner ? [owner] : undefined,
+    },
+    // The API server wants exactly six decimals.
+    spec: { renewTime: new Date().toISOString().replace('Z', '000Z'), leaseDurationSeconds },
+  };
+}
+
+export function listLeases(live: LiveReader, { installation, namespace }: Home): Promise<Lease[]> {
+  return live.list<Lease>(leaseKind, { namespace, labelSelector: `${replicaKey}=${installation}` });
+}
+
+export function isCurrent({ spec }: Lease, now: Date): boolean {
+  return Date.parse(spec?.renewTime ?? '') + (spec?.leaseDurationSeconds ?? 0) * 1000 > now.getTime();
+}
+
+/**
+ * The replicas that the API server is to call: those in pods, or else the newest one outside. That one alone counts,
+ * so an agent that was killed and started again need not wait for its old Lease to run out.
+ */
+export async function readReplicas(live: LiveReader, home: Home, now: Date): Promise<Replica[]> {
+  const replicas = (await listLeases(live, home))
+    .filter((lease) => isCurrent(lease, now))
+    .toSorted((a, b) => (a.metadata.creationTimestamp ?? '').localeCompare(b.metadata.creationTimestamp ?? ''))
+    .map(({ metadata }): Replica => JSON.parse(metadata.annotations?.[replicaKey] ?? '{}'))
+    .filter(({ formatVersion }) => formatVersion === 1);
+  const inPods = replicas.filter(({ origin }) => !origin);
+  return inPods.length > 0 ? inPods : replicas.slice(-1);
+}

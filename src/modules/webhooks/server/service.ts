@@ -1,0 +1,101 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Counter } from 'prom-client';
+import { digestOf, digestText } from '../../../model/digest.ts';
+import { messageOf } from '../../../model/problem.ts';
+import type { ServiceContext } from '../../../planner/module.ts';
+import { admissionPort } from '../names.ts';
+import type { Outcome, Served } from './admission-server.ts';
+import { originOf, Presence } from './presence.ts';
+import { heartbeatMilliseconds, type Replica } from './replicas.ts';
+import { acceptedDefaults, Sources } from './sources.ts';
+import { AdmissionThread } from './thread.ts';
+
+/** Requests still come while the Service, or the removal of the webhook, has not reached every node. */
+const drainMilliseconds = { inPod: 5000, outside: 1000 };
+
+/** A sleep that can be cut short. A ring that comes while nobody sleeps ends the next sleep at once. */
+class Alarm {
+  #bell = new AbortController();
+  readonly ring = (): void => this.#bell.abort();
+
+  async sleep(milliseconds: number): Promise<void> {
+    await sleep(milliseconds, undefined, { signal: this.#bell.signal }).catch(() => {});
+    this.#bell = new AbortController();
+  }
+}
+
+export async function runAdmission(context: ServiceContext): Promise<void> {
+  const { signal, pod, host } = context;
+  const alarm = new Alarm();
+  context.onAccepted(alarm.ring);
+  signal.addEventListener('abort', alarm.ring);
+  // Webhooks alone need no server.
+  while (acceptedDefaults(context).length === 0 && !signal.aborted) {
+    context.setReady(true);
+    await alarm.sleep(heartbeatMilliseconds);
+  }
+  if (signal.aborted) return;
+
+  const thread = new AdmissionThread({ host, port: pod ? admissionPort : 0, onTally: counterIn(context) });
+  const finished = new AbortController();
+  const running = AbortSignal.any([signal, thread.crashed, finished.signal]);
+  thread.crashed.addEventListener('abort', alarm.ring);
+  try {
+    await serve(context, thread, alarm, running);
+    thread.crashed.throwIfAborted();
+  } finally {
+    finished.abort();
+    context.setReady(false);
+    await thread.stop(pod ? drainMilliseconds.inPod : drainMilliseconds.outside);
+  }
+}
+
+async function serve(
+  context: ServiceContext,
+  thread: AdmissionThread,
+  alarm: Alarm,
+  running: AbortSignal,
+): Promise<void> {
+  const { client, installation, pod, host, log } = context;
+  const port = await thread.listening;
+  const origin = pod ? undefined : originOf(host, port, client.server);
+  if (!pod && !origin) {
+    log.warn(
+      `Defaults are not served: the API server cannot call ${host}. Give --listen an address that it can reach.`,
+    );
+    context.setReady(true);
+    while (!running.aborted) await alarm.sleep(heartbeatMilliseconds);
+    return;
+  }
+
+  const presence = new Presence(client, { installation, namespace: context.accepted().settings.namespace }, pod);
+  const sources = new Sources(context, alarm.ring, running);
+  const warn = (error: unknown): void => log.warn(`Admission server: ${messageOf(error)}`);
+  for (let served = await sources.read(); !running.aborted; served = await sources.read()) {
+    await thread.load(served);
+    // Also without a certificate: the leader issues one only once a replica has announced itself.
+    context.setReady(true);
+    const isAnnounced = await presence.announce(replicaOf(served, origin)).then(() => true, warn);
+    await alarm.sleep(isAnnounced ? heartbeatMilliseconds : 1000);
+  }
+  await presence.withdraw().catch(warn);
+}
+
+function replicaOf({ rules, keyPair }: Served, origin: string | undefined): Replica {
+  return {
+    formatVersion: 1,
+    origin,
+    rules: Object.fromEntries(rules.map(({ name, spec }) => [name, digestOf(spec)])),
+    certificate: keyPair && digestText(keyPair.cert),
+  };
+}
+
+function counterIn({ metrics }: ServiceContext): (tally: Map<Outcome, number>) => void {
+  const name = 'trimtab_admission_reviews_total';
+  const counter =
+    (metrics.getSingleMetric(name) as Counter | undefined) ??
+    new Counter({ name, help: 'Admission reviews, by outcome.', labelNames: ['outcome'], registers: [metrics] });
+  return (tally) => {
+    for (const [outcome, count] of tally) counter.inc({ outcome }, count);
+  };
+}

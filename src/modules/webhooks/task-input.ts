@@ -1,0 +1,31 @@
+import type { Json } from '../../model/json.ts';
+import type { ObjectRef } from '../../model/object.ts';
+import type { Need } from '../../model/plan.ts';
+import type { ServiceRef } from './registration.ts';
+
+/** What the module's tasks do. `id` is that of a certificate. */
+export type TaskInput =
+  | { type: 'issue'; id: string; hosts: string[]; validity: number; overlap: number }
+  | { type: 'read-ca'; id: string; namespace: string; name: string; caKey: string }
+  | { type: 'settle' }
+  | { type: 'restart'; id: string; since: string; workloads: ObjectRef[] }
+  | { type: 'end-conversion'; crd: string }
+  | { type: 'change-rules'; digest: string }
+  | AwaitInput;
+
+export interface AwaitInput {
+  type: 'await';
+  service?: ServiceRef;
+  /** The configuration that cert-manager must have given a CA. */
+  injected?: ObjectRef;
+  /** What every replica of the agent must serve. `certificate` is the id of one. */
+  rule?: { name: string; digest: string; certificate: string };
+}
+
+export function taskInput(input: TaskInput): Json {
+  return input as unknown as Json;
+}
+
+export function applied(step: string): Need {
+  return { step, gate: 'applied' };
+}
