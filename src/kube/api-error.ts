@@ -31,13 +31,16 @@ export class ApiError extends TrimtabError {
   }
 
   get isTransient(): boolean {
-    return this.code === 429 || (this.code >= 500 && !this.isSchemaMismatch && !this.#isMalformedObject);
+    return this.code === 429 || (this.code >= 500 && !this.isMalformed);
   }
 
   /** Quantities, base64 and the like fail when the merged object is decoded, and that too is a 500. */
-  get #isMalformedObject(): boolean {
-    return /quantities must match|unable to parse quantity|illegal base64|unrecognized type|cannot convert|cannot unmarshal|parsing time/.test(
-      this.message,
+  get isMalformed(): boolean {
+    return (
+      this.isSchemaMismatch ||
+      /quantities must match|unable to parse quantity|illegal base64|unrecognized type|cannot convert|cannot unmarshal|parsing time/.test(
+        this.message,
+      )
     );
   }
 }

@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { fieldManager } from '../model/names.ts';
 import { type KindRef, type KubeObject, type ObjectRef, refOf } from '../model/object.ts';
 import { TrimtabError } from '../model/problem.ts';
@@ -45,7 +46,7 @@ const metadataOnly = (kind: string): string => `application/json;as=${kind};g=me
 export class KubeClient implements LiveReader {
   readonly transport: Transport;
   readonly server: string;
-  readonly #signal: AbortSignal | undefined;
+  readonly signal: AbortSignal | undefined;
   readonly #shared: { discovery?: Promise<Discovery> };
 
   static connect(options: ConnectionOptions): KubeClient {
@@ -55,17 +56,15 @@ export class KubeClient implements LiveReader {
   constructor(transport: Transport, signal?: AbortSignal, shared: { discovery?: Promise<Discovery> } = {}) {
     this.transport = transport;
     this.server = transport.server;
-    this.#signal = signal;
+    this.signal = signal;
+    // Every request in flight listens to it.
+    if (signal) setMaxListeners(0, signal);
     this.#shared = shared;
   }
 
   /** The same connection, on which nothing more is sent once `signal` is aborted. */
   until(signal: AbortSignal): KubeClient {
-    return new KubeClient(
-      this.transport,
-      this.#signal ? AbortSignal.any([this.#signal, signal]) : signal,
-      this.#shared,
-    );
+    return new KubeClient(this.transport, this.signal ? AbortSignal.any([this.signal, signal]) : signal, this.#shared);
   }
 
   discovery(): Promise<Discovery> {
@@ -186,8 +185,8 @@ export class KubeClient implements LiveReader {
   }
 
   request<T>(request: Request): Promise<T> {
-    const both = request.signal && this.#signal && AbortSignal.any([request.signal, this.#signal]);
-    return this.transport.json({ ...request, signal: both ?? request.signal ?? this.#signal });
+    const both = request.signal && this.signal && AbortSignal.any([request.signal, this.signal]);
+    return this.transport.json({ ...request, signal: both ?? request.signal ?? this.signal });
   }
 
   async #write<T extends KubeObject<unknown>>(

@@ -2,6 +2,7 @@ import type { V1DaemonSet, V1Deployment, V1Job, V1Pod, V1ReplicaSet, V1StatefulS
 import type { Gate, Health } from '../model/health.ts';
 import { valueAt } from '../model/json.ts';
 import { crdGroupKind, groupKindOf, type KubeObject } from '../model/object.ts';
+import { doguHealth } from './dogu-health.ts';
 
 interface Condition {
   type: string;
@@ -156,6 +157,7 @@ const rules: Record<string, (object: never) => Health> = {
   'Job.batch': job,
   PersistentVolumeClaim: claim,
   Service: service,
+  'Dogu.k8s.cloudogu.com': doguHealth,
   [crdGroupKind]: definition,
   'APIService.apiregistration.k8s.io': (object) => awaitCondition(object, 'Available'),
 };

@@ -17,6 +17,7 @@ export interface Request {
   body?: unknown;
   contentType?: string;
   accept?: string;
+  headers?: Record<string, string>;
   /** On 429, 5xx and lost connections. */
   retries?: number;
   /** How long the connection may stay silent. */
@@ -147,6 +148,7 @@ export class Transport {
       signal: request.signal,
       timeout: request.idleTimeout ?? (this.#hasAnswered ? defaultIdleTimeout : 10_000),
       headers: {
+        ...request.headers,
         ...identity.headers,
         'User-Agent': 'trimtab',
         Accept: request.accept ?? 'application/json',

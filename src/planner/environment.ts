@@ -32,13 +32,13 @@ export function interceptorsOf(configuration: KubeObject): Interceptor[] {
 /** By rules alone. Versions are ignored, since by default a webhook also gets equivalent ones. */
 export function intercepts(
   { rules = [] }: Interceptor,
-  { apiVersion, plural }: Pick<Resource, 'apiVersion' | 'plural'>,
+  { apiVersion, plural }: { apiVersion: string; plural?: string },
 ): boolean {
   const has = (list: string[] = [], ...items: string[]): boolean => ['*', ...items].some((item) => list.includes(item));
   return rules.some(
     (rule) =>
       has(rule.apiGroups, groupOf(apiVersion)) &&
-      has(rule.resources, plural, `${plural}/*`, '*/*') &&
+      (!plural || has(rule.resources, plural, `${plural}/*`, '*/*')) &&
       has(rule.operations, 'CREATE', 'UPDATE'),
   );
 }
@@ -84,14 +84,18 @@ export class Environment {
   }
 
   /** A mutating webhook's behaviour can change unseen, so what it matches is always dry-run. */
-  async isMutated({ metadata }: KubeObject, mutators: Interceptor[]): Promise<boolean> {
+  async isMutated(
+    { metadata }: KubeObject,
+    namespaceName: string | undefined,
+    mutators: Interceptor[],
+  ): Promise<boolean> {
     const selecting = mutators.filter(({ objectSelector }) => matchesSelector(objectSelector, metadata.labels));
-    if (selecting.length === 0 || !metadata.namespace) return selecting.length > 0;
+    if (selecting.length === 0 || !namespaceName) return selecting.length > 0;
     this.#namespaces ??= this.#live.list({ apiVersion: 'v1', kind: 'Namespace' }, { metadataOnly: true }).then(
       (namespaces) => new Map(namespaces.map((namespace) => [namespace.metadata.name, namespace])),
       () => new Map(),
     );
-    const namespace = (await this.#namespaces).get(metadata.namespace);
+    const namespace = (await this.#namespaces).get(namespaceName);
     return (
       !namespace ||
       selecting.some(({ namespaceSelector }) => matchesSelector(namespaceSelector, namespace.metadata.labels))
@@ -110,15 +114,15 @@ export class Environment {
       await this.#definitionOf(resource),
       this.#admission ? versionsDigest([...matching, ...bindings]) : unreadable,
     ];
+    const digest = parts.join('.');
     return {
-      digest: parts.join('.'),
-      upholds: (stored) => {
-        const storedParts = stored?.split('.') ?? [];
-        return parts.every(
-          (part, at) =>
-            part === storedParts[at] || part === unreadable || (part === '' && storedParts[at] === unreadable),
-        );
-      },
+      digest,
+      upholds: (stored) =>
+        stored === digest ||
+        parts.every((part, at) => {
+          const storedPart = stored?.split('.')[at];
+          return part === storedPart || part === unreadable || (part === '' && storedPart === unreadable);
+        }),
       mutators: matching
         .filter(({ kind }) => kind.startsWith('Mutating'))
         .flatMap(interceptorsOf)

@@ -178,6 +178,9 @@ export type PlannedTask = Pick<Task, 'id' | 'action' | 'target' | 'input' | 'obs
 /** A task failed, and it is known that running it again is safe. */
 export class TaskFailed extends Error {}
 
+/** A task has learned of more work, which must be shown before it runs. What needs the task waits for the next plan. */
+export class PlanAgain extends TaskFailed {}
+
 export interface ExecuteContext {
   installation: string;
   settings: Settings;

@@ -1,5 +1,5 @@
-import { type FieldSet, isEmpty, partition, union, without } from '../kube/field-set.ts';
-import type { Json } from '../model/json.ts';
+import { type FieldSet, isEmpty, only, partition, union, without } from '../kube/field-set.ts';
+import { type Json, sameJson } from '../model/json.ts';
 import { fieldManager, labels } from '../model/names.ts';
 import type { KubeObject, ManagedFieldsEntry } from '../model/object.ts';
 
@@ -84,12 +84,16 @@ export function managedFieldsAfterTakeOver(object: KubeObject): ManagedFieldsEnt
   ];
 }
 
-/** Who wrote what an apply would undo: managers that it takes fields from, or whose leftovers it removes. */
-export function managersOverruled(live: KubeObject, applied: KubeObject): string[] {
+/** Who wrote what a step undoes: managers that the apply takes fields from, or whose leftovers are not in the result. */
+export function managersOverruled(live: KubeObject, applied: KubeObject, result: KubeObject): string[] | undefined {
   const name = (entry: ManagedFieldsEntry): string => `${entry.manager}/${entry.operation}/${entry.subresource}`;
-  const after = new Map(applied.metadata.managedFields?.map((entry) => [name(entry), JSON.stringify(entry.fieldsV1)]));
-  const overruled = (live.metadata.managedFields ?? []).filter(
-    (entry) => !entry.manager.startsWith(fieldManager) && after.get(name(entry)) !== JSON.stringify(entry.fieldsV1),
-  );
-  return [...new Set(overruled.map((entry) => entry.manager))].sort();
+  const after = new Map(applied.metadata.managedFields?.map((entry) => [name(entry), entry.fieldsV1]));
+  const isOverruled = (entry: ManagedFieldsEntry): boolean => {
+    const { taken } = split(entry);
+    if (!sameJson(after.get(name(entry)), entry.fieldsV1)) return true;
+    return !isEmpty(taken) && !sameJson(only(live as Json, taken), only(result as Json, taken));
+  };
+  const others = (live.metadata.managedFields ?? []).filter(({ manager }) => !manager.startsWith(fieldManager));
+  const managers = new Set(others.filter(isOverruled).map(({ manager }) => manager));
+  return managers.size > 0 ? [...managers].sort() : undefined;
 }

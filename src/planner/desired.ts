@@ -1,0 +1,158 @@
+import type { Resource } from '../kube/discovery.ts';
+import { digestText } from '../model/digest.ts';
+import { canonicalJson, type FieldPath, parseJson } from '../model/json.ts';
+import { labels } from '../model/names.ts';
+import { describe, isSecret, type KubeObject, keyOf, type ObjectRef, refOf } from '../model/object.ts';
+import { inventoryKey } from '../model/operation.ts';
+import { formatPosition, invalid, type Position, type Problem } from '../model/problem.ts';
+import type { Manifest } from '../model/repository.ts';
+import type { Right } from '../model/right.ts';
+import type { Settings } from '../model/settings.ts';
+import type { Secrecy } from './display.ts';
+import type { DesiredObject, StepDetails } from './module.ts';
+import { normalizationVersion, normalize } from './normalize.ts';
+import { isGranted, isState, scopeFilter, scopeProblem, stateProblem } from './scope.ts';
+
+/** An object that a manifest or a module asks for, before it is known whether its kind has namespaces. */
+export interface Wanted {
+  ref: ObjectRef;
+  json: string;
+  secrecy: Secrecy;
+  details: StepDetails;
+  locate?(path: FieldPath): Position;
+  module?: string;
+  /** The rights of its module. A manifest, or what is treated as one, has none. */
+  rights?: Right[];
+  share?: string;
+  phase?: string;
+}
+
+/** The same, in its namespace and inside the scope. */
+export interface Desired extends Wanted {
+  /** Of its step. */
+  id: string;
+  /** Of the object. */
+  key: string;
+  /** In the inventory. */
+  entryKey: string;
+  /** Absent until the cluster serves the kind. */
+  resource?: Resource;
+}
+
+export function wantedByManifest(manifest: Manifest): Wanted {
+  const { apiVersion, kind, namespace, name, json, sensitive, position } = manifest;
+  const ref = { apiVersion, kind, namespace, name };
+  return {
+    ref,
+    json,
+    secrecy: secrecyOf(ref, sensitive),
+    details: { position },
+    locate: (path) => manifest.locate(path),
+  };
+}
+
+export function wantedByModule(module: string, rights: Right[], desired: DesiredObject): Wanted {
+  const { object, share, phase, sensitive, asManifest, ...details } = desired;
+  const json = canonicalJson(object);
+  const secrecy = secrecyOf(object, sensitive);
+  const wanted = {
+    ref: refOf(object),
+    json,
+    secrecy,
+    details,
+    module,
+    share,
+    phase,
+    rights: asManifest ? undefined : rights,
+  };
+  // What a task made may be a secret, wherever it lands.
+  return secrecy === 'none' && hasOutputRefs(wanted) ? { ...wanted, secrecy: 'everything' } : wanted;
+}
+
+function secrecyOf(ref: Pick<ObjectRef, 'apiVersion' | 'kind'>, sensitive: boolean | undefined): Secrecy {
+  if (sensitive) return 'everything';
+  return isSecret(ref) ? 'secret' : 'none';
+}
+
+export function hasOutputRefs({ rights, json }: Wanted): boolean {
+  return rights !== undefined && json.includes('{"$output":');
+}
+
+/** What is known of a kind. A problem rules its object out. */
+export type KindLookup = (wanted: Wanted) => { namespaced?: boolean; resource?: Resource; problem?: Problem };
+
+export interface Placement {
+  desired: Desired[];
+  problems: Problem[];
+  /** The inventory keys that the objects with problems could have. Nothing unknown is pruned. */
+  unplaced: string[];
+}
+
+/** Gives each object its namespace, and refuses what is out of scope or declared twice. */
+export function place(all: Wanted[], settings: Settings, lookUp: KindLookup): Placement {
+  const isInScope = scopeFilter(settings);
+  const fallback = settings.defaultNamespace ?? (settings.mode === 'AllNamespaces' ? 'default' : undefined);
+  const byId = new Map<string, Desired>();
+  const problems: Problem[] = [];
+  const unplaced: string[] = [];
+
+  const objection = (desired: Desired, namespaced: boolean | undefined): Problem | undefined => {
+    const { ref, rights, resource, details } = desired;
+    const at = (...path: string[]): Position | undefined => desired.locate?.(path) ?? details.position;
+    if (namespaced && !ref.namespace) {
+      return invalid(
+        `${describe(ref)} has no namespace.`,
+        at('metadata'),
+        'Give it one, or set defaultNamespace in the Installation.',
+      );
+    }
+    if (isState(ref)) return stateProblem(ref, at('metadata', 'name'));
+    const mayBeInScope = namespaced === undefined && (!ref.namespace || settings.mode === 'AllNamespaces');
+    if (!isInScope(ref) && !mayBeInScope && !isGranted(ref, resource?.plural, rights ?? [], settings)) {
+      return scopeProblem(ref, settings, ref.namespace ? at('metadata', 'namespace') : details.position);
+    }
+    const first = byId.get(desired.id);
+    if (!first) return undefined;
+    const where = first.details.position
+      ? `at ${formatPosition(first.details.position)}`
+      : `by the module ${first.module}`;
+    return invalid(`${describe(ref)} is already declared ${where}.`, details.position, 'Remove one of the two.');
+  };
+
+  for (const wanted of all) {
+    const { namespaced, resource, problem: unserved } = lookUp(wanted);
+    const namespace = namespaced === false ? undefined : wanted.ref.namespace || fallback;
+    const ref = { ...wanted.ref, namespace };
+    const key = keyOf(ref);
+    const entryKey = inventoryKey(key, wanted.share);
+    const desired = {
+      ...wanted,
+      ref,
+      resource,
+      key,
+      entryKey,
+      id: wanted.phase ? `${entryKey}#${wanted.phase}` : entryKey,
+    };
+    const problem = unserved ?? objection(desired, namespaced);
+    if (!problem) byId.set(desired.id, desired);
+    else {
+      problems.push({ ...problem, target: key });
+      unplaced.push(entryKey, inventoryKey(keyOf({ ...ref, namespace: undefined }), wanted.share));
+    }
+  }
+  return { desired: [...byId.values()], problems, unplaced };
+}
+
+export function desiredDigest({ json, ref, secrecy }: Desired, key: Uint8Array): string {
+  return digestText(`${normalizationVersion} ${ref.namespace} ${json}`, secrecy === 'none' ? undefined : key);
+}
+
+/** The object to apply, and the fields in it that are left to others. Throws if it cannot be normalized. */
+export function bodyOf({ json, ref, share }: Desired, installation: string): { object: KubeObject; leave: string[] } {
+  const object = parseJson<KubeObject>(json);
+  const leave = normalize(object);
+  if (ref.namespace) object.metadata.namespace = ref.namespace;
+  else delete object.metadata.namespace;
+  if (!share) object.metadata.labels = { ...object.metadata.labels, [labels.installation]: installation };
+  return { object, leave };
+}

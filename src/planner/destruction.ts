@@ -1,0 +1,91 @@
+import pLimit from 'p-limit';
+import { crdGroupKind, describe, groupKindOf, type KubeObject, refOf } from '../model/object.ts';
+import { messageOf } from '../model/problem.ts';
+import type { Draft, Planning } from './draft.ts';
+import { isBuiltIn } from './normalize.ts';
+
+const dataBearing: Record<string, string> = {
+  PersistentVolumeClaim: 'its volume may be deleted with it',
+  PersistentVolume: 'its storage may be deleted with it',
+  Namespace: 'everything in it is deleted with it',
+  [crdGroupKind]: 'every object of its kind is deleted with it',
+  'VolumeSnapshot.snapshot.storage.k8s.io': 'the snapshot may be deleted with it',
+  'VolumeSnapshotContent.snapshot.storage.k8s.io': 'the snapshot may be deleted with it',
+};
+
+/** Marks the steps that destroy data, and those that are part of a mass deletion. */
+export async function addDestructionRisks(planning: Planning, drafts: Draft[]): Promise<void> {
+  const destroying = drafts.filter(
+    ({ step, before }) =>
+      before && !before.metadata.deletionTimestamp && (step.action === 'delete' || step.action === 'replace'),
+  );
+  const claims = new ClaimOwners(planning);
+  await pLimit(16).map(destroying, async ({ step, before }) => {
+    const object = before as KubeObject;
+    const detail =
+      dataBearing[groupKindOf(object)] ??
+      (await claims
+        .lostWith(object)
+        .catch((error) => `whether it owns a claim could not be read: ${messageOf(error)}`));
+    if (detail) step.risks.push({ type: 'data-loss', detail });
+  });
+
+  // Only what git declares counts, so that a module's objects cannot hide an empty render.
+  const { inventory } = planning.state;
+  const declared = [...inventory.values()].filter(({ generated }) => !generated).length;
+  const leaving = drafts.filter(({ step }) => step.operation?.type === 'remove' && !inventory.get(step.id)?.generated);
+  const deletions = leaving.filter(
+    ({ step, before }) => step.action === 'delete' && !before?.metadata.deletionTimestamp,
+  );
+  if (leaving.length === declared || (deletions.length > 10 && deletions.length > declared / 4)) {
+    const detail = `${deletions.length} of ${declared} managed objects are deleted`;
+    for (const { step } of deletions) step.risks.push({ type: 'mass-deletion', detail });
+  }
+}
+
+/** Follows owner references upwards from the claims of a namespace. */
+class ClaimOwners {
+  readonly #planning: Planning;
+  readonly #byNamespace = new Map<string | undefined, Promise<Map<string, string>>>();
+
+  constructor(planning: Planning) {
+    this.#planning = planning;
+  }
+
+  async lostWith(object: KubeObject): Promise<string | undefined> {
+    const { namespace, uid = '' } = object.metadata;
+    const { mode, targetNamespaces } = this.#planning.settings;
+    // Outside AllNamespaces, a built-in object of the cluster is a module's own, and other namespaces are not ours to read.
+    const reach = namespace || mode === 'AllNamespaces' ? [namespace] : isBuiltIn(object) ? [] : targetNamespaces;
+    for (const where of reach) {
+      const owners = this.#byNamespace.get(where) ?? this.#ownersIn(where);
+      this.#byNamespace.set(where, owners);
+      const claim = (await owners).get(uid);
+      if (claim) return `${claim} is deleted with it`;
+    }
+    return undefined;
+  }
+
+  /** The claim that each owner would take along, by the owner's UID. */
+  async #ownersIn(namespace: string | undefined): Promise<Map<string, string>> {
+    const { live } = this.#planning;
+    const owners = new Map<string, string>();
+    const climb = async (object: KubeObject, claim: string): Promise<void> => {
+      for (const { uid, apiVersion, kind, name } of object.metadata.ownerReferences ?? []) {
+        if (owners.has(uid)) continue;
+        owners.set(uid, claim);
+        const owner = await live.get(
+          { apiVersion, kind, name, namespace: object.metadata.namespace },
+          { metadataOnly: true, retries: 1 },
+        );
+        if (owner?.metadata.uid === uid) await climb(owner, claim);
+      }
+    };
+    const claims = await live.list(
+      { apiVersion: 'v1', kind: 'PersistentVolumeClaim' },
+      { namespace, metadataOnly: true },
+    );
+    await pLimit(16).map(claims, (claim) => climb(claim, describe(refOf(claim))));
+    return owners;
+  }
+}

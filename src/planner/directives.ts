@@ -1,0 +1,126 @@
+import { groupBy } from '../model/group-by.ts';
+import { parseJson } from '../model/json.ts';
+import { annotations } from '../model/names.ts';
+import { describe, groupKindOf, type KubeObject } from '../model/object.ts';
+import { invalid, messageOf, type Problem } from '../model/problem.ts';
+import { didYouMean } from '../model/suggestion.ts';
+import type { Desired } from './desired.ts';
+import { cycleProblem, sortByNeeds } from './graph.ts';
+import { parseFieldPattern } from './leave.ts';
+import { listIn } from './normalize.ts';
+
+/** What an object's `trimtab.dev/` annotations ask for. */
+export interface Directives {
+  /** Object keys. */
+  dependsOn?: string[];
+  adoptFrom?: string;
+  keep?: true;
+}
+
+/** By step id. With `partial`, modules may declare more objects than are given, so a missing dependency is no error. */
+export function readDirectives(
+  all: Desired[],
+  partial: boolean,
+): { directives: Map<string, Directives>; problems: Problem[] } {
+  const directives = new Map<string, Directives>();
+  const problems: Problem[] = [];
+  let byName: Map<string, Desired[]> | undefined;
+
+  for (const desired of all.filter(({ json }) => /trimtab\.dev\/|prune|Prune=|Delete=|resource-policy/.test(json))) {
+    const given = parseJson<KubeObject>(desired.json).metadata.annotations ?? {};
+    const complain = (annotation: string, message: string, remedy?: string): void => {
+      const position = desired.locate?.(['metadata', 'annotations', annotation]) ?? desired.details.position;
+      problems.push({ ...invalid(`${describe(desired.ref)}: ${message}`, position, remedy), target: desired.key });
+    };
+    checkSpelling(given, desired, complain);
+
+    const dependsOn = listIn(given[annotations.dependsOn]).flatMap((reference) => {
+      byName ??= groupBy(all, ({ ref }) => ref.name);
+      const found = resolve(reference, desired, byName);
+      if (found.length > 1)
+        complain(annotations.dependsOn, `"${reference}" fits ${found.join(' and ')}.`, 'Write one of those.');
+      if (found.length === 0 && !partial) {
+        const spellings = all.map(({ ref }) => [
+          ref.kind,
+          ref.namespace === desired.ref.namespace ? '' : ref.namespace,
+          ref.name,
+        ]);
+        const remedy = didYouMean(
+          reference,
+          spellings.map((parts) => parts.filter(Boolean).join('/')),
+        );
+        const message = `it depends on "${reference}", which the repository does not declare.`;
+        complain(annotations.dependsOn, message, remedy ?? 'Write Kind/name or Kind/namespace/name.');
+      }
+      return found.length === 1 ? found : [];
+    });
+    directives.set(desired.id, {
+      dependsOn: dependsOn.length > 0 ? dependsOn : undefined,
+      adoptFrom: given[annotations.adoptFrom],
+      keep: isKept(given) || undefined,
+    });
+  }
+
+  const { cycle } = sortByNeeds([...directives.keys()], (id) => directives.get(id)?.dependsOn ?? []);
+  if (cycle) {
+    const first = all.find(({ id }) => id === cycle[0]);
+    problems.push(cycleProblem(cycle, first?.locate?.(['metadata', 'annotations', annotations.dependsOn])));
+  }
+  return { directives, problems };
+}
+
+/** A repository that comes from Flux, Argo CD or Helm has already said what must never be deleted. */
+export function isKept(given: Record<string, string> = {}): boolean {
+  return (
+    given[annotations.prune] === 'false' ||
+    given['kustomize.toolkit.fluxcd.io/prune'] === 'disabled' ||
+    given['helm.sh/resource-policy'] === 'keep' ||
+    /\b(Prune|Delete)=false\b/.test(given['argocd.argoproj.io/sync-options'] ?? '')
+  );
+}
+
+function checkSpelling(
+  given: Record<string, string>,
+  desired: Desired,
+  complain: (annotation: string, message: string, remedy?: string) => void,
+): void {
+  const known: string[] = Object.values(annotations);
+  // Modules put annotations of their own on what they generate.
+  for (const name of desired.rights
+    ? []
+    : Object.keys(given).filter((key) => /^trimtab\./i.test(key) && !known.includes(key))) {
+    const suggestion = didYouMean(
+      name.split('/').at(-1) ?? '',
+      known.map((one) => one.split('/')[1] ?? ''),
+    );
+    if (suggestion) complain(name, `trimtab has no annotation "${name}".`, suggestion.replace('"', '"trimtab.dev/'));
+  }
+  if (!['true', 'false', undefined].includes(given[annotations.prune])) {
+    complain(
+      annotations.prune,
+      `${annotations.prune} must be "true" or "false".`,
+      'Write it in quotes and lower case.',
+    );
+  }
+  for (const pattern of listIn(given[annotations.ignore])) {
+    try {
+      parseFieldPattern(pattern);
+    } catch (error) {
+      complain(annotations.ignore, messageOf(error));
+    }
+  }
+}
+
+/** `Kind/name` is in the same namespace or in none. The kind may be in any letter case, and may name its group. */
+function resolve(reference: string, from: Desired, byName: Map<string, Desired[]>): string[] {
+  const [kind = '', ...rest] = reference.split('/');
+  const name = rest.pop() ?? '';
+  const namespaces = rest.length > 0 ? [rest.join('/')] : [from.ref.namespace, undefined];
+  const fitting = (byName.get(name) ?? []).filter(
+    ({ ref }) =>
+      namespaces.includes(ref.namespace) &&
+      [ref.kind, groupKindOf(ref)].some((one) => one.toLowerCase() === kind.toLowerCase()),
+  );
+  const exact = fitting.filter(({ ref }) => groupKindOf(ref) === kind);
+  return [...new Set((exact.length > 0 ? exact : fitting).map(({ key }) => key))];
+}

@@ -1,0 +1,98 @@
+import { ApiError } from '../kube/api-error.ts';
+import { describe, groupKindOf } from '../model/object.ts';
+import type { Position, Problem } from '../model/problem.ts';
+import type { Failure } from './compare.ts';
+import type { Draft, Planning } from './draft.ts';
+import type { Definitions } from './kinds.ts';
+import { objectDraft } from './object-step.ts';
+import { referencesOf } from './references.ts';
+import { explain, fieldsIn, pathIn } from './refusal.ts';
+import { Objection } from './subject.ts';
+
+/**
+ * The server judges an object against the cluster as it is. Where the plan itself removes the reason for a refusal,
+ * the object gets an unvalidated step; any other failure becomes a problem.
+ */
+export function settleFailures(
+  planning: Planning,
+  failures: Failure[],
+  drafts: Draft[],
+  definitions: Definitions,
+): Draft[] {
+  const ids = new Set(drafts.map(({ step }) => step.id));
+  return failures.flatMap((failure) => {
+    const { subject, error } = failure;
+    const curers = error instanceof ApiError ? stepsThatCure(failure, error, drafts, { ids, definitions }) : [];
+    if (!subject || curers.length === 0) {
+      planning.problems.push(problemOf(failure));
+      return [];
+    }
+    const draft = objectDraft(planning, subject, { doubt: 'unvalidated' });
+    draft?.step.needs.push(...curers.map((step) => ({ step, gate: 'applied' as const })));
+    return draft ?? [];
+  });
+}
+
+function stepsThatCure(
+  { desired, subject }: Failure,
+  error: ApiError,
+  drafts: Draft[],
+  { ids, definitions }: { ids: Set<string>; definitions: Definitions },
+): string[] {
+  if (!subject || error.isTransient) return [];
+  const definition = definitions.of(desired.ref)?.key;
+  if (definition && ids.has(definition)) return [definition];
+
+  if (/already (allocated|defined)/.test(error.message)) {
+    const frees = ({ step, before, after }: Draft): boolean =>
+      before !== undefined &&
+      groupKindOf(before) === groupKindOf(desired.ref) &&
+      (step.action === 'delete' || dropsNodePort(before, after, error));
+    return drafts.filter(frees).map(({ step }) => step.id);
+  }
+  if (error.code === 422 || error.isMalformed) return [];
+
+  const explicit = subject.entry.dependsOn ?? [];
+  const missing = /not found|no PriorityClass/.test(error.message) ? referencesOf(subject.sent) : [];
+  const rules = /exceeded quota|PodSecurity|usage per/.test(error.message)
+    ? drafts.filter(
+        ({ step }) =>
+          /^(ResourceQuota|LimitRange|Namespace)$/.test(step.target.kind) &&
+          (step.target.namespace ?? step.target.name) === desired.ref.namespace,
+      )
+    : [];
+  return [...explicit, ...missing, ...rules.map(({ step }) => step.id)].filter((id) => ids.has(id));
+}
+
+function dropsNodePort(before: unknown, after: unknown, error: ApiError): boolean {
+  const port = `"nodePort":${/nodePort: Invalid value: (\d+)/.exec(error.message)?.[1]}`;
+  return JSON.stringify(before).includes(port) && !JSON.stringify(after).includes(port);
+}
+
+function problemOf({ desired, error, subject, isRepositoryCaused }: Failure): Problem {
+  const isRefusal =
+    error instanceof Objection ||
+    (error instanceof ApiError &&
+      subject !== undefined &&
+      !error.isTransient &&
+      !error.isUnauthorized &&
+      ![401, 409].includes(error.code));
+  const field = error instanceof ApiError ? fieldsIn(error)[0] : /stringData\.\S+/.exec(String(error))?.[0];
+  const position = (): Position | undefined =>
+    (field !== undefined && desired.locate?.(pathIn(JSON.parse(desired.json), field))) || desired.details.position;
+  const reason = error instanceof Objection ? error.message : explain(error, desired.secrecy !== 'none');
+  return {
+    // Only a fault of the commit stops the commit. One that a hand edit or an outage brought stops only this object.
+    type: isRefusal && isRepositoryCaused ? 'invalid' : 'unknown',
+    message: `${describe(desired.ref)}: ${reason.replace(/\.?$/, '.')}`,
+    position: position(),
+    remedy: error instanceof Objection ? error.remedy : remedyFor(error),
+    target: desired.key,
+  };
+}
+
+function remedyFor(error: unknown): string | undefined {
+  if (!(error instanceof ApiError)) return undefined;
+  if (error.message.includes('field not declared')) return 'Check its spelling and indentation, or remove it.';
+  return /expected string/.test(error.message) ? 'Put the value in quotes.' : undefined;
+}

@@ -1,0 +1,101 @@
+import { ApiError } from '../kube/api-error.ts';
+import type { LiveReader } from '../kube/client.ts';
+import { isEmpty, only, union } from '../kube/field-set.ts';
+import { isJsonObject, type Json, type JsonObject, sameJson } from '../model/json.ts';
+import { fieldManager } from '../model/names.ts';
+import type { KubeObject } from '../model/object.ts';
+import { isOurs, othersFields, takenFields, withoutLeftovers } from './ownership.ts';
+import { isAboutImmutability } from './refusal.ts';
+
+/** How the server can get from the live object to the desired one, and what comes out. */
+export interface Judgement {
+  method: 'apply' | 'take-over' | 'overwrite' | 'replace';
+  /** The answer to a plain apply, which shows whose fields it takes. */
+  applied?: KubeObject;
+  /** Absent for a replacement: the server cannot make an object beside its namesake. */
+  result?: KubeObject;
+  /** Why it must be replaced. */
+  refusal?: ApiError;
+}
+
+export interface Question {
+  object: KubeObject;
+  current: KubeObject | undefined;
+  manager: string;
+  onWarning?(warning: string): void;
+}
+
+/** Asks the server, by dry runs. Throws its refusal when there is no way. */
+export async function judge(live: LiveReader, { object, current, manager, onWarning }: Question): Promise<Judgement> {
+  const isWhole = current !== undefined && manager === fieldManager;
+  let applied: KubeObject;
+  try {
+    applied = await live.dryRun('apply', object, { manager, onWarning, retries: 2 });
+  } catch (error) {
+    if (!isWhole || !(error instanceof ApiError)) throw error;
+    return judgeRefused(live, object, current, error);
+  }
+  if (!isWhole || isEmpty(takenFields(applied))) return { method: 'apply', applied, result: applied };
+
+  const cleaned = withoutLeftovers(applied);
+  if (sameJson(cleaned, applied)) return { method: 'take-over', applied, result: applied };
+  // Many leftovers are defaults, which the server puts back. One that cannot go, such as a bound volume's name, stays.
+  const result = await live.dryRun('update', cleaned).catch(unlessInvalid);
+  return result ? { method: 'take-over', applied, result } : { method: 'apply', applied, result: applied };
+}
+
+async function judgeRefused(
+  live: LiveReader,
+  object: KubeObject,
+  current: KubeObject,
+  refusal: ApiError,
+): Promise<Judgement> {
+  const hasOldVersions = current.metadata.managedFields?.some(({ apiVersion }) => apiVersion !== object.apiVersion);
+  if (refusal.code === 422 || (refusal.code === 500 && hasOldVersions && !refusal.isSchemaMismatch)) {
+    const result = await live.dryRun('update', overwriting(object, current), { retries: 2 }).catch(unlessInvalid);
+    if (result) return { method: 'overwrite', result };
+  }
+  if (!isAboutImmutability(refusal)) throw refusal;
+
+  // Deleting is safe only if the new object is known to be valid. The server validates before it finds the name taken.
+  await live.dryRun('create', object).catch((error: unknown) => {
+    if (!(error instanceof ApiError)) throw error;
+    const causes = error.status.details?.causes ?? [];
+    const isHeldByTheOld = causes.length > 0 && causes.every(({ message }) => message?.includes('already allocated'));
+    if (error.code !== 409 && !isHeldByTheOld && !error.message.includes('exceeded quota')) throw error;
+  });
+  return { method: 'replace', refusal };
+}
+
+function unlessInvalid(error: unknown): undefined {
+  if (error instanceof ApiError && (error.code === 422 || error.code === 400)) return undefined;
+  throw error;
+}
+
+/**
+ * The whole object to put in place of `current` when a merge gives an invalid one: when defaults or leftovers clash with
+ * the new fields, as `rollingUpdate` does with `Recreate`, or when managedFields name an API version that has changed.
+ * Controllers' fields are kept.
+ */
+export function overwriting(object: KubeObject, current: KubeObject): KubeObject {
+  const { uid, resourceVersion, finalizers, ownerReferences, managedFields = [] } = current.metadata;
+  const kept = only(current as Json, union([othersFields(current), { 'f:kind': {} }]));
+  const entries = managedFields
+    .filter((entry) => !isOurs(entry))
+    .map((entry) => ({ ...entry, apiVersion: object.apiVersion }));
+  // An empty list would mean "leave them as they are".
+  const metadata = {
+    uid,
+    resourceVersion,
+    finalizers,
+    ownerReferences,
+    managedFields: entries.length > 0 ? entries : [{}],
+  };
+  return merge(merge(kept, { metadata } as unknown as Json), object as Json) as KubeObject;
+}
+
+function merge(base: Json | undefined, over: Json | undefined): Json | undefined {
+  if (!isJsonObject(base) || !isJsonObject(over)) return over === undefined ? base : over;
+  const keys = Object.keys({ ...base, ...over });
+  return Object.fromEntries(keys.map((key) => [key, merge(base[key], over[key])])) as JsonObject;
+}

@@ -1,0 +1,136 @@
+import { groupBy } from '../model/group-by.ts';
+import type { Gate } from '../model/health.ts';
+import { crdGroupKind, groupKindOf, type KubeObject, keyOf, type ObjectRef, refOf } from '../model/object.ts';
+import type { Step } from '../model/plan.ts';
+import { Backends, backendsOf } from './backends.ts';
+import type { Desired } from './desired.ts';
+import type { Directives } from './directives.ts';
+import type { Draft, Planning } from './draft.ts';
+import { type Definitions, definedKind } from './kinds.ts';
+import { accountOf, accountsBoundBy, referencesOf, servicesCalledBy } from './references.ts';
+import { tasksReferredTo } from './subject.ts';
+
+export interface Declarations {
+  desired: Desired[];
+  directives: ReadonlyMap<string, Directives>;
+  definitions: Definitions;
+}
+
+function need(step: Step, id: string, gate: Gate): void {
+  if (id !== step.id) step.needs.push({ step: id, gate });
+}
+
+const keyOfTarget = ({ step }: Draft): string => keyOf(step.target as ObjectRef);
+
+/** Adds to each step that writes an object what Kubernetes implies that it needs, and what its annotation names. */
+export function addWriteNeeds(
+  { notices }: Planning,
+  drafts: Draft[],
+  { desired, directives, definitions }: Declarations,
+): void {
+  const writes = drafts.filter(({ step }) => step.operation?.type === 'apply');
+  const byKey = groupBy(writes, keyOfTarget);
+  const created = new Set(writes.filter(({ step }) => step.action !== 'update').map(keyOfTarget));
+  const bindings = groupBy(
+    writes.flatMap(({ step, after }) =>
+      accountsBoundBy(after as KubeObject).map((account) => ({ account, id: step.id })),
+    ),
+    ({ account }) => account,
+  );
+  const limits = groupBy(
+    writes.filter(({ step }) => /^(ResourceQuota|LimitRange)$/.test(step.target.kind)),
+    ({ step }) => step.target.namespace ?? '',
+  );
+  const backends = writes.some(({ after }) => servicesCalledBy(after as KubeObject).length > 0)
+    ? new Backends(desired)
+    : undefined;
+
+  for (const draft of writes) {
+    const { step } = draft;
+    const after = draft.after as KubeObject;
+    const needAll = (key: string, gate: Gate): void => {
+      for (const other of byKey.get(key) ?? []) need(step, other.step.id, gate);
+    };
+    const namespace = `Namespace/${step.target.namespace}`;
+    if (created.has(namespace)) needAll(namespace, 'applied');
+    for (const key of referencesOf(after)) needAll(key, 'applied');
+
+    const definition = definitions.of(after)?.key;
+    if (definition && step.unvalidated) need(step, definition, 'healthy');
+    if (definition) needAll(definition, 'healthy');
+
+    const account = accountOf(after);
+    for (const { id } of (account && bindings.get(account)) || []) need(step, id, 'applied');
+    for (const limit of (account && limits.get(step.target.namespace ?? '')) || [])
+      need(step, limit.step.id, 'applied');
+
+    for (const key of directives.get(step.id)?.dependsOn ?? []) need(step, key, 'healthy');
+    if (step.operation?.type === 'apply' && step.operation.references) {
+      for (const task of tasksReferredTo(step.operation.object)) need(step, task, 'applied');
+    }
+    // A module knows its own backends.
+    if (backends && !(step.operation?.type === 'apply' && step.operation.entry.generated))
+      step.needs.push(...backends.needsOf(draft, notices));
+  }
+
+  // Writes of one object go one after another: its phases in their order, then its shares.
+  for (const sameObject of byKey.values()) {
+    const isShare = ({ step }: Draft): number =>
+      Number(step.operation?.type === 'apply' && step.operation.share !== undefined);
+    const ordered = sameObject.toSorted((left, right) => isShare(left) - isShare(right));
+    ordered.forEach((draft, index) => {
+      const earlier = ordered
+        .slice(0, index)
+        .filter((other) => !isShare(other) || other.step.id.split('#')[0] === draft.step.id.split('#')[0]);
+      if (earlier.length > 0) need(draft.step, (earlier.at(-1) as Draft).step.id, 'applied');
+    });
+  }
+}
+
+/** Up to this many new objects of a kind in a namespace may be the new names of the ones that go. */
+const renameCandidates = 20;
+
+/** Removal runs in reverse: an object goes after whatever used it has gone, or has moved on to something else. */
+export function addRemovalNeeds({ state }: Planning, drafts: Draft[], unplanned: KubeObject[]): void {
+  const removals = drafts.filter(({ step }) => step.operation?.type === 'remove');
+  const deletions = new Map(
+    removals.filter(({ step }) => step.action === 'delete').map((draft) => [draft.step.id, draft]),
+  );
+  if (deletions.size === 0) return;
+  const definitions = new Map(
+    [...deletions].flatMap(([id, { before }]) =>
+      before && groupKindOf(before) === crdGroupKind ? [[definedKind(before), id]] : [],
+    ),
+  );
+  const gone = [...deletions.values()].flatMap(({ before }) => before ?? []);
+
+  const usedBy = (id: string, before: KubeObject): string[] => [
+    ...referencesOf(before),
+    ...(state.inventory.get(id)?.dependsOn ?? []),
+    ...(servicesCalledBy(before).length > 0 ? backendsOf(before, gone).map((backend) => keyOf(refOf(backend))) : []),
+    `Namespace/${before.metadata.namespace}`,
+    definitions.get(groupKindOf(before)) ?? '',
+  ];
+  for (const { step, before } of drafts) {
+    if (!before || step.needs.some((one) => deletions.has(one.step))) continue;
+    for (const id of usedBy(step.id, before)) {
+      const used = deletions.get(id)?.step;
+      if (used) need(used, step.id, step.operation?.type === 'apply' ? 'healthy' : 'applied');
+    }
+  }
+  // An object that could not be planned stays as it is, and so must what it uses.
+  for (const object of unplanned) {
+    const key = keyOf(refOf(object));
+    for (const id of usedBy(key, object)) deletions.get(id)?.step.needs.push({ step: key, gate: 'applied' });
+  }
+
+  const place = ({ step }: Draft): string => `${step.target.kind}/${step.target.namespace}`;
+  const successors = groupBy(
+    drafts.filter(({ step }) => step.action === 'create' && !step.needs.some((one) => deletions.has(one.step))),
+    place,
+  );
+  for (const draft of deletions.values()) {
+    const candidates = successors.get(place(draft)) ?? [];
+    if (candidates.length <= renameCandidates) draft.step.after = candidates.map(({ step }) => step.id);
+  }
+}

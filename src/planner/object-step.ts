@@ -1,0 +1,159 @@
+import { isJsonObject, type Json, sameJson, valueAt } from '../model/json.ts';
+import { groupKindOf, isSecret, type KubeObject } from '../model/object.ts';
+import type { ApplyOperation, InventoryEntry } from '../model/operation.ts';
+import { knownAfterApply, replaceOutputRefs } from '../model/output.ts';
+import type { Cause, Risk, Step } from '../model/plan.ts';
+import { type Desired, hasOutputRefs } from './desired.ts';
+import { diffOf } from './diff.ts';
+import { comparablePart, content, type Secrecy, shown, withoutMadeUpValues } from './display.ts';
+import { type Draft, newStep, type Planning } from './draft.ts';
+import type { Judgement } from './judge.ts';
+import { preconditionFingerprint } from './leave.ts';
+import { managerFor, managersOverruled, ourFields, ownerOf } from './ownership.ts';
+import { fieldsIn } from './refusal.ts';
+
+/** One desired object, with all that was found out about it. */
+export interface Subject {
+  desired: Desired;
+  /** What the step would write. It may hold references to outputs. */
+  object: KubeObject;
+  /** That, as it would be sent now: outputs filled in where known, and others' fields left alone. */
+  sent: KubeObject;
+  leave: string[];
+  current: KubeObject | undefined;
+  /** The object that is there is on its way out, so `current` is undefined. */
+  terminating?: KubeObject;
+  entry: InventoryEntry;
+  cause: Cause;
+}
+
+/** Without a judgement the diff is local, and `doubt` says why. */
+export type Basis = { judgement: Judgement } | { doubt: 'unvalidated' | 'unverified' };
+
+/** The two sides to compare. */
+function sidesOf(
+  { desired, sent, current }: Subject,
+  basis: Basis,
+  installation: string,
+): [KubeObject | undefined, KubeObject] {
+  const wanted = hasOutputRefs(desired) ? replaceOutputRefs(sent, () => knownAfterApply) : sent;
+  if (!current) return [undefined, wanted];
+  const result = 'judgement' in basis ? basis.judgement.result : undefined;
+  if (result) return [content(current), content(withoutMadeUpValues(result, current, sent))];
+  const ours = ourFields(current, managerFor(installation, desired.share));
+  return [
+    {
+      ...(comparablePart(content(current) as Json, wanted as Json, ours) as KubeObject),
+      apiVersion: wanted.apiVersion,
+    },
+    wanted,
+  ];
+}
+
+/** The step that makes an object as desired, or undefined if it already is. `force` is for a write that follows another. */
+export function objectDraft(planning: Planning, subject: Subject, basis: Basis, force = false): Draft | undefined {
+  const { installation, state } = planning;
+  const { desired, object, sent, current, terminating, entry, cause } = subject;
+  const [old, next] = sidesOf(subject, basis, installation);
+  const judgement = 'judgement' in basis ? basis.judgement : undefined;
+  if (old && !force && judgement?.method !== 'replace' && sameJson(old, next)) return undefined;
+
+  const known = state.inventory.get(desired.entryKey);
+  // What was decrypted when it was applied is still a secret now that git has it in the clear.
+  const secrecy: Secrecy = desired.secrecy === 'none' && known?.sensitive ? 'everything' : desired.secrecy;
+  const key = secrecy === 'none' ? undefined : state.key;
+  const diff = (): string => diffOf(shown('old', old, next, secrecy), shown('new', next, old, secrecy));
+  const target = current ?? terminating;
+  const operation: ApplyOperation = {
+    type: 'apply',
+    object,
+    share: desired.share,
+    references: hasOutputRefs(desired) || undefined,
+    takeOver: judgement?.method === 'take-over' || undefined,
+    overwrite: judgement?.method === 'overwrite' || undefined,
+    awaitGone: terminating && true,
+    leave: subject.leave.length > 0 ? subject.leave : undefined,
+    entry,
+  };
+  const after = judgement?.result ?? sent;
+  const step = newStep(
+    {
+      id: desired.id,
+      action: actionOf(subject, judgement),
+      target: desired.ref,
+      cause,
+      driftBy:
+        cause === 'drift' && current && judgement?.applied
+          ? managersOverruled(current, judgement.applied, after)
+          : undefined,
+      module: desired.module,
+      summary: summaryOf(subject, known, installation),
+      risks: current ? risksOf(current, after, judgement) : [],
+      ...('doubt' in basis && { [basis.doubt]: true }),
+      sensitive: secrecy === 'none' ? undefined : true,
+      precondition: {
+        uid: target?.metadata.uid,
+        resourceVersion: current?.metadata.resourceVersion,
+        fingerprint: current && !desired.share ? preconditionFingerprint(current, subject.leave, key) : undefined,
+      },
+      operation,
+    },
+    desired.details,
+    diff,
+  );
+  // Until the key is stored, a digest made with it would differ from run to run; the masked diff names the changed keys.
+  const covers = desired.secrecy === 'none' || state.keyStatus === 'stored' ? entry.desired : diff();
+  return { step, position: desired.details.position, covers, before: current, after };
+}
+
+function actionOf({ current, desired }: Subject, judgement: Judgement | undefined): Step['action'] {
+  if (judgement?.method === 'replace') return 'replace';
+  return current || desired.share ? 'update' : 'create';
+}
+
+function summaryOf(
+  { desired, current, terminating }: Subject,
+  known: InventoryEntry | undefined,
+  installation: string,
+): string | undefined {
+  if (terminating) return 'once the one that is being deleted has gone';
+  if (!current || known || desired.share) return undefined;
+  const owner = ownerOf(current);
+  if (owner === installation) return undefined;
+  const maker = current.metadata.managedFields?.find(({ subresource }) => !subresource)?.manager;
+  return owner ? `adopt from the installation ${owner}` : `adopt${maker ? ` from ${maker}` : ''}`;
+}
+
+const rolling = ['Deployment.apps', 'StatefulSet.apps', 'DaemonSet.apps'];
+
+function risksOf(current: KubeObject, after: KubeObject, judgement: Judgement | undefined): Risk[] {
+  if (judgement?.refusal) {
+    const fields = fieldsIn(judgement.refusal).join(', ') || 'a field';
+    return [{ type: 'replacement', detail: `${fields} cannot be changed in place` }];
+  }
+  const risks: Risk[] = [];
+  const [before, next] = [current.spec, after.spec];
+  if (
+    judgement &&
+    rolling.includes(groupKindOf(current)) &&
+    !sameJson(valueAt(before, ['template']), valueAt(next, ['template']))
+  ) {
+    risks.push({ type: 'restart', detail: 'its pods are replaced' });
+  }
+  const shrinks = Number(valueAt(next, ['replicas'])) < Number(valueAt(before, ['replicas']));
+  if (shrinks && valueAt(next, ['persistentVolumeClaimRetentionPolicy', 'whenScaled']) === 'Delete') {
+    risks.push({ type: 'data-loss', detail: 'the claims of the pods that it loses are deleted' });
+  }
+  const lostKeys = isSecret(current) ? keysIn(judgement?.applied).filter((key) => !keysIn(after).includes(key)) : [];
+  if (lostKeys.length > 0) {
+    risks.push({
+      type: 'data-loss',
+      detail: `git has no copy of ${lostKeys.join(', ')}; to keep it, name it in trimtab.dev/ignore`,
+    });
+  }
+  return risks;
+}
+
+function keysIn(secret: KubeObject | undefined): string[] {
+  return isJsonObject(secret?.data) ? Object.keys(secret.data) : [];
+}

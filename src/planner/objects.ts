@@ -1,0 +1,111 @@
+import type { InventoryEntry } from '../model/operation.ts';
+import type { Repository } from '../model/repository.ts';
+import { Autoscalers } from './autoscalers.ts';
+import type { ClusterView } from './cluster-view.ts';
+import { compare } from './compare.ts';
+import { place, wantedByManifest, wantedByModule } from './desired.ts';
+import { addDestructionRisks } from './destruction.ts';
+import { readDirectives } from './directives.ts';
+import type { Draft, Planning } from './draft.ts';
+import { settleFailures } from './failures.ts';
+import { Definitions } from './kinds.ts';
+import { addRemovalNeeds, addWriteNeeds } from './needs.ts';
+import { order } from './order.ts';
+import { prune } from './prune.ts';
+import type { ModuleRun } from './run-modules.ts';
+import { addScopeNeeds } from './safeguards.ts';
+import { servedKinds } from './served-kinds.ts';
+import { inDoubt } from './shortcut.ts';
+
+export interface ObjectOptions {
+  repository: Repository;
+  view: ClusterView;
+  exhaustive?: boolean;
+  recheck?: ReadonlySet<string>;
+  changedInputs?: unknown;
+  sampleCreations?: boolean;
+}
+
+export interface PlannedObjects {
+  /** With `others` among them, in order. */
+  drafts: Draft[];
+  /** Inventory entries to refresh or forget. */
+  entries: Map<string, InventoryEntry | undefined>;
+  unchanged: number;
+}
+
+/** Plans the manifests and the modules' objects alike: place, compare, prune, order. */
+export async function planObjects(
+  planning: Planning,
+  options: ObjectOptions,
+  runs: ModuleRun[],
+  others: Draft[],
+): Promise<PlannedObjects> {
+  const { state, settings, problems, installation } = planning;
+  const { repository, view } = options;
+
+  const wanted = [
+    ...repository.manifests.map(wantedByManifest),
+    ...runs.flatMap(({ name, rights, result }) =>
+      (result.objects ?? []).map((object) => wantedByModule(name, rights, object)),
+    ),
+  ];
+  const definitions = new Definitions(wanted);
+  const { desired, unplaced, ...placement } = place(wanted, settings, servedKinds(planning.discovery, definitions));
+  const { directives, ...annotated } = readDirectives(
+    desired,
+    unplaced.length > 0 || runs.some(({ failed }) => failed),
+  );
+  problems.push(...placement.problems, ...annotated.problems);
+
+  const sources = {
+    environment: view.environment,
+    autoscalers: new Autoscalers(planning.live, desired, state.inventory),
+    directives,
+    tasks: new Set(others.map(({ step }) => step.id)),
+  };
+  const doubts = { changed: view.changed, recheck: options.recheck, isPartial: options.changedInputs !== undefined };
+  const doubted = options.exhaustive ? desired : await inDoubt(planning, desired, doubts, sources);
+  const { failures, answers, uids, ...comparison } = await compare(
+    planning,
+    doubted,
+    sources,
+    options.sampleCreations ?? false,
+  );
+
+  const retained = new Set([
+    ...unplaced,
+    ...runs.flatMap(({ failed, context, result }) => (failed ? [...context.inventory] : (result.retain ?? []))),
+  ]);
+  const removals = Object.assign({}, ...runs.map(({ result }) => result.removals));
+  const pruning = await prune(planning, { desired, retained, uids, removals });
+  const cured = settleFailures(planning, failures, [...comparison.drafts, ...pruning.drafts], definitions);
+
+  const rank = new Map(doubted.map(({ id }, index) => [id, index]));
+  const writes = [...comparison.drafts, ...cured].sort(
+    (left, right) => (rank.get(left.step.id) ?? 0) - (rank.get(right.step.id) ?? 0),
+  );
+  const drafts = [
+    ...others,
+    ...writes,
+    ...pruning.drafts.sort((left, right) => (left.step.id < right.step.id ? -1 : 1)),
+  ];
+  const troubled = new Set(problems.map(({ target }) => target));
+  const unplanned = failures.filter((failure) => troubled.has(failure.desired.key));
+
+  addWriteNeeds(planning, drafts, { desired, directives, definitions });
+  addRemovalNeeds(
+    planning,
+    drafts,
+    unplanned.flatMap(({ subject }) => subject?.current ?? []),
+  );
+  addScopeNeeds(drafts, installation, state.accepted, settings);
+  await addDestructionRisks(planning, drafts);
+
+  const touched = new Set([...writes.map(({ step }) => step.id), ...unplanned.map((failure) => failure.desired.id)]);
+  return {
+    drafts: order(planning, drafts, desired, new Set([...unplaced, ...unplanned.map((failure) => failure.desired.id)])),
+    entries: new Map([...answers, ...pruning.forget.map((id) => [id, undefined] as const)]),
+    unchanged: desired.filter(({ id, phase }) => !phase && !touched.has(id)).length,
+  };
+}
