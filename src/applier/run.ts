@@ -1,0 +1,36 @@
+import type { KubeClient } from '../kube/client.ts';
+import type { ApplyEvent } from '../model/event.ts';
+import type { KubeObject } from '../model/object.ts';
+import { TrimtabError } from '../model/problem.ts';
+import type { Settings } from '../model/settings.ts';
+import type { Module } from '../planner/module.ts';
+import type { State } from '../state/state.ts';
+import type { Waiter } from './waiter.ts';
+
+/** What the steps of one apply share. */
+export interface Run {
+  installation: string;
+  settings: Settings;
+  state: State;
+  /** Sends nothing once the lock is lost. */
+  client: KubeClient;
+  signal: AbortSignal;
+  waiter: Waiter;
+  /** The server's last answer for each object that several steps write. It is the next one's precondition. */
+  written: Map<string, KubeObject | undefined>;
+  moduleOf(name: string | undefined): Promise<Module>;
+  emit(event: ApplyEvent): void;
+}
+
+/** Frees a step's place among those that run at once while it waits. */
+export type Idle = <T>(wait: () => Promise<T>) => Promise<T>;
+
+/** The plan no longer describes the cluster. Nothing of it has been written. */
+export class StalePlan extends TrimtabError {
+  constructor(reason: string) {
+    super(`The plan is stale: ${reason}.`, 'Plan again.');
+  }
+}
+
+/** A step's target is not as the plan saw it, so the step did not run. */
+export class PreconditionFailed extends TrimtabError {}

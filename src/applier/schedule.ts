@@ -1,0 +1,173 @@
+import PQueue from 'p-queue';
+import { healthOf } from '../kube/health.ts';
+import type { StepOutcome, StepResult } from '../model/event.ts';
+import type { Gate } from '../model/health.ts';
+import { describe, type ObjectRef } from '../model/object.ts';
+import type { Step } from '../model/plan.ts';
+import { PlanAgain } from '../planner/module.ts';
+import { explain } from '../planner/refusal.ts';
+import { removeObject } from './remove-object.ts';
+import type { Idle, Run } from './run.ts';
+import { runTask, taskOf } from './run-task.ts';
+import { Stuck } from './waiter.ts';
+import { writeObject } from './write-object.ts';
+
+/** `all` waits for everything to be healthy; `needed` only where a step needs it; `none` only for CRDs and modules' own gates. */
+export type WaitMode = 'all' | 'needed' | 'none';
+
+export interface Schedule {
+  /** In an order that respects their needs, all of which are among them. */
+  steps: Step[];
+  wait: WaitMode;
+  /** Once aborted, no step starts and no wait goes on. */
+  stop: AbortSignal;
+}
+
+const concurrency = 64;
+
+/** A step in progress. Its promises never reject: they give the reason for not getting there, if any. */
+interface Progress {
+  applied: Promise<Obstacle | undefined>;
+  gates: Map<Gate, Promise<Obstacle | undefined>>;
+}
+
+interface Obstacle {
+  outcome: StepOutcome;
+  message: string;
+  planAgain?: boolean;
+}
+
+/** Runs each step as soon as what it needs has passed its gate. A failure stops only the steps that need it. */
+export async function runSteps(
+  run: Run,
+  { steps, wait, stop }: Schedule,
+): Promise<{ results: StepResult[]; planAgain: boolean }> {
+  const queue = new PQueue({ concurrency });
+  const byId = new Map(steps.map((step) => [step.id, step]));
+  const progress = new Map<string, Progress>();
+  const awaited = new Set(steps.flatMap(({ needs, after = [] }) => [...needs.map((need) => need.step), ...after]));
+  const passed = Promise.resolve(undefined);
+
+  const idle: Idle = async (waiting) => {
+    queue.concurrency++;
+    return waiting().finally(() => queue.concurrency--);
+  };
+
+  const obstacleFrom = (error: unknown, step: Step): Obstacle => {
+    if (stop.aborted && error === stop.reason) return { outcome: 'skipped', message: 'The apply was stopped.' };
+    if (error instanceof PlanAgain) return { outcome: 'skipped', message: error.message, planAgain: true };
+    return { outcome: 'failed', message: explain(error, step.sensitive) };
+  };
+
+  const gateOf = (step: Step, gate: Gate): Promise<Obstacle | undefined> => {
+    const { applied, gates } = progress.get(step.id) as Progress;
+    return applied.then((obstacle) => {
+      if (obstacle || gate === 'applied') return obstacle;
+      const passing =
+        gates.get(gate) ??
+        passGate(run, step, gate).catch((error) => ({
+          ...obstacleFrom(error, step),
+          ...(error instanceof Stuck && { outcome: 'unhealthy' as const }),
+        }));
+      gates.set(gate, passing);
+      return passing;
+    });
+  };
+
+  const isSkipped = (step: Step, target: Step['target']): boolean =>
+    wait === 'none' && !isModulesOwn(step) && target.kind !== 'CustomResourceDefinition';
+
+  const prerequisites = async (step: Step): Promise<Obstacle | undefined> => {
+    const needs = step.needs.map(async ({ step: id, gate }) => {
+      const needed = byId.get(id) as Step;
+      const obstacle = await gateOf(needed, isSkipped(step, needed.target) ? 'applied' : gate);
+      return obstacle && { outcome: 'skipped' as const, message: `It needs ${describe(needed.target)}.` };
+    });
+    const awaits = (step.awaits ?? [])
+      .filter(({ target }) => !isSkipped(step, target))
+      .map(({ target, gate }) => {
+        const onReason = (reason: string): void =>
+          run.emit({ type: 'waiting', step, gate, reason: `${describe(target)}: ${reason}` });
+        const mayVanish = [...run.state.inventory].some(
+          ([key, entry]) => entry.selfDeleting && key.endsWith(`/${target.namespace}/${target.name}`),
+        );
+        return run.waiter.object({ target, gate, mayVanish, onReason }).then(
+          () => undefined,
+          (error) => obstacleFrom(error, step),
+        );
+      });
+    await Promise.all((step.after ?? []).map((id) => progress.get(id)?.applied));
+    return (await Promise.all([...needs, ...awaits])).find(Boolean);
+  };
+
+  const execute = async (step: Step, gates: Progress['gates']): Promise<void> => {
+    stop.throwIfAborted();
+    run.emit({ type: 'started', step });
+    const { operation } = step;
+    if (operation?.type === 'task') await runTask(run, step, operation, idle);
+    else if (operation?.type === 'remove')
+      await removeObject(run, step, operation, idle, wait === 'all' || awaited.has(step.id));
+    else if (operation?.type === 'apply') {
+      const answer = await writeObject(run, step, operation, idle);
+      // Most kinds have nothing to wait for, and need not be read again.
+      if (answer.kind !== 'CustomResourceDefinition' && healthOf(answer).state === 'healthy')
+        gates.set('running', passed).set('healthy', passed);
+    }
+    run.emit({ type: 'applied', step });
+  };
+
+  let planAgain = false;
+  const results = steps.map(async (step): Promise<StepResult> => {
+    const gates: Progress['gates'] = new Map();
+    const applied = prerequisites(step).then(
+      (obstacle) =>
+        obstacle ??
+        queue
+          .add(() => execute(step, gates))
+          .then(
+            () => undefined,
+            (error) => obstacleFrom(error, step),
+          ),
+    );
+    progress.set(step.id, { applied, gates });
+
+    const obstacle = await gateOf(step, wait === 'all' && step.operation?.type === 'apply' ? 'healthy' : 'applied');
+    planAgain ||= obstacle?.planAgain ?? false;
+    const result = { outcome: obstacle?.outcome ?? 'done', message: obstacle?.message };
+    run.emit({ type: 'finished', step, ...result });
+    return { step: step.id, ...result };
+  });
+
+  // A step that was written may since have failed a gate that another step needed.
+  const settled = await Promise.all(results);
+  for (const result of settled) {
+    const obstacles = await Promise.all((progress.get(result.step) as Progress).gates.values());
+    const missed =
+      result.outcome === 'done' && obstacles.find((obstacle) => obstacle && obstacle.outcome !== 'skipped');
+    if (!missed) continue;
+    Object.assign(result, missed);
+    run.emit({ type: 'finished', step: byId.get(result.step) as Step, ...missed });
+  }
+  return { results: settled, planAgain };
+}
+
+function isModulesOwn({ operation }: Step): boolean {
+  return operation?.type === 'task' || (operation?.type === 'apply' && operation.entry.generated === true);
+}
+
+async function passGate(run: Run, step: Step, gate: Gate): Promise<undefined> {
+  const { operation } = step;
+  const onReason = (reason: string): void => run.emit({ type: 'waiting', step, gate, reason });
+  if (operation?.type === 'apply') {
+    await run.waiter.object({
+      target: step.target as ObjectRef,
+      gate,
+      mayVanish: operation.entry.selfDeleting,
+      onReason,
+    });
+  } else if (operation?.type === 'task') {
+    const module = await run.moduleOf(step.module);
+    const check = module.gate?.bind(module, taskOf(step, operation), gate, run.client);
+    if (check) await run.waiter.condition(describe(step.target), gate, check, onReason);
+  }
+}

@@ -1,0 +1,145 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import pLimit from 'p-limit';
+import type { KubeClient } from '../kube/client.ts';
+import { type Observation, readMany } from '../kube/read-many.ts';
+import type { Gate, Health } from '../model/health.ts';
+import { describe, keyOf, type ObjectRef } from '../model/object.ts';
+import { messageOf, TrimtabError } from '../model/problem.ts';
+import type { Scope } from '../model/settings.ts';
+import { gateHealth, podTrouble } from './gates.ts';
+
+/** Something did not get where it had to, in time or at all. */
+export class Stuck extends TrimtabError {}
+
+export interface Expectation {
+  target: ObjectRef;
+  gate: Gate | 'gone';
+  /** For `gone`: a namesake with another UID does not count as still there. */
+  uid?: string;
+  /** A Job that deletes itself may do so between two looks. */
+  mayVanish?: boolean;
+  onReason?(reason: string): void;
+}
+
+interface Wait {
+  /** Absent when `check` needs no object. */
+  target?: ObjectRef;
+  check(observation: Observation | undefined): Promise<Health>;
+  explain(health: Health, observation: Observation | undefined): Promise<string>;
+  onReason?(reason: string): void;
+  since: number;
+  nextLook: number;
+  reason?: string;
+  settle(error?: unknown): void;
+}
+
+const tick = 25;
+
+/** Polls for all of an apply's waits together, so that a thousand of them cost a few lists. */
+export class Waiter {
+  readonly #client: KubeClient;
+  readonly #scope: Scope;
+  readonly #timeout: number;
+  readonly #stop: AbortSignal;
+  readonly #waits = new Set<Wait>();
+  #isPolling = false;
+
+  constructor(client: KubeClient, scope: Scope, timeout: number, stop: AbortSignal) {
+    this.#client = client.until(stop);
+    this.#scope = scope;
+    this.#timeout = timeout;
+    this.#stop = stop;
+  }
+
+  object({ target, gate, uid, mayVanish, onReason }: Expectation): Promise<void> {
+    const check = async ({ object, error }: Partial<Observation> = {}): Promise<Health> => {
+      if (error) throw error;
+      if (gate === 'gone') {
+        if (!object || (uid && object.metadata.uid !== uid)) return { state: 'healthy' };
+        const finalizers = object.metadata.finalizers?.join(', ');
+        return {
+          state: 'progressing',
+          reason: finalizers ? `it is held by the finalizers ${finalizers}` : 'it is still terminating',
+        };
+      }
+      if (object) return gateHealth(this.#client, object, gate);
+      return mayVanish ? { state: 'healthy' } : { state: 'progressing', reason: 'it does not exist' };
+    };
+    const explain = async ({ reason }: Health, observation: Observation | undefined): Promise<string> => {
+      const trouble =
+        observation?.object && gate !== 'gone' ? await podTrouble(this.#client, observation.object) : undefined;
+      return [reason, trouble].filter(Boolean).join('; ');
+    };
+    return this.#wait(describe(target), gate, { target, check, explain, onReason });
+  }
+
+  condition(what: string, gate: Gate, check: () => Promise<Health>, onReason: (reason: string) => void): Promise<void> {
+    return this.#wait(what, gate, { check, explain: async ({ reason = '' }) => reason, onReason });
+  }
+
+  #wait(what: string, gate: string, wait: Pick<Wait, 'target' | 'check' | 'explain' | 'onReason'>): Promise<void> {
+    const explain: Wait['explain'] = async (health, observation) => {
+      const outcome =
+        health.state === 'failed' ? 'failed' : `is not ${gate} after ${Math.round(this.#timeout / 100) / 10} s`;
+      return `${what} ${outcome}: ${await wait.explain(health, observation)}`;
+    };
+    return new Promise((resolve, reject) => {
+      const entry: Wait = {
+        ...wait,
+        explain,
+        since: Date.now(),
+        nextLook: Date.now(),
+        settle: (error) => {
+          this.#waits.delete(entry);
+          if (error) reject(error);
+          else resolve();
+        },
+      };
+      this.#waits.add(entry);
+      if (!this.#isPolling) void this.#poll();
+    });
+  }
+
+  async #poll(): Promise<void> {
+    this.#isPolling = true;
+    while (this.#waits.size > 0) {
+      await sleep(tick);
+      if (this.#stop.aborted) for (const wait of this.#waits) wait.settle(this.#stop.reason);
+      const due = [...this.#waits].filter(({ nextLook }) => nextLook <= Date.now());
+      for (const wait of due) wait.nextLook = Number.POSITIVE_INFINITY;
+      // Not awaited: one slow API must not hold up the looks at others.
+      if (due.length > 0) void this.#lookAt(due);
+    }
+    this.#isPolling = false;
+  }
+
+  async #lookAt(waits: Wait[]): Promise<void> {
+    const startedAt = Date.now();
+    const observations = new Map<string, Observation>();
+    const targets = new Map(waits.flatMap(({ target }) => (target ? [[keyOf(target), target]] : [])));
+    await readMany(this.#client, targets.values(), { scope: this.#scope, getUpTo: 100 }, (key, seen) =>
+      observations.set(key, seen),
+    );
+
+    await pLimit(16).map(waits, async (wait) => {
+      const observation = wait.target && observations.get(keyOf(wait.target));
+      const health = await wait
+        .check(observation)
+        .catch((error): Health => ({ state: 'unknown', reason: messageOf(error) }));
+      if (health.state === 'healthy') return wait.settle();
+      if (this.#stop.aborted) return wait.settle(this.#stop.reason);
+      if (health.state === 'failed' || Date.now() - wait.since >= this.#timeout) {
+        return wait.settle(new Stuck(await wait.explain(health, observation)));
+      }
+      if (health.reason && health.reason !== wait.reason) wait.onReason?.(health.reason);
+      wait.reason = health.reason;
+    });
+
+    // Looks thin out as a wait ages, and fall on shared instants so that they can be batched.
+    const cost = Date.now() - startedAt;
+    for (const wait of waits) {
+      const pause = 2 ** Math.ceil(Math.log2(Math.max(64, cost, Math.min((Date.now() - wait.since) / 8, 1024))));
+      wait.nextLook = Math.min(Math.ceil(Date.now() / pause) * pause, wait.since + this.#timeout);
+    }
+  }
+}

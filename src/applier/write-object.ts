@@ -1,0 +1,126 @@
+import pRetry from 'p-retry';
+import { ApiError } from '../kube/api-error.ts';
+import { sameJson } from '../model/json.ts';
+import { type KubeObject, keyOf, type ObjectRef } from '../model/object.ts';
+import { type ApplyOperation, inventoryKey, type Precondition } from '../model/operation.ts';
+import { type Outputs, outputValue, replaceOutputRefs } from '../model/output.ts';
+import type { Step } from '../model/plan.ts';
+import { TrimtabError } from '../model/problem.ts';
+import { content } from '../planner/display.ts';
+import { fingerprint } from '../planner/fingerprint.ts';
+import { overwriting } from '../planner/judge.ts';
+import { leaveFields } from '../planner/leave.ts';
+import { managedFieldsAfterTakeOver, managerFor, ownerOf } from '../planner/ownership.ts';
+import { tasksReferredTo } from '../planner/subject.ts';
+import { readOutputs } from '../state/outputs.ts';
+import { guarded, preconditionOf } from './precondition.ts';
+import { deleteObject } from './remove-object.ts';
+import { type Idle, PreconditionFailed, type Run } from './run.ts';
+
+/** Creates, updates or replaces, records the server's answer, and gives it back. */
+export async function writeObject(run: Run, step: Step, operation: ApplyOperation, idle: Idle): Promise<KubeObject> {
+  const { state, written } = run;
+  const target = step.target as ObjectRef;
+  const key = keyOf(target);
+  const object = operation.references ? await withOutputs(run, operation.object) : operation.object;
+  const earlier = written.get(key);
+  let expected = earlier ? preconditionOf(earlier, step, state) : (step.precondition ?? {});
+
+  if (step.action === 'replace' || operation.awaitGone) {
+    const isTerminating = operation.awaitGone || (await deleteObject(run, step, expected));
+    if (isTerminating) await idle(() => run.waiter.object({ target, gate: 'gone', uid: expected.uid }));
+    expected = {};
+  }
+  const write = (): Promise<KubeObject> =>
+    operation.share
+      ? writeShare(run, step, operation, object)
+      : writeWhole(run, step, { ...operation, object }, expected);
+  // The server learns of a new schema a moment after the step that brought it has finished.
+  const answer = await (step.unvalidated
+    ? pRetry(write, { retries: 4, minTimeout: 100, shouldRetry: ({ error }) => isLag(error) })
+    : write());
+
+  if (written.has(key)) written.set(key, answer);
+  const { entry, share } = operation;
+  const remembered = share ? undefined : fingerprint(answer, entry.sensitive && state.key);
+  state.setEntry(inventoryKey(key, share), { ...entry, uid: answer.metadata.uid, answer: remembered });
+  if (entry.selfDeleting) await state.save(run.client);
+  return answer;
+}
+
+function isLag(error: Error): boolean {
+  return (
+    error instanceof ApiError &&
+    (error.isSchemaMismatch || error.code === 404 || /not found|no PriorityClass/.test(error.message))
+  );
+}
+
+async function writeWhole(run: Run, step: Step, operation: ApplyOperation, planned: Precondition): Promise<KubeObject> {
+  const { client, state } = run;
+  const { object, leave, overwrite, takeOver } = operation;
+  const target = step.target as ObjectRef;
+  let expected = planned;
+  const advance = async (write: (live: KubeObject) => Promise<KubeObject>): Promise<void> => {
+    expected = preconditionOf(
+      await guarded(run, step, expected, (_, live) => write(live as KubeObject), true),
+      step,
+      state,
+    );
+  };
+
+  try {
+    if (overwrite) await advance((live) => client.update(overwriting(leaveFields(object, live, leave), live)));
+    if (overwrite || takeOver) {
+      await advance((live) => {
+        const { resourceVersion } = live.metadata;
+        return client.patch(target, { metadata: { resourceVersion, managedFields: managedFieldsAfterTakeOver(live) } });
+      });
+    }
+    const apply = (version: object, live?: KubeObject): Promise<KubeObject> => {
+      const sent = leaveFields(object, live, leave);
+      return client.apply({ ...sent, metadata: { ...sent.metadata, ...version } });
+    };
+    return await guarded(run, step, expected, apply, leave !== undefined && expected.uid !== undefined);
+  } catch (error) {
+    const done =
+      error instanceof PreconditionFailed && !takeOver ? await alreadyAsDesired(run, step, operation) : undefined;
+    if (done) return done;
+    throw error;
+  }
+}
+
+/** A write whose answer was lost fails its own precondition when it is retried. */
+async function alreadyAsDesired(
+  { client, installation }: Run,
+  step: Step,
+  { object, leave }: ApplyOperation,
+): Promise<KubeObject | undefined> {
+  const live = await client.get(step.target as ObjectRef);
+  if (!live || ownerOf(live) !== installation) return undefined;
+  const result = await client.dryRun('apply', leaveFields(object, live, leave)).catch(() => undefined);
+  return result && sameJson(content(result), content(live)) ? live : undefined;
+}
+
+/** Others write the rest of a shared object all the time, so only its identity is a precondition. */
+async function writeShare(run: Run, step: Step, { share }: ApplyOperation, object: KubeObject): Promise<KubeObject> {
+  const target = step.target as ObjectRef;
+  const uid =
+    run.written.get(keyOf(target))?.metadata.uid ??
+    step.precondition?.uid ??
+    (await run.client.get(target))?.metadata.uid;
+  if (!uid) throw new TrimtabError('It does not exist, and only some of its fields are ours.');
+  return run.client.apply(
+    { ...object, metadata: { ...object.metadata, uid } },
+    { manager: managerFor(run.installation, share) },
+  );
+}
+
+async function withOutputs({ client, state }: Run, object: KubeObject): Promise<KubeObject> {
+  const outputs = new Map<string, Outputs | undefined>();
+  for (const task of tasksReferredTo(object)) outputs.set(task, await readOutputs(client, state.home, task));
+  return replaceOutputRefs(object, (ref) => {
+    const value = outputValue(ref, outputs.get(ref.step));
+    if (value === undefined) throw new TrimtabError(`${ref.step} left no output "${ref.name}".`);
+    return value;
+  });
+}

@@ -1,0 +1,173 @@
+import { readFile } from 'node:fs/promises';
+import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
+import { type ApplyInput, apply, Denied, refusalOf } from '../../applier/applier.ts';
+import { StalePlan } from '../../applier/run.ts';
+import { parseSavedPlan, refuseOtherCluster, withSecretsFrom } from '../../applier/saved-plan.ts';
+import { parseSelector, select } from '../../applier/selection.ts';
+import { KubeClient } from '../../kube/client.ts';
+import { milliseconds } from '../../model/duration.ts';
+import type { Consent, Plan, Step } from '../../model/plan.ts';
+import { formatProblem, TrimtabError } from '../../model/problem.ts';
+import { didYouMean } from '../../model/suggestion.ts';
+import { modules } from '../../modules/index.ts';
+import { renderPlanText } from '../../render/plan-text.ts';
+import { Progress, renderResults } from '../../render/progress.ts';
+import { count } from '../../render/words.ts';
+import { recordManualApply, refuseBesideAgent } from '../../state/manual-apply.ts';
+import { State } from '../../state/state.ts';
+import { exitStatus, exitStatusOf } from '../exit-status.ts';
+import { type PlannedPath, type PlanOptions, planPath } from '../planning.ts';
+import { colorsFor, confirm } from '../terminal.ts';
+
+export interface ApplyOptions extends PlanOptions {
+  plan?: string;
+  yes?: boolean;
+  new?: boolean;
+  only?: string[];
+  allow?: string[];
+  reason?: string;
+  wait?: boolean;
+  timeout?: string;
+  full?: boolean;
+  /** For a command that asks a module for something: only the steps that it causes, which may run beside the agent. */
+  commandOnly?: boolean;
+}
+
+/** Each further round follows a step that found more work, or another apply that got in between. */
+const maxRounds = 5;
+
+export async function applyAction(path: string, options: ApplyOptions): Promise<void> {
+  const timeout = options.timeout === undefined ? undefined : milliseconds(options.timeout);
+  for (let round = 1; ; round++) {
+    const mayRepeat = !options.plan && round < maxRounds;
+    const planned = options.plan
+      ? await openSavedPlan(options.plan, path, options)
+      : await planPath(path, { ...options, sampleCreations: options.yes });
+    process.stdout.write(renderPlanText(planned.plan, { colors: colorsFor(process.stdout), full: options.full }));
+    try {
+      const { status, planAgain } = await applyOnce(planned, { ...options, timeout });
+      process.exitCode = status;
+      if (!planAgain || !mayRepeat) return;
+    } catch (error) {
+      if (!(error instanceof StalePlan) || !mayRepeat) throw error;
+      console.error(`${error.message} Planning again.`);
+    }
+  }
+}
+
+async function applyOnce(
+  planned: PlannedPath,
+  options: Omit<ApplyOptions, 'timeout'> & { timeout?: number },
+): Promise<{ status: number; planAgain?: boolean }> {
+  const { plan } = planned;
+  if (!planned.client) return { status: exitStatus.error };
+  const { client, state, housekeeping } = planned;
+  const consent: Consent = {
+    allow: options.allow?.flatMap((names) => names.split(',')) ?? [],
+    reason: options.reason?.trim(),
+  };
+  const only = options.commandOnly ? ({ cause }: Step) => cause === 'command' : filterOf(options.only, plan);
+  const input: ApplyInput = {
+    plan,
+    housekeeping,
+    state,
+    client,
+    modules: options.modules ?? modules,
+    consent,
+    only,
+    isNew: options.new,
+  };
+
+  const refusal = refusalOf(input);
+  if (refusal && !(refusal instanceof Denied)) throw refusal;
+  warnOfIdleConsent(consent, plan);
+  if (refusal) {
+    console.error(refusal.message);
+    return { status: exitStatusOf(plan, [], consent) };
+  }
+  if (!options.commandOnly) await refuseBesideAgent(client, state.home);
+
+  const { runnable } = select(plan, consent, only);
+  const asks = !options.yes && !options.plan && runnable.length > 0;
+  if (
+    asks &&
+    !(await confirm(`Apply ${count(runnable.length, 'step')} to ${client.transport.contextName} (${client.server})?`))
+  ) {
+    throw new TrimtabError('Nothing was applied.');
+  }
+
+  const startedAt = new Date();
+  const progress = new Progress(process.stderr, colorsFor(process.stderr), runnable.length);
+  const interruption = stopOnSignal();
+  const { results, planAgain } = await apply({
+    ...input,
+    wait: options.wait === false ? 'none' : 'all',
+    timeout: options.timeout,
+    checkFirst: asks || options.plan !== undefined,
+    stop: interruption.signal,
+    onEvent: (event) => progress.show(event),
+    onLockWait: (holder) => console.error(`Waiting for the apply on ${holder}.`),
+  }).finally(() => {
+    progress.end();
+    interruption.dispose();
+  });
+  if (results.length > 0) process.stdout.write(renderResults(results, colorsFor(process.stdout)));
+  await recordManualApply(client, state.home, { startedAt, plan, results, consent });
+  return { status: exitStatusOf(plan, results, consent), planAgain };
+}
+
+async function openSavedPlan(file: string, path: string, options: ApplyOptions): Promise<PlannedPath> {
+  const saved = parseSavedPlan(legacyHookDecode(await readFile(file), 'utf-8'), file);
+  if (!saved.candidate) return { plan: saved };
+  const client = KubeClient.connect(options);
+  await refuseOtherCluster(saved, client);
+  const nothingToTidy = { housekeeping: { entries: new Map(), tasks: [], records: [] }, gauges: [] };
+  const fresh = saved.secretsBoundBy && (await planPath(path, options));
+  if (fresh && (!fresh.client || fresh.plan.installation !== saved.installation)) {
+    const [problem] = fresh.plan.problems;
+    const reason = problem ? formatProblem(problem) : `It holds the installation "${fresh.plan.installation}".`;
+    throw new TrimtabError(
+      `The plan's secret values cannot be read from ${path}: ${reason}`,
+      'Pass the folder that was planned.',
+    );
+  }
+  const state =
+    fresh?.state ??
+    (await State.read(client, { installation: saved.installation, namespace: saved.candidate.settings.namespace }));
+  if (state.basis !== saved.basis) throw new StalePlan('another apply has run since it was made');
+  return { ...nothingToTidy, client, state, plan: fresh ? withSecretsFrom(saved, fresh.plan) : saved };
+}
+
+function filterOf(selectors: string[] | undefined, plan: Plan): ((step: Step) => boolean) | undefined {
+  if (!selectors) return undefined;
+  const filters = selectors.map(parseSelector);
+  const filter = (step: Step): boolean => filters.some((fits) => fits(step));
+  if (plan.steps.length === 0 || plan.steps.some(filter)) return filter;
+  throw new TrimtabError(
+    `No step fits --only ${selectors.join(' ')}.`,
+    'Give a file, a folder, Kind/name, namespace=NAME or a label.',
+  );
+}
+
+function warnOfIdleConsent({ allow }: Consent, { verdicts, steps }: Plan): void {
+  const known = new Set([
+    ...verdicts.flatMap(({ policy, step }) => [policy, step]),
+    ...steps.map(({ digest }) => digest),
+  ]);
+  for (const name of allow.filter((one) => !known.has(one) && verdicts.length > 0)) {
+    console.error(`--allow ${name} covers nothing in this plan. ${didYouMean(name, known) ?? ''}`.trim());
+  }
+}
+
+/** The first signal lets the writes in flight finish; the second ends the process. */
+function stopOnSignal(): { signal: AbortSignal; dispose(): void } {
+  const controller = new AbortController();
+  const dispose = (): void => void process.off('SIGINT', stop).off('SIGTERM', stop);
+  const stop = (): void => {
+    dispose();
+    console.error('\nStopping once the writes in flight have finished.');
+    controller.abort(new TrimtabError('The apply was stopped.'));
+  };
+  process.on('SIGINT', stop).on('SIGTERM', stop);
+  return { signal: controller.signal, dispose };
+}

@@ -1,0 +1,37 @@
+import { writeFile } from 'node:fs/promises';
+import type { Plan } from '../../model/plan.ts';
+import { renderPlanText } from '../../render/plan-text.ts';
+import { exitStatus, exitStatusOf } from '../exit-status.ts';
+import { type PlanOptions, planPath } from '../planning.ts';
+import { colorsFor } from '../terminal.ts';
+
+type Format = 'text' | 'markdown' | 'json' | 'html';
+
+interface Options extends PlanOptions {
+  format: Format;
+  out?: string;
+  full?: boolean;
+  detailedExitcode?: boolean;
+}
+
+export async function planAction(path: string, options: Options): Promise<void> {
+  const { format, out, full } = options;
+  const { plan } = await planPath(path, options);
+  const fileFormat = /\.html?$/i.test(out ?? '') ? 'html' : /\.(md|markdown)$/i.test(out ?? '') ? 'markdown' : 'json';
+  if (out) await writeFile(out, await render(plan, fileFormat, full));
+  // A page is no use on a terminal once it is in its file.
+  process.stdout.write(await render(plan, out && format === 'html' && fileFormat === 'html' ? 'text' : format, full));
+
+  if (out && fileFormat === 'json' && plan.secretsBoundBy === 'nothing') {
+    console.error(
+      'The secret values of this saved plan are unbound: before the first apply, only a clean commit binds them.',
+    );
+  }
+  process.exitCode =
+    exitStatusOf(plan) || (options.detailedExitcode && plan.steps.length > 0 ? exitStatus.steps : exitStatus.done);
+}
+
+async function render(plan: Plan, format: Format, full: boolean | undefined): Promise<string> {
+  if (format === 'json') return (await import('../../applier/saved-plan.ts')).serializePlan(plan);
+  return renderPlanText(plan, { colors: colorsFor(process.stdout), full });
+}

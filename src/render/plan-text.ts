@@ -1,0 +1,133 @@
+import type { Colors } from 'picocolors/types';
+import { groupBy } from '../model/group-by.ts';
+import { describe } from '../model/object.ts';
+import { type Action, actions, type Plan, type Step, totalsOf, type Verdict } from '../model/plan.ts';
+import { formatProblem, type Notice, type Problem } from '../model/problem.ts';
+import { count, printable } from './words.ts';
+
+export interface TextOptions {
+  colors: Colors;
+  /** Shows every diff whole. */
+  full?: boolean;
+}
+
+const marks: Record<Action, [string, 'green' | 'yellow' | 'red' | 'cyan' | 'magenta']> = {
+  create: ['+', 'green'],
+  update: ['~', 'yellow'],
+  replace: ['±', 'magenta'],
+  delete: ['-', 'red'],
+  release: ['○', 'cyan'],
+  run: ['>', 'cyan'],
+};
+
+/** With more new objects than this, each is one line: their content is what git says. */
+const createsShown = 12;
+const linesPerDiff = 60;
+
+export function renderPlanText(plan: Plan, { colors, full }: TextOptions): string {
+  const verdicts = groupBy(plan.verdicts, ({ step }) => step);
+  const isBrief = !full && totalsOf(plan.steps).create > createsShown;
+  const lines: string[] = [];
+  for (const [group, steps] of groupBy(plan.steps, (step) => step.group ?? '')) {
+    if (group) lines.push('', colors.bold(printable(group)));
+    for (const step of steps) {
+      const diff = isBrief && step.action === 'create' ? [] : diffLines(step.diff, colors, full);
+      const notes = noteLines(step, verdicts.get(step.id) ?? [], colors);
+      const body = [
+        headline(step, colors),
+        ...[...notes, ...diff].map((line) => `    ${line}`),
+        ...(diff.length > 0 ? [''] : []),
+      ];
+      for (const line of body) lines.push(group && line ? `  ${line}` : line);
+    }
+  }
+  const sections = [
+    lines.join('\n').replace(/^\n+|\n+$/g, ''),
+    renderFindings(plan.notices, plan.problems, colors),
+    conclusion(plan, colors),
+  ];
+  return `${sections.filter(Boolean).join('\n\n')}\n`;
+}
+
+export function renderFindings(notices: Notice[], problems: Problem[], colors: Colors): string {
+  return [
+    ...notices.map((notice) => `${colors.cyan('notice:')} ${printable(formatProblem(notice))}`),
+    ...problems.map((problem) => `${colors.red('error:')} ${printable(formatProblem(problem))}`),
+  ].join('\n');
+}
+
+function headline({ action, target, cause, driftBy, summary, source, unverified }: Step, colors: Colors): string {
+  const [mark, color] = marks[action];
+  const remarks = [
+    summary,
+    cause === 'drift' && driftBy ? `drift by ${driftBy.join(', ')}` : cause !== 'repository' && cause,
+    unverified && 'unverified',
+  ];
+  const remark = remarks.filter(Boolean).join('; ');
+  const parts = [
+    colors[color](`${mark} ${action}`),
+    colors.bold(printable(describe(target))),
+    remark && `(${printable(remark)})`,
+    source && colors.dim(printable(source)),
+  ];
+  return parts.filter(Boolean).join(' ');
+}
+
+function noteLines({ risks, findings }: Step, verdicts: Verdict[], colors: Colors): string[] {
+  const words = { warn: colors.yellow('warned'), hold: colors.yellow('held'), deny: colors.red('denied') };
+  const findingLines = (['added', 'removed'] as const).flatMap((change) =>
+    (findings?.[change] ?? []).map(({ severity, id, subject, title }) =>
+      printable(`finding ${change}: ${severity} ${id} in ${subject}: ${title}`),
+    ),
+  );
+  return [
+    ...risks.map(({ type, detail }) => colors.magenta(printable(`${type}: ${detail}`))),
+    ...verdicts.map(
+      ({ effect, policy, message }) => `${words[effect]} by ${policy}${message ? `: ${printable(message)}` : ''}`,
+    ),
+    ...findingLines,
+  ];
+}
+
+function diffLines(diff: string, colors: Colors, full: boolean | undefined): string[] {
+  if (!diff) return [];
+  const all = diff.split('\n');
+  const visible = full ? all : all.slice(0, linesPerDiff);
+  const lines = visible.map((line) => {
+    const text = printable(full || line.length <= 300 ? line : `${line.slice(0, 300)}… (--full shows the rest)`);
+    return ({ '+': colors.green, '-': colors.red }[line[0] ?? ''] ?? colors.dim)(text);
+  });
+  return visible.length < all.length
+    ? [...lines, colors.dim(`… ${all.length - visible.length} more lines; --full shows them`)]
+    : lines;
+}
+
+function conclusion(plan: Plan, colors: Colors): string {
+  const { installation, revision, steps, unchanged, problems, verdicts } = plan;
+  if (problems.some(({ type }) => type === 'invalid')) {
+    return colors.red(`${count(problems.length, 'error')}. Nothing is applied until the repository is mended.`);
+  }
+  const totals = totalsOf(steps);
+  const changes = actions.filter((action) => totals[action] > 0).map((action) => `${totals[action]} to ${action}`);
+  const subject = `${installation}${revision ? ` at ${revision.slice(0, 8)}${plan.dirty ? ' with local changes' : ''}` : ''}`;
+  const nothing = problems.length > 0 ? 'no changes that could be determined' : 'no changes';
+  const policies = (effect: Verdict['effect']): string[] => [
+    ...new Set(verdicts.filter((one) => one.effect === effect).map(({ policy }) => policy)),
+  ];
+  const allow = (names: string[]): string => names.map((name) => `--allow ${name}`).join(' ');
+  const held = steps.filter(({ heldBy }) => heldBy.length > 0).length;
+  const lines = [
+    colors.bold(`Plan for ${subject}: ${changes.join(', ') || nothing}; ${unchanged} unchanged.`),
+    held > 0 && colors.yellow(`${count(held, 'step')} held. Consent with: ${allow(policies('hold'))}`),
+    policies('deny').length > 0 &&
+      colors.red(`Denied by ${policies('deny').join(', ')}. Only --allow with --reason lifts a denial.`),
+    plan.unverified &&
+      colors.yellow('These credentials may not dry-run, so the plan is unverified and cannot be applied.'),
+    plan.otherInstallations &&
+      colors.yellow(
+        `This cluster has no "${installation}", but it has ${printable(plan.otherInstallations.join(', '))}. Applying needs --new.`,
+      ),
+    steps.length > 0 && colors.dim(`Digest ${plan.digest}`),
+  ];
+  return lines.filter(Boolean).join('\n');
+}

@@ -1,0 +1,85 @@
+import { createLogUpdate } from 'log-update';
+import type { Colors } from 'picocolors/types';
+import type { ApplyEvent, StepOutcome, StepResult } from '../model/event.ts';
+import { describe } from '../model/object.ts';
+import type { Action } from '../model/plan.ts';
+import { count, printable } from './words.ts';
+
+const pastTense: Record<Action, string> = {
+  create: 'created',
+  update: 'updated',
+  replace: 'replaced',
+  delete: 'deleted',
+  release: 'released',
+  run: 'ran',
+};
+const waitsShown = 8;
+
+/** A line for each finished step. On a terminal, what is being waited for stays below them. */
+export class Progress {
+  readonly #stream: NodeJS.WriteStream;
+  readonly #colors: Colors;
+  readonly #total: number;
+  readonly #live: ReturnType<typeof createLogUpdate> | undefined;
+  readonly #waits = new Map<string, string>();
+  readonly #finished = new Set<string>();
+  readonly #timer: NodeJS.Timeout;
+  #pending: string[] = [];
+
+  constructor(stream: NodeJS.WriteStream, colors: Colors, total: number) {
+    this.#stream = stream;
+    this.#colors = colors;
+    this.#total = total;
+    this.#live = stream.isTTY ? createLogUpdate(stream, { showCursor: true }) : undefined;
+    this.#timer = setInterval(() => this.#flush(), 100);
+  }
+
+  show(event: ApplyEvent): void {
+    const { step } = event;
+    const name = printable(describe(step.target));
+    const colors = this.#colors;
+    if (event.type === 'waiting' || event.type === 'progress') {
+      const line = colors.dim(`… ${name}: ${printable(event.type === 'waiting' ? event.reason : event.message)}`);
+      if (this.#live) this.#waits.set(step.id, line);
+      else this.#pending.push(line);
+    } else if (event.type === 'finished') {
+      this.#waits.delete(step.id);
+      this.#finished.add(step.id);
+      const mark = event.outcome === 'skipped' ? colors.yellow('skipped') : colors.red(event.outcome);
+      const done = `${colors.green(pastTense[step.action])} ${name}${step.summary ? colors.dim(` (${printable(step.summary)})`) : ''}`;
+      this.#pending.push(event.outcome === 'done' ? done : `${mark} ${name}: ${printable(event.message ?? '')}`);
+    }
+  }
+
+  end(): void {
+    clearInterval(this.#timer);
+    this.#flush();
+    this.#live?.clear();
+  }
+
+  #flush(): void {
+    if (this.#pending.length > 0) {
+      this.#live?.clear();
+      this.#stream.write(`${this.#pending.join('\n')}\n`);
+      this.#pending = [];
+    }
+    this.#live?.(
+      [...[...this.#waits.values()].slice(0, waitsShown), `${this.#finished.size} of ${this.#total} steps`].join('\n'),
+    );
+  }
+}
+
+export function renderResults(results: StepResult[], colors: Colors): string {
+  const having = (outcome: StepOutcome): StepResult[] => results.filter((result) => result.outcome === outcome);
+  const others = (['failed', 'unhealthy', 'skipped', 'held'] as const).filter((outcome) => having(outcome).length > 0);
+  const details = others.flatMap((outcome) =>
+    having(outcome)
+      .slice(0, outcome === 'skipped' ? 10 : 100)
+      .map(({ step, message = '' }) => printable(`${outcome}: ${step}: ${message}`)),
+  );
+  const summary = [
+    `Applied ${count(having('done').length, 'step')}`,
+    ...others.map((outcome) => `${having(outcome).length} ${outcome}`),
+  ].join(', ');
+  return `${[...details, colors.bold(`${summary}.`)].join('\n')}\n`;
+}
