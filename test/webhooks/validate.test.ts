@@ -1,0 +1,70 @@
+import { expect, test } from 'vitest';
+import { formatProblem } from '../../src/model/problem.ts';
+import { settingsOf } from '../../src/model/settings.ts';
+import { validate } from '../../src/modules/webhooks/validate.ts';
+import { loadRepository } from '../../src/source/load.ts';
+import { createFolder } from '../support/repository.ts';
+import { defaults, installation, personDefinition, rule, webhook } from './fixtures.ts';
+
+const everywhere = { mode: 'AllNamespaces' };
+const service = { namespace: 'shop', name: 'hook' };
+const validating = (more = {}, name = 'a') =>
+  webhook(name, { type: 'Validating', service, rules: [rule('', 'configmaps')], ...more });
+const conversion = (name = 'a') =>
+  webhook(name, { type: 'Conversion', service, conversionCRDs: ['folk.shop.example.com'] });
+const pods = (more: object) => defaults('a', { kinds: [{ apiVersion: 'v1', kind: 'Pod' }], ...more });
+const secret = { apiVersion: 'v1', kind: 'Secret', metadata: { namespace: 'shop', name: 'hook-tls' } };
+
+async function problemsOf(documents: object[], scope: object = { targetNamespaces: ['shop'] }) {
+  const { path } = createFolder({ 'installation.yaml': installation('test', scope), 'hooks.yaml': documents });
+  const loaded = await loadRepository({ path });
+  if (!loaded.repository) return loaded.problems.map(formatProblem);
+  const settings = settingsOf(loaded.repository.installation.value);
+  return validate({ ...loaded.repository, installation: 'test', settings }).map(formatProblem);
+}
+
+test('sound declarations have no problems', async () => {
+  const computed = { spec: { 'containers[*]': { workingDir: "'/' + item.name" } } };
+  const documents = [validating(), conversion('b'), personDefinition(), pods({ rules: [{ computed }] })];
+  expect(await problemsOf(documents, everywhere)).toEqual([]);
+});
+
+test.each<[string, object[], object?]>([
+  ['either a service or a valid url', [validating({ url: 'https://example.com' })]],
+  ['intercepts nothing', [validating({ rules: undefined })]],
+  ['reinvocationPolicy has no meaning in a Validating', [validating({ reinvocationPolicy: 'Never' })]],
+  ['"Pod" is not the name of a resource', [validating({ rules: [rule('', 'Pod')] })]],
+  ['other, is outside the scope', [validating({ service: { namespace: 'other', name: 'hook' } })]],
+  ['matches no namespace', [pods({ trackAuthors: true })], { targetNamespaces: ['kube-system'] }],
+  ['matches no namespace', [pods({ trackAuthors: true })], { ...everywhere, excludeNamespaces: ['*'] }],
+  [
+    'matches no namespace',
+    [validating({ namespaceSelector: { matchLabels: { 'kubernetes.io/metadata.name': 'x' } } })],
+  ],
+  ['cannot express', [validating()], { ...everywhere, excludeNamespaces: ['+(a|b)'] }],
+  ['hooks.yaml', [validating(), validating()]],
+  ['declares it too', [validating(), secret]],
+  ['needs a name', [validating({ certificate: { source: 'cert-manager' } })]],
+  ['validity has no meaning', [validating({ certificate: { source: 'secret', name: 'x', validity: '1d' } })]],
+  ['renewed always', [validating({ certificate: { validity: '1d', renewBefore: '2d' } })]],
+  ['reserved', [validating({ certificate: { name: 'trimtab.test.key' } })]],
+  ['same certificate with other settings', [validating(), validating({ certificate: { validity: '9d' } }, 'b')]],
+  ['SingleNamespace does not allow', [conversion()]],
+  ['declares no CRD folk.shop.example.com', [conversion()], everywhere],
+  ['preserveUnknownFields', [conversion(), personDefinition({ preserveUnknownFields: true })], everywhere],
+  ['sets spec.conversion', [conversion(), personDefinition({ conversion: { strategy: 'None' } })], everywhere],
+  ['Webhook a already writes', [conversion(), conversion('b'), personDefinition()], everywhere],
+  ['does nothing', [pods({})]],
+  ['write "containers[*]:"', [pods({ defaults: { spec: { containers: [{ tty: true }] } } })]],
+  ['is a path, not a field', [pods({ defaults: { 'spec.hostname': 'a' } })]],
+  ['"containers[0]" is not a field name', [pods({ defaults: { spec: { 'containers[0]': { tty: true } } } })]],
+  ['spec.hostname has no value', [pods({ defaults: { spec: { hostname: null } } })]],
+  ['either fills fields or denies', [pods({ rules: [{ when: 'true' }] })]],
+  ['expression is not valid', [pods({ rules: [{ when: 'objet.x', deny: 'no' }] })]],
+  ['expression is not valid', [pods({ rules: [{ computed: { spec: { hostname: 'item.name' } } }] })]],
+  ['is a CEL expression', [pods({ rules: [{ computed: { spec: { priority: 3 } } }] })]],
+])('reports, with its place: %s', async (text, documents, scope) => {
+  const problems = await problemsOf(documents, scope);
+  expect(problems).toEqual([expect.stringContaining(text)]);
+  expect(problems[0]).toMatch(/^hooks\.yaml:\d+/);
+});
