@@ -2,6 +2,8 @@ import { describe, keyOf } from '../model/object.ts';
 import { formatPosition, invalid, type Problem } from '../model/problem.ts';
 import type { Declaration, Manifest, Repository } from '../model/repository.ts';
 import { checkDeclaration, checkInstallation, isDeclaration, isInstallation } from './declarations.ts';
+import { holdsCiphertext, strayCiphertext } from './sops/ciphertext.ts';
+import { problemOf } from './source-error.ts';
 
 type Contents = Pick<Repository, 'declarations' | 'manifests'> & Partial<Pick<Repository, 'installation'>>;
 
@@ -11,6 +13,7 @@ export async function assemble(documents: Manifest[], problems: Problem[]): Prom
   const seen = new Map<string, Manifest>();
   let firstInstallation: Manifest | undefined;
   for (const document of documents) {
+    if (holdsCiphertext(document.json)) problems.push(problemOf(strayCiphertext(document.position)));
     const declares = isDeclaration(document);
     if (declares && isInstallation(document)) {
       if (firstInstallation) return tooMany(firstInstallation, document, problems);

@@ -1,5 +1,5 @@
 import type { FieldPath } from '../model/json.ts';
-import type { Notice, Position, Problem } from '../model/problem.ts';
+import { invalid, type Notice, type Position, type Problem } from '../model/problem.ts';
 import type { Manifest } from '../model/repository.ts';
 import { type Entry, parseFile } from './parsed-file.ts';
 import { lineFinder, normalizeLines } from './text.ts';
@@ -12,8 +12,8 @@ export interface Documents {
 }
 
 /** An object of a file. It keeps the file's bytes, and no syntax tree, to say later where a field is. */
-export function manifestOf(entry: Entry, file: string, readText: () => string, sensitive?: boolean): Manifest {
-  const { apiVersion, kind, namespace, name, json, line, column, start, within = [] } = entry;
+export function manifestOf(entry: Entry, file: string, readText: () => string): Manifest {
+  const { apiVersion, kind, namespace, name, json, line, column, start, within = [], sensitive } = entry;
   const locate = (path: FieldPath): Position => {
     const text = readText();
     return { file, ...lineFinder(text)(offsetOf(text, start, [...within, ...path])) };
@@ -27,6 +27,11 @@ export function manifestOf(entry: Entry, file: string, readText: () => string, s
  */
 export async function readDocuments(output: string, file: string, sensitive?: boolean): Promise<Documents> {
   const text = normalizeLines(output);
-  const { entries, problems, notices } = await parseFile(text, file);
-  return { manifests: entries.map((entry) => manifestOf(entry, file, () => text, sensitive)), problems, notices };
+  const { entries, problems, notices, encrypted } = await parseFile(text, file);
+  if (encrypted) problems.push(invalid('The output holds a document that is still encrypted.', { file }));
+  return {
+    manifests: entries.map((entry) => ({ ...manifestOf(entry, file, () => text), sensitive })),
+    problems,
+    notices,
+  };
 }

@@ -11,6 +11,8 @@ export const limits = {
   nesting: 200,
   /** Bytes that the aliases of one file may expand to. */
   aliasBytes: 8 * mebibyte,
+  /** Bases and components in one build, counted each time that they are included. */
+  inclusions: 10_000,
   renderSeconds: 120,
 } as const;
 

@@ -1,19 +1,22 @@
 import type { Installation } from '../generated/installation.ts';
-import { invalid, type Notice, type Problem } from '../model/problem.ts';
+import { invalid, messageOf, type Problem } from '../model/problem.ts';
 import type { Declaration, Loaded, Manifest } from '../model/repository.ts';
 import { assemble } from './assemble.ts';
-import { checkInstallation, isInstallation } from './declarations.ts';
-import { manifestOf } from './documents.ts';
+import { type ContentCache, diskCache } from './content-cache.ts';
+import { checkInstallation, isDeclaration, isInstallation } from './declarations.ts';
+import type { Documents } from './documents.ts';
 import { filesOf } from './files.ts';
-import { parseFile } from './parsed-file.ts';
-import { problemOf } from './source-error.ts';
-import { decodeText, normalizeLines } from './text.ts';
-import { openFolder } from './tree/open.ts';
-import { readWithinLimits } from './tree/tree.ts';
+import { checkObjectCount, type Part, type Reading } from './part.ts';
+import { readPlainFiles } from './plain-files.ts';
+import { uncheckedNotice } from './sops/ciphertext.ts';
+import { type Decrypt, withStandIns } from './sops/sealed.ts';
+import { problemOf, SourceError } from './source-error.ts';
+import { openSource } from './tree/open.ts';
+import { type Opened, resolvePath } from './tree/tree.ts';
 import { findManifests } from './tree/walk.ts';
 
 export interface LoadOptions {
-  /** The folder with the Installation. */
+  /** The folder with the Installation. With `ref` it need not be on disk, and the clone above it may be bare. */
   path: string;
   /** A git revision to read in place of the files on disk. */
   ref?: string;
@@ -21,41 +24,102 @@ export interface LoadOptions {
   onInstallation?(installation: Declaration<Installation>): void;
   /** Age keys beside those in the environment. Called only when something is encrypted. */
   ageKeys?(installation: Declaration<Installation>): Promise<string[]>;
+  /** Decrypts nothing: encrypted values become stand-ins, so the result is fit only to be checked. */
+  withoutKeys?: boolean;
+  /** By default a file under XDG_CACHE_HOME. A process that loads many commits passes one `memoryCache()`. */
+  cache?: ContentCache;
   signal?: AbortSignal;
 }
 
-export async function loadRepository({ path, onInstallation, signal }: LoadOptions): Promise<Loaded> {
-  const { tree, folder, version } = openFolder(path);
-  const notices: Notice[] = [];
-  const documents: Manifest[] = [];
-  const found = await findManifests(tree, folder);
-  const problems: Problem[] = found.problems;
-  for (const file of found.kustomizations) problems.push(invalid('Kustomize is not supported yet.', { file }));
-  const contents = await readWithinLimits(tree, found.files);
-  const files = found.files.map((file, index) => ({ file, bytes: contents[index] as Buffer }));
-  const mentions = ({ bytes }: { bytes: Buffer }): boolean => bytes.includes('Installation');
-  let announce = onInstallation;
-  for (const { file, bytes } of [...files.filter(mentions), ...files.filter((file) => !mentions(file))]) {
-    try {
-      const text = (): string => normalizeLines(decodeText(bytes, file));
-      const parsed = await parseFile(text(), file, signal);
-      const manifests = parsed.entries.map((entry) => manifestOf(entry, file, text));
-      const first = announce && manifests.find(isInstallation);
-      const early = first && (await checkInstallation(first)).declaration;
-      if (early) announce?.(early);
-      if (first) announce = undefined;
-      documents.push(...manifests);
-      problems.push(...parsed.problems);
-      notices.push(...parsed.notices);
-    } catch (error) {
-      problems.push(problemOf(error, { file }));
-    }
+/** Throws only when there is no such folder or revision; whatever is wrong inside is among the problems. */
+export async function loadRepository(options: LoadOptions): Promise<Loaded> {
+  const opened = await openSource(options.path, options.ref);
+  const cache = options.cache ?? diskCache(`${opened.root} ${opened.folder}`);
+  try {
+    const loaded = await load(opened, cache, options);
+    cache.flush();
+    return loaded;
+  } catch (error) {
+    options.signal?.throwIfAborted();
+    return { problems: [problemOf(error)], notices: [], revision: (await opened.version([], [])).revision };
   }
-  const { installation, ...rest } = await assemble(documents, problems);
-  const { revision, dirty } = await version(found.files, []);
-  if (!installation && problems.length === 0) {
-    problems.push(invalid(`There is no Installation in ${path}.`, undefined, '"trimtab init" writes one.'));
-  }
+}
+
+async function load({ tree, folder, version }: Opened, cache: ContentCache, options: LoadOptions): Promise<Loaded> {
+  let early: ReturnType<typeof checkInstallation> | undefined;
+  const onDocuments = async (documents: Manifest[]): Promise<void> => {
+    const first = early ? undefined : documents.find(isInstallation);
+    if (!first) return;
+    early = checkInstallation(first);
+    const { declaration } = await early;
+    if (declaration) options.onInstallation?.(declaration);
+  };
+  const { parts, read } = await readParts(folder, { tree, cache, signal: options.signal, onDocuments });
+
+  // Without a valid Installation the load fails anyway, and missing keys would only hide the cause.
+  const checked = await early;
+  const keyless = options.withoutKeys || checked?.problems !== undefined;
+  const decrypt = keyless ? withStandIns : decrypter(checked?.declaration, cache, options.ageKeys);
+  const whole = await Promise.all(parts.map((part) => part.unseal?.(decrypt) ?? part));
+  const { manifests, problems, notices } = joined(whole, keyless);
+  checkObjectCount(manifests.length);
+
+  const { installation, ...contents } = await assemble(manifests, problems);
+  if (!installation && problems.length === 0) problems.push(noInstallation(options.path, read));
+  const skipped = notices.flatMap(({ message, position }) => (message.startsWith('Skipped') && position?.file) || []);
+  const { revision, dirty } = await version(read, skipped);
   if (!installation || problems.length > 0) return { problems, notices, revision };
-  return { repository: { installation, ...rest, files: filesOf(tree), path: folder, revision, dirty, notices } };
+  const files = filesOf(tree, decrypt);
+  return { repository: { installation, ...contents, files, path: folder, revision, dirty, notices } };
+}
+
+async function readParts(path: string, reading: Reading): Promise<{ parts: Part[]; read: string[] }> {
+  const folder = await resolvePath(reading.tree, path);
+  if (folder?.type !== 'folder') throw new SourceError(`The revision has no folder ${path}.`);
+  const { files, kustomizations, problems } = await findManifests(reading.tree, folder.path);
+  const walked: Part = { manifests: [], problems, notices: [] };
+  if (kustomizations.length === 0) return { parts: [walked, ...(await readPlainFiles(files, reading))], read: files };
+
+  const { readGraph, buildAll } = await import('./kustomize/index.ts');
+  const graph = await readGraph(reading.tree, kustomizations);
+  if (graph.problems.length > 0)
+    return { parts: [{ ...walked, problems: [...problems, ...graph.problems] }], read: [] };
+  const plain = files.filter((file) => !graph.used.has(file));
+  const parts = await Promise.all([buildAll(graph, reading), readPlainFiles(plain, reading)]);
+  return { parts: [walked, ...parts.flat()], read: [...plain, ...graph.used] };
+}
+
+function decrypter(
+  installation: Declaration<Installation> | undefined,
+  cache: ContentCache,
+  ageKeys: LoadOptions['ageKeys'],
+): Decrypt {
+  let keys: Promise<string[]> | undefined;
+  return async (sealed) => {
+    keys ??= (installation && ageKeys?.(installation)) ?? Promise.resolve([]);
+    const known = await keys.catch((error) => {
+      keys = undefined;
+      throw new SourceError(`The keys for SOPS could not be read: ${messageOf(error)}`, { file: sealed.file });
+    });
+    return (await import('./sops/decrypt.ts')).decrypt(sealed, known, cache);
+  };
+}
+
+/** A declaration that holds stand-ins would fail its checks for no fault of its own. */
+function joined(parts: Documents[], keyless: boolean): Documents {
+  const manifests = parts.flatMap((part) => part.manifests);
+  const unchecked = keyless
+    ? manifests.filter((its) => its.sensitive && isDeclaration(its) && !isInstallation(its))
+    : [];
+  return {
+    manifests: unchecked.length > 0 ? manifests.filter((manifest) => !unchecked.includes(manifest)) : manifests,
+    problems: parts.flatMap((part) => part.problems),
+    notices: [...parts.flatMap((part) => part.notices), ...unchecked.map(({ position }) => uncheckedNotice(position))],
+  };
+}
+
+function noInstallation(path: string, read: string[]): Problem {
+  const isKustomized = read.some((file) => /(^|\/)kustomization[^/]*$/i.test(file));
+  const remedy = `"trimtab init" writes one.${isKustomized ? ' A kustomization must list it among its resources.' : ''}`;
+  return invalid(`There is no Installation in ${path}.`, undefined, remedy);
 }

@@ -1,9 +1,18 @@
-import { canonicalJson, type FieldPath, isJsonObject, type Json, type JsonObject } from '../model/json.ts';
+import { canonicalJson, type FieldPath, isJsonObject, type Json, type JsonObject, sameJson } from '../model/json.ts';
 import { declarationApiVersion } from '../model/names.ts';
 import { isSecret, type KubeObject, type ObjectRef } from '../model/object.ts';
 import { invalid, type Notice, type Position, type Problem } from '../model/problem.ts';
 import { type Flaw, kindFlaws, metadataFlaws, resemblesManifest, visible } from './identity.ts';
 import { pace } from './pace.ts';
+import {
+  hidesIdentity,
+  isEncrypted,
+  type Plaintexts,
+  reveal,
+  uncheckedNotice,
+  withoutSopsData,
+} from './sops/ciphertext.ts';
+import { SourceError } from './source-error.ts';
 import { lineFinder } from './text.ts';
 import { Fault } from './yaml/fault.ts';
 import { offsetOf } from './yaml/locate.ts';
@@ -17,6 +26,7 @@ export interface Entry extends ObjectRef {
   /** The offset of its document, and for an item of a List, the way to it. */
   start: number;
   within?: FieldPath;
+  sensitive?: true;
 }
 
 export interface ParsedFile {
@@ -25,11 +35,26 @@ export interface ParsedFile {
   notices: Notice[];
   /** It holds a Secret, or something that we know nothing about. */
   confidential: boolean;
+  /** It holds encrypted objects, which are not among the entries. */
+  encrypted?: true;
+}
+
+export interface ParseOptions {
+  /** The values of the file's ciphertexts. */
+  plaintexts?: Plaintexts;
+  signal?: AbortSignal;
 }
 
 /** The objects in a YAML or JSON text with `\n` line ends. */
-export async function parseFile(text: string, file: string, signal?: AbortSignal): Promise<ParsedFile> {
-  const reader = new FileReader(text, file);
+export async function parseFile(
+  text: string,
+  file: string,
+  { plaintexts, signal }: ParseOptions = {},
+): Promise<ParsedFile> {
+  if (text.startsWith('version https://git-lfs')) {
+    throw new SourceError('This is a Git LFS pointer, not the file.', { file }, 'Keep manifests out of Git LFS.');
+  }
+  const reader = new FileReader(text, file, plaintexts);
   for (const document of parseYaml(text)) {
     reader.add(document);
     await pace(signal);
@@ -42,8 +67,10 @@ class FileReader {
   readonly #strays: YamlDocument[] = [];
   readonly #text: string;
   readonly #positionAt: (offset: number) => Required<Position>;
+  readonly #plaintexts: Plaintexts | undefined;
 
-  constructor(text: string, file: string) {
+  constructor(text: string, file: string, plaintexts?: Plaintexts) {
+    this.#plaintexts = plaintexts;
     const lineAt = lineFinder(text);
     this.#text = text;
     this.#positionAt = (offset) => ({ file, ...lineAt(offset) });
@@ -52,18 +79,37 @@ class FileReader {
   add(document: YamlDocument | Fault): void {
     if (document instanceof Fault) {
       this.#result.problems.push(invalid(document.message, this.#positionAt(document.offset), document.remedy));
-    } else if (resemblesManifest(document.value)) {
-      this.#addObject(document, document.value, []);
-      this.#reportRepeatedKeys(document);
-    } else if (!isJsonObject(document.value) || Object.keys(document.value).length > 0) {
-      this.#strays.push(document);
+      return;
     }
+    const encrypted = isEncrypted(document.value);
+    const value = encrypted ? withoutSopsData(document.value) : document.value;
+    if (!resemblesManifest(value)) {
+      if (!isJsonObject(value) || Object.keys(value).length > 0) this.#strays.push(document);
+    } else if (encrypted && !this.#plaintexts) {
+      Object.assign(this.#result, { encrypted, confidential: true });
+    } else {
+      if (encrypted) this.#addEncrypted(document, value);
+      else this.#addObject(document, value, []);
+      this.#reportRepeatedKeys(document);
+    }
+  }
+
+  #addEncrypted(document: YamlDocument, value: Json): void {
+    const plaintexts = this.#plaintexts as Plaintexts;
+    const { entries, notices } = this.#result;
+    if (plaintexts.areStandIns && hidesIdentity(value)) {
+      notices.push(uncheckedNotice(this.#locate(document, [])));
+      return;
+    }
+    const first = entries.length;
+    const revealed = reveal(value, plaintexts);
+    this.#addObject(document, revealed, []);
+    if (!sameJson(revealed, value)) for (const entry of entries.slice(first)) entry.sensitive = true;
   }
 
   finish(): ParsedFile {
     const { entries, notices } = this.#result;
-    const [stray] = this.#strays;
-    if (!stray) return this.#result;
+    if (this.#strays.length === 0) return this.#result;
     this.#result.confidential = true;
     if (entries.length > 0) {
       for (const document of this.#strays) this.#report(document, [], kindFlaws(document.value));

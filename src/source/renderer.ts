@@ -1,7 +1,8 @@
 import { execFile } from 'node:child_process';
+import { mkdirSync, writeFileSync } from 'node:fs';
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { TrimtabError } from '../model/problem.ts';
 import type { ProgramName } from '../programs/index.ts';
 import { formatBytes, limits } from './limits.ts';
@@ -10,7 +11,10 @@ export interface RunOptions {
   input?: string | Uint8Array;
   /** All that the program sees of the environment, besides an empty home folder. */
   env?: NodeJS.ProcessEnv;
+  /** By default the home folder. */
   cwd?: string;
+  /** Written below the home folder first. */
+  files?: ReadonlyMap<string, string | Uint8Array>;
   signal?: AbortSignal;
 }
 
@@ -26,9 +30,18 @@ export class RenderFailed extends TrimtabError {
 
 /** A program's standard output. It runs with no credentials, plug-ins or PATH, within the limits of time and size. */
 export async function runRenderer(name: ProgramName, args: string[], options: RunOptions = {}): Promise<string> {
+  return String(await runIsolated(name, args, options));
+}
+
+export async function runIsolated(
+  name: ProgramName,
+  args: string[],
+  { files, ...options }: RunOptions,
+): Promise<Buffer> {
   const program = await (await import('../programs/index.ts')).programPath(name);
   const home = await mkdtemp(join(tmpdir(), 'trimtab-home-'));
   try {
+    writeFiles(home, files ?? []);
     const env = { HOME: home, TMPDIR: home, PATH: home, ...options.env };
     return await run(name, program, args, { ...options, cwd: options.cwd ?? home, env });
   } finally {
@@ -36,17 +49,24 @@ export async function runRenderer(name: ProgramName, args: string[], options: Ru
   }
 }
 
-function run(name: string, program: string, args: string[], { input, ...options }: RunOptions): Promise<string> {
+export function writeFiles(folder: string, files: Iterable<[string, string | Uint8Array]>): void {
+  for (const [file, content] of files) {
+    mkdirSync(dirname(join(folder, file)), { recursive: true });
+    writeFileSync(join(folder, file), content);
+  }
+}
+
+function run(name: string, program: string, args: string[], { input, ...options }: RunOptions): Promise<Buffer> {
   const bounds = { timeout: limits.renderSeconds * 1000, maxBuffer: limits.fileBytes, killSignal: 'SIGKILL' } as const;
   return new Promise((resolve, reject) => {
-    const child = execFile(program, args, { ...options, ...bounds }, (error, stdout, stderr) => {
+    const child = execFile(program, args, { ...options, ...bounds, encoding: 'buffer' }, (error, stdout, stderr) => {
       if (!error) resolve(stdout);
       else if (options.signal?.aborted) reject(options.signal.reason);
       else if (error.code === 'ERR_CHILD_PROCESS_STDIO_MAXBUFFER') {
         reject(new TrimtabError(`The output of ${name} is past the size limit of ${formatBytes(limits.fileBytes)}.`));
       } else if (error.killed)
         reject(new TrimtabError(`${name} ran past the time limit of ${limits.renderSeconds} s.`));
-      else reject(new RenderFailed(name, stderr.trim() || `it ended with ${error.signal ?? error.code}`));
+      else reject(new RenderFailed(name, String(stderr).trim() || `it ended with ${error.signal ?? error.code}`));
     });
     // When the program ends early, its exit status says why.
     child.stdin?.on('error', () => {}).end(input);

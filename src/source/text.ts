@@ -17,6 +17,10 @@ export function normalizeLines(text: string): string {
   return text.replace(/\r\n?/g, '\n').replace(/^\uFEFF+/gm, '');
 }
 
+export function decodeLines(bytes: Uint8Array, file: string): string {
+  return normalizeLines(decodeText(bytes, file));
+}
+
 /** Finds lines and columns, quickly when the offsets come in rising order. */
 export function lineFinder(text: string): (offset: number) => { line: number; column: number } {
   let line = 1;

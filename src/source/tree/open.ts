@@ -3,23 +3,14 @@ import { dirname, join, relative } from 'node:path';
 import { TrimtabError } from '../../model/problem.ts';
 import { folderTree, withSlashes } from './folder-tree.ts';
 import { git } from './git.ts';
-import { isInside, type Tree } from './tree.ts';
+import { isInside, type Opened, type Version } from './tree.ts';
 
-export interface Version {
-  revision?: string;
-  dirty?: boolean;
+/** A folder on disk, or with `ref` the same folder in a commit. */
+export async function openSource(path: string, ref?: string): Promise<Opened> {
+  return ref === undefined ? openFolder(path) : (await import('./commit.ts')).openCommit(path, ref);
 }
 
-export interface Opened {
-  tree: Tree;
-  root: string;
-  /** The folder that was asked for, relative to the root. */
-  folder: string;
-  /** Takes the files that were read as manifests, and those that were passed over. */
-  version(read: string[], skipped: string[]): Promise<Version>;
-}
-
-export function openFolder(path: string): Opened {
+function openFolder(path: string): Opened {
   const stats = statSync(path, { throwIfNoEntry: false });
   if (!stats?.isDirectory()) {
     throw new TrimtabError(
@@ -30,9 +21,9 @@ export function openFolder(path: string): Opened {
   const absolute = realpathSync.native(path);
   const gitRoot = gitRootOf(absolute);
   const root = gitRoot ?? absolute;
-  const arguments_ = ['status', '--porcelain=v2', '--branch', '--no-ahead-behind', '--no-renames', '-z'];
+  const command = ['status', '--porcelain=v2', '--branch', '--no-ahead-behind', '--no-renames', '-z'];
   // Without git, or without a commit, a folder is still a folder.
-  const status = gitRoot && git(root, [...arguments_, '-uall', '--ignored=matching']).catch(() => undefined);
+  const status = gitRoot && git(root, [...command, '-uall', '--ignored=matching']).catch(() => undefined);
   return {
     tree: folderTree(root),
     root,
@@ -41,7 +32,7 @@ export function openFolder(path: string): Opened {
   };
 }
 
-export function gitRootOf(folder: string): string | undefined {
+function gitRootOf(folder: string): string | undefined {
   if (existsSync(join(folder, '.git'))) return folder;
   return dirname(folder) === folder ? undefined : gitRootOf(dirname(folder));
 }

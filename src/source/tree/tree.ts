@@ -1,6 +1,7 @@
 import { posix } from 'node:path';
 import { formatBytes, limits } from '../limits.ts';
 import { SourceError } from '../source-error.ts';
+import { decodeText } from '../text.ts';
 
 export type EntryType = 'file' | 'folder' | 'link' | 'submodule';
 
@@ -10,15 +11,33 @@ export interface Tree {
   linkTarget(link: string): Promise<string>;
   size(file: string): number;
   read(files: string[]): Promise<Buffer[]>;
-  /** Where a file or folder can be found on disk, given every file and link that it needs. */
-  onDisk(path: string, needs: string[]): Promise<string>;
+  /** Where a file or folder can be found on disk, given the files that it holds. */
+  onDisk(path: string, files: NamedFile[]): Promise<string>;
+}
+
+/** A file, and the path by which it was reached, which may pass through links. */
+export interface NamedFile {
+  name: string;
+  path: string;
+}
+
+export interface Version {
+  revision?: string;
+  dirty?: boolean;
+}
+
+export interface Opened {
+  tree: Tree;
+  root: string;
+  /** The folder that was asked for, relative to the root. */
+  folder: string;
+  /** Takes the files that were read, and those among them that declare nothing. */
+  version(read: string[], skipped: string[]): Promise<Version>;
 }
 
 export interface Resolved {
   path: string;
   type: 'file' | 'folder';
-  /** The links that lead there. */
-  links: string[];
 }
 
 const maximumLinks = 40;
@@ -33,14 +52,15 @@ export function isInside(folder: string, path: string): boolean {
 
 /** Follows a path as the operating system would. Undefined when nothing is there; throws when it leaves the root. */
 export async function resolvePath(tree: Tree, path: string): Promise<Resolved | undefined> {
-  const found: Resolved = { path: '.', type: 'folder', links: [] };
+  const found: Resolved = { path: '.', type: 'folder' };
+  const links: string[] = [];
   const ahead = path.split('/');
   if (posix.isAbsolute(path)) throw outside(path);
   for (let name = ahead.shift(); name !== undefined; name = ahead.shift()) {
     if (found.type !== 'folder') return undefined;
     if (name === '' || name === '.') continue;
     if (name === '..') {
-      if (found.path === '.') throw outside(path, found.links.at(-1));
+      if (found.path === '.') throw outside(path, links.at(-1));
       found.path = posix.dirname(found.path);
       continue;
     }
@@ -48,7 +68,7 @@ export async function resolvePath(tree: Tree, path: string): Promise<Resolved | 
     if (type === undefined) return undefined;
     if (type === 'submodule') throw submodule(next);
     if (type !== 'link') Object.assign(found, { path: next, type });
-    else ahead.unshift(...(await follow(tree, next, found.links)).split('/'));
+    else ahead.unshift(...(await follow(tree, next, links)).split('/'));
   }
   return found;
 }
@@ -86,4 +106,9 @@ export async function readWithinLimits(tree: Tree, files: string[]): Promise<Buf
     }
   }
   return tree.read(files);
+}
+
+export async function readText(tree: Tree, file: string): Promise<string> {
+  const [bytes] = await readWithinLimits(tree, [file]);
+  return decodeText(bytes as Buffer, file);
 }

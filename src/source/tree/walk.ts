@@ -3,14 +3,18 @@ import type { Ignore } from 'ignore';
 import type { Problem } from '../../model/problem.ts';
 import { formatCount, limits } from '../limits.ts';
 import { problemOf, SourceError } from '../source-error.ts';
-import { decodeText } from '../text.ts';
-import { type EntryType, isInside, pathIn, readWithinLimits, resolvePath, submodule, type Tree } from './tree.ts';
+import { type EntryType, isInside, pathIn, readText, resolvePath, submodule, type Tree } from './tree.ts';
 
 export interface Found {
   files: string[];
   /** Folders with a kustomization, each as the path of that file. Their other files are Kustomize's to read. */
   kustomizations: string[];
   problems: Problem[];
+}
+
+interface WalkOptions {
+  /** Looks for more kustomizations below the folder of one. */
+  nested?: boolean;
 }
 
 type IgnoreRules = { folder: string; patterns: Ignore }[];
@@ -22,8 +26,8 @@ const almostManifestName = /\.ya?ml(\.txt|\s+)$/i;
 const litter = /^\._|^\.#|^\.sops\.ya?ml$/;
 
 /** The files below a folder that may hold manifests, in a fixed order. */
-export async function findManifests(tree: Tree, folder: string): Promise<Found> {
-  const walk = new Walk(tree);
+export async function findManifests(tree: Tree, folder: string, options: WalkOptions = {}): Promise<Found> {
+  const walk = new Walk(tree, options);
   let rules: IgnoreRules = [];
   const parts = folder === '.' ? [] : folder.split('/');
   for (const depth of parts.keys()) rules = await withRulesOf(tree, parts.slice(0, depth).join('/') || '.', rules);
@@ -37,9 +41,11 @@ class Walk {
   readonly problems: Problem[] = [];
   readonly #entered = new Set<string>();
   readonly #tree: Tree;
+  readonly #options: WalkOptions;
 
-  constructor(tree: Tree) {
+  constructor(tree: Tree, options: WalkOptions) {
     this.#tree = tree;
+    this.#options = options;
   }
 
   async enter(folder: string, outerRules: IgnoreRules): Promise<void> {
@@ -50,7 +56,7 @@ class Walk {
     const kustomization = kustomizationNames.find((name) => entries.has(name));
     if (kustomization && !isIgnored(pathIn(folder, kustomization), 'file', rules)) {
       this.kustomizations.push(pathIn(folder, kustomization));
-      return;
+      if (!this.#options.nested) return;
     }
     if (entries.has('Chart.yaml')) return;
     for (const name of [...entries.keys()].sort()) {
@@ -89,8 +95,8 @@ class Walk {
 async function withRulesOf(tree: Tree, folder: string, outer: IgnoreRules): Promise<IgnoreRules> {
   const file = await resolvePath(tree, pathIn(folder, '.trimtabignore'));
   if (file?.type !== 'file') return outer;
-  const [{ default: ignore }, [bytes]] = await Promise.all([import('ignore'), readWithinLimits(tree, [file.path])]);
-  const patterns = ignore({ ignorecase: false, allowRelativePaths: true }).add(decodeText(bytes as Buffer, file.path));
+  const { default: ignore } = await import('ignore');
+  const patterns = ignore({ ignorecase: false, allowRelativePaths: true }).add(await readText(tree, file.path));
   return [{ folder, patterns }, ...outer];
 }
 

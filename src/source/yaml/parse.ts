@@ -1,5 +1,7 @@
 import type { Document } from 'yaml';
 import type { Json } from '../../model/json.ts';
+import { SourceError } from '../source-error.ts';
+import { lineFinder } from '../text.ts';
 import { Fault, syntaxFault } from './fault.ts';
 import { syntaxTrees } from './syntax.ts';
 import { type RepeatedKey, ValueReader } from './values.ts';
@@ -43,4 +45,25 @@ function documentOf(
 function asFault(error: unknown): Fault {
   if (error instanceof Fault) return error;
   throw error;
+}
+
+/** The documents of a text that must have no fault. */
+export function soundDocuments(text: string, file: string): YamlDocument[] {
+  const documents: YamlDocument[] = [];
+  for (const document of parseYaml(text)) {
+    if (!(document instanceof Fault)) documents.push(document);
+    else throw new SourceError(document.message, { file, ...lineFinder(text)(document.offset) }, document.remedy);
+  }
+  return documents;
+}
+
+export function allValues(text: string, file: string): Json[] {
+  return soundDocuments(text, file).map(({ value }) => value);
+}
+
+/** The document of a file that may hold no more than one. */
+export function onlyDocument(text: string, file: string): YamlDocument | undefined {
+  const [first, second] = soundDocuments(text, file);
+  if (second) throw new SourceError('The file must hold one document.', { file, ...lineFinder(text)(second.offset) });
+  return first;
 }

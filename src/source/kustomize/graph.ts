@@ -1,0 +1,82 @@
+import { posix } from 'node:path';
+import { invalid, type Problem } from '../../model/problem.ts';
+import { formatCount, limits } from '../limits.ts';
+import { problemOf, SourceError } from '../source-error.ts';
+import { decodeLines } from '../text.ts';
+import { readWithinLimits, resolvePath, type Tree } from '../tree/tree.ts';
+import { type Kustomization, kustomizationIn, readKustomization } from './kustomization.ts';
+
+export interface Graph {
+  /** The kustomizations that no other includes, each followed by all that it includes, as often as it does. */
+  builds: Kustomization[][];
+  /** Every file that belongs to a kustomization, and so is no manifest of its own. */
+  used: Set<string>;
+  problems: Problem[];
+}
+
+/** Follows kustomizations to all that they read. */
+export async function readGraph(tree: Tree, files: string[]): Promise<Graph> {
+  const all = new Map<string, Kustomization>();
+  // Level by level, since each read from a commit starts a process.
+  for (let level = files; level.length > 0; ) {
+    for (const kustomization of await readLevel(tree, level)) all.set(kustomization.file, kustomization);
+    level = [...new Set(level.flatMap((file) => all.get(file)?.bases ?? []))].filter((file) => !all.has(file));
+  }
+  const included = new Set([...all.values()].flatMap(({ bases, inlined }) => [...bases, ...inlined]));
+  const inputs = [...all.values()].flatMap(({ inputs }) => inputs.map(({ file }) => file));
+  const problems = [...all.values()].flatMap(({ problems }) => problems).concat(circlesIn(all));
+  const roots = files.filter((file) => !included.has(file) && all.get(file)?.content.kind !== 'Component');
+  return {
+    builds: problems.length > 0 ? [] : roots.map((root) => expand(root, all)),
+    used: new Set([...all.keys(), ...included, ...inputs]),
+    problems,
+  };
+}
+
+async function readLevel(tree: Tree, files: string[]): Promise<Kustomization[]> {
+  const targets: string[] = [];
+  for (const file of files) {
+    const found = await resolvePath(tree, kustomizationIn(tree, posix.dirname(file)));
+    if (found?.type !== 'file') throw new SourceError('The kustomization is no file.', { file });
+    targets.push(found.path);
+  }
+  const contents = await readWithinLimits(tree, targets);
+  const read = async (file: string, index: number): Promise<Kustomization> => {
+    try {
+      return await readKustomization(tree, file, decodeLines(contents[index] as Buffer, file));
+    } catch (error) {
+      return { file, content: {}, bases: [], inputs: [], inlined: [], problems: [problemOf(error, { file })] };
+    }
+  };
+  return Promise.all(files.map(read));
+}
+
+function circlesIn(all: Map<string, Kustomization>): Problem[] {
+  const problems: Problem[] = [];
+  const done = new Set<string>();
+  const visit = (file: string, way: string[]): void => {
+    if (way.includes(file)) {
+      const circle = [...way.slice(way.indexOf(file)), file].map((step) => posix.dirname(step)).join(' -> ');
+      problems.push(invalid(`Kustomizations include each other in a circle: ${circle}.`, { file }));
+    } else if (!done.has(file)) {
+      for (const base of all.get(file)?.bases ?? []) visit(base, [...way, file]);
+      done.add(file);
+    }
+  };
+  for (const file of all.keys()) visit(file, []);
+  return problems;
+}
+
+function expand(root: string, all: Map<string, Kustomization>): Kustomization[] {
+  const build = [all.get(root) as Kustomization];
+  for (const { bases } of build) {
+    for (const base of bases) build.push(all.get(base) as Kustomization);
+    if (build.length > limits.inclusions) {
+      throw new SourceError(
+        `The number of included kustomizations is past the limit of ${formatCount(limits.inclusions)}.`,
+        { file: root },
+      );
+    }
+  }
+  return build;
+}

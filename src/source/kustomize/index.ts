@@ -1,0 +1,68 @@
+import { canonicalJson, isJsonObject, type JsonObject, parseJson } from '../../model/json.ts';
+import type { Documents } from '../documents.ts';
+import { failedPart, type Part, type Reading } from '../part.ts';
+import { ciphertexts, hidesIdentity, type Plaintexts, reveal, revealEncoded } from '../sops/ciphertext.ts';
+import type { Decrypt } from '../sops/sealed.ts';
+import { SourceError } from '../source-error.ts';
+import { readWithinLimits } from '../tree/tree.ts';
+import type { Graph } from './graph.ts';
+import { type Job, jobsOf } from './job.ts';
+import type { Kustomization } from './kustomization.ts';
+import { type BuiltEntry, manifestsOf } from './origins.ts';
+import { build } from './run.ts';
+import { stageOf } from './stage.ts';
+
+export { readGraph } from './graph.ts';
+
+export async function buildAll({ builds }: Graph, reading: Reading): Promise<Part[]> {
+  const files = [...new Set(builds.flat().flatMap(({ inputs }) => inputs.map(({ file }) => file)))];
+  const read = await readWithinLimits(reading.tree, files);
+  const contents = new Map(files.map((file, index) => [file, read[index] as Buffer]));
+  const jobs = builds.flatMap((kustomizations) => jobsOf(kustomizations, contents));
+  const hasInstallation = ({ inputs }: Job): number =>
+    Number(inputs.some(({ bytes }) => bytes.includes('Installation')));
+  jobs.sort((a, b) => hasInstallation(b) - hasInstallation(a));
+  return Promise.all(jobs.map((job) => runJob(job, reading).catch((error) => failedPart(error, fileOf(job)))));
+}
+
+function fileOf({ kustomizations }: Job): string {
+  return (kustomizations[0] as Kustomization).file;
+}
+
+async function runJob(job: Job, reading: Reading): Promise<Part> {
+  const stage = stageOf(job);
+  const built = await build(job, stage, reading);
+  const part = { manifests: manifestsOf(built.entries, job), problems: built.problems, notices: [] };
+  await reading.onDocuments(part.manifests);
+  if (stage.sealed.length === 0) return part;
+
+  const unseal = async (decrypt: Decrypt): Promise<Documents> => {
+    const each = await Promise.all(stage.sealed.map(decrypt));
+    const plaintexts = { values: new Map(each.flatMap(({ values }) => [...values])) };
+    const keyless = each.some(({ areStandIns }) => areStandIns);
+    const isWhole = keyless || stage.withheld.length === 0;
+    const { entries, problems } = isWhole ? built : await build(job, stageOf(job, plaintexts), reading);
+    const manifests = manifestsOf(
+      entries.map((entry) => unsealed(entry, plaintexts)),
+      job,
+    );
+    return { manifests, problems, notices: keyless ? stage.withheld : [] };
+  };
+  return { ...part, unseal: (decrypt) => unseal(decrypt).catch((error) => failedPart(error, fileOf(job))) };
+}
+
+/** Whatever a decrypted value has been copied into is sensitive. */
+function unsealed(entry: BuiltEntry, plaintexts: Plaintexts): BuiltEntry {
+  const sealed = parseJson<JsonObject>(entry.json);
+  const position = { file: entry.file, line: entry.line };
+  if (hidesIdentity(sealed) || `${entry.name} ${entry.namespace}`.includes('ENC[')) {
+    throw new SourceError('An encrypted value is copied into a name, where every plan would show it.', position);
+  }
+  const object = reveal(sealed, plaintexts) as JsonObject;
+  if (entry.kind === 'Secret' && isJsonObject(object.data)) object.data = revealEncoded(object.data, plaintexts);
+  const json = canonicalJson(object);
+  if (entry.json.replace(ciphertexts, '').includes('ENC[AES256_GCM')) {
+    throw new SourceError('A replacement cuts an encrypted value in pieces.', position, 'Copy the whole value.');
+  }
+  return json === entry.json ? entry : { ...entry, json, sensitive: true };
+}

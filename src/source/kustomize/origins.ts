@@ -1,0 +1,97 @@
+import { posix } from 'node:path';
+import { canonicalJson, type FieldPath, parseJson, valueAt } from '../../model/json.ts';
+import type { KubeObject } from '../../model/object.ts';
+import type { Position } from '../../model/problem.ts';
+import type { Manifest } from '../../model/repository.ts';
+import { manifestOf } from '../documents.ts';
+import type { Entry } from '../parsed-file.ts';
+import { decodeLines, lineFinder } from '../text.ts';
+import { Fault } from '../yaml/fault.ts';
+import { offsetOf } from '../yaml/locate.ts';
+import { parseYaml } from '../yaml/parse.ts';
+import type { Job } from './job.ts';
+import type { Kustomization } from './kustomization.ts';
+
+/** An object that Kustomize built, placed in the file that it came from. */
+export interface BuiltEntry extends Entry {
+  file: string;
+}
+
+interface Heading extends Pick<Entry, 'line' | 'start'> {
+  kind?: string;
+  name?: string;
+}
+
+const originAnnotation = 'config.kubernetes.io/origin';
+
+/** Takes Kustomize's note of origin off each object, and finds the document that it points to. */
+export function traceOrigins(entries: Entry[], { kustomizations, inputs }: Job): BuiltEntry[] {
+  const root = kustomizations[0] as Kustomization;
+  const keepsNote = JSON.stringify(root.content.buildMetadata)?.includes('originAnnotations');
+  const resources = inputs.filter(({ role }) => role === 'resource');
+  const headings = new Map(resources.map(({ file, bytes }) => [file, headingsOf(decodeLines(bytes, file))]));
+  return entries.map((entry) => {
+    const object = parseJson<KubeObject>(entry.json);
+    const note = object.metadata.annotations?.[originAnnotation] ?? '';
+    if (!keepsNote) dropNote(object);
+    const written = /^(?:path|configuredIn): ['"]?(.+?)['"]?$/m.exec(note)?.[1];
+    const origin = posix.join(posix.dirname(root.file), written ?? '');
+    const file = headings.has(origin) || kustomizations.some(({ file }) => file === origin) ? origin : root.file;
+    const { line = 1, start = 0 } = bestHeading(headings.get(file) ?? [], entry) ?? {};
+    return { ...entry, json: canonicalJson(object), file, line, column: 1, start, within: undefined };
+  });
+}
+
+function dropNote({ metadata }: KubeObject): void {
+  delete metadata.annotations?.[originAnnotation];
+  if (Object.keys(metadata.annotations ?? {}).length === 0) delete metadata.annotations;
+}
+
+/** A position only points the reader to a place, which is not worth parsing every file for. */
+function headingsOf(text: string): Heading[] {
+  const lineAt = lineFinder(text);
+  let start = 0;
+  return text.split(/^(?=---)/m).map((document) => {
+    const heading = {
+      start,
+      line: lineAt(start + Math.max(0, document.search(/^(?!---)[^\s#]/m))).line,
+      kind: /^kind: *["']?(\w+)/m.exec(document)?.[1],
+      name: /\bname: *["']?([^\s"',}]+)/.exec(document.slice(document.search(/^metadata:/m)))?.[1],
+    };
+    start += document.length;
+    return heading;
+  });
+}
+
+/** A name may have gained a prefix or a suffix. */
+function bestHeading(headings: Heading[], { kind, name }: Entry): Heading | undefined {
+  const ofKind = headings.filter((heading) => heading.kind === kind);
+  const named = ofKind.filter((heading) => heading.name && name.includes(heading.name));
+  return named.sort((a, b) => (b.name?.length ?? 0) - (a.name?.length ?? 0))[0] ?? ofKind[0];
+}
+
+/** Each field is looked for in the patches first, the outermost overlay's first of all. */
+export function manifestsOf(entries: BuiltEntry[], { inputs }: Job): Manifest[] {
+  const contents = new Map(inputs.map(({ file, bytes }) => [file, bytes]));
+  const textOf = (file: string): string => decodeLines(contents.get(file) ?? Buffer.alloc(0), file);
+  const patches = inputs.filter(({ role }) => role === 'patch').map(({ file }) => file);
+  return entries.map((entry) => {
+    const manifest = manifestOf(entry, entry.file, () => textOf(entry.file));
+    const locate = (path: FieldPath): Position => {
+      const patched = patches.map((file) => locateInPatch(file, textOf(file), entry, path)).find(Boolean);
+      return patched ?? manifest.locate(path);
+    };
+    return patches.length > 0 ? { ...manifest, locate } : manifest;
+  });
+}
+
+function locateInPatch(file: string, text: string, { kind, name }: Entry, path: FieldPath): Position | undefined {
+  if (path.length < 2 || !text.includes(kind) || !text.includes(String(path.at(-1)))) return undefined;
+  for (const patch of parseYaml(text)) {
+    if (patch instanceof Fault || valueAt(patch.value, path) === undefined) continue;
+    if (valueAt(patch.value, ['kind']) === kind && name.includes(String(valueAt(patch.value, ['metadata', 'name'])))) {
+      return { file, ...lineFinder(text)(offsetOf(text, patch.start, path)) };
+    }
+  }
+  return undefined;
+}
