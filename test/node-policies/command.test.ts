@@ -258,7 +258,7 @@ test('without credentials, the plan names the permissions that they need', async
   });
   expect(exitCode).toBe(1);
   expect(problems).toMatchObject(
-    ['compute.instances.get', 'compute.regionSecurityPolicies.get'].map((permission) => ({
+    ['compute.regionSecurityPolicies.get', 'compute.instances.get'].map((permission) => ({
       type: 'unknown',
       message: expect.stringContaining('no usable Google Cloud credentials'),
       remedy: expect.stringContaining(permission),

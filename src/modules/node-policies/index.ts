@@ -8,11 +8,12 @@ import { execute } from './execute.ts';
 import { clusterNodeOf, nodeKind } from './nodes.ts';
 import { type Observed, observe } from './observe.ts';
 import { plan } from './plan.ts';
-import { whyStale } from './staleness.ts';
+import { StalenessCheck } from './staleness.ts';
 import { validate } from './validate.ts';
 
 const sdk = new Sdk(process.env.TRIMTAB_COMPUTE_ENDPOINT);
 const queue = new WriteQueue();
+const staleness = new StalenessCheck(new ComputeApi(sdk, whileChecking));
 
 export const nodePolicies: Module<Observed> = {
   validate: ({ declarations }) => validate(declarations),
@@ -20,7 +21,7 @@ export const nodePolicies: Module<Observed> = {
   inputs: () => [{ ...nodeKind, where: 'cluster', select: clusterNodeOf }],
   observe: (context) => observe(context, new ComputeApi(sdk, whilePlanning, context.signal)),
   plan,
-  check: (task, live) => whyStale(changeOf(task), live, new ComputeApi(sdk, whileChecking)),
+  check: (task, live) => staleness.whyStale(changeOf(task), live),
   async execute(task, context) {
     const api = new ComputeApi(sdk, whileApplying, context.signal);
     // All of it is waiting for the cloud, which must never keep a Kubernetes step from its turn.

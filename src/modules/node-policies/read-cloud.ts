@@ -1,3 +1,4 @@
+import { groupBy } from '../../model/group-by.ts';
 import type { ComputeApi } from './compute/api.ts';
 import { ComputeError } from './compute/compute-error.ts';
 import type { SecurityPolicy } from './security-policy.ts';
@@ -16,21 +17,16 @@ function asUnknown(error: unknown): ComputeError {
 
 /** By `vmKey`. */
 export async function readVms(api: ComputeApi, locations: VmLocation[]): Promise<Map<string, Reading<Vm>>> {
-  const zones = new Map<string, [VmLocation, ...VmLocation[]]>();
-  for (const vm of locations) {
-    const others = zones.get(zoneKey(vm));
-    if (others) others.push(vm);
-    else zones.set(zoneKey(vm), [vm]);
-  }
+  const zones = groupBy(locations, zoneKey);
   const readings = await Promise.all([...zones.values()].map((vms) => readZone(api, vms)));
   return new Map(readings.flat());
 }
 
-async function readZone(api: ComputeApi, vms: [VmLocation, ...VmLocation[]]): Promise<[string, Reading<Vm>][]> {
+async function readZone(api: ComputeApi, vms: VmLocation[]): Promise<[string, Reading<Vm>][]> {
   if (vms.length <= mostSingleReads) {
     return Promise.all(vms.map(async (vm) => [vmKey(vm), await api.getVm(vm).catch(asUnknown)]));
   }
-  const [{ project, zone }] = vms;
+  const { project, zone } = vms[0] as VmLocation;
   // A cluster's VMs share the start of their names, which spares us the rest of the project.
   const listed = await api.listVms(project, zone, commonPrefix(vms.map(({ name }) => name))).catch(asUnknown);
   return vms.map((vm) => [vmKey(vm), listed instanceof ComputeError ? listed : listed.get(vm.name)]);

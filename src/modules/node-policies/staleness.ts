@@ -24,17 +24,31 @@ export function vmDifference(
   return `${name}/${nic} changed after the plan was made: it carries ${policiesIn(carried).join(' and ') || 'no policy'}.`;
 }
 
-export async function whyStale(change: Change & Seen, live: LiveReader, api: ComputeApi): Promise<string | undefined> {
-  const node = await live.get({ ...nodeKind, name: change.node }, { metadataOnly: true });
-  if (!sameJson(selectedLabels(Object.keys(change.labels), node?.metadata.labels), change.labels)) {
-    return `The node ${change.node} was ${node ? 'relabelled' : 'deleted'} after the plan was made.`;
+const pauseAfterFailure = 60_000;
+
+/** Checks the tasks of a saved plan, before anything is written. */
+export class StalenessCheck {
+  readonly #api: ComputeApi;
+  #pausedUntil = 0;
+
+  constructor(api: ComputeApi) {
+    this.#api = api;
   }
-  try {
-    const vm = await api.getVm(change.vm);
-    return isDone(change, vm) ? undefined : vmDifference(change, vm);
-  } catch (error) {
-    // An outage must not hold up the plan's other steps. The task reads the VM again before it writes.
-    if (error instanceof ComputeError) return undefined;
-    throw error;
+
+  async whyStale(change: Change & Seen, live: LiveReader): Promise<string | undefined> {
+    const node = await live.get({ ...nodeKind, name: change.node }, { metadataOnly: true });
+    if (!sameJson(selectedLabels(Object.keys(change.labels), node?.metadata.labels), change.labels)) {
+      return `The node ${change.node} was ${node ? 'relabelled' : 'deleted'} after the plan was made.`;
+    }
+    if (Date.now() < this.#pausedUntil) return undefined;
+    try {
+      const vm = await this.#api.getVm(change.vm);
+      return isDone(change, vm) ? undefined : vmDifference(change, vm);
+    } catch (error) {
+      if (!(error instanceof ComputeError)) throw error;
+      // An outage must not hold up the plan's other steps. Each task reads its VM again before it writes.
+      this.#pausedUntil = Date.now() + pauseAfterFailure;
+      return undefined;
+    }
   }
 }

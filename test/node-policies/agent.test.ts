@@ -1,0 +1,83 @@
+import { afterAll, afterEach, beforeAll, expect, test } from 'vitest';
+import { nodeOf } from '../../src/sandbox/compute/index.ts';
+import { freePort } from '../../src/sandbox/free-port.ts';
+import { useCluster } from '../support/cluster.ts';
+import { createRepository } from '../support/repository.ts';
+import { spawnTrimtab, trimtab } from '../support/trimtab.ts';
+import { type Fleet, installation, nodePolicy, nodeRef, policyPath, startFleet } from './fleet.ts';
+
+const cluster = useCluster({ controllers: false, nodes: [] });
+const game = { pool: 'game' };
+const games = (policy: string) =>
+  nodePolicy('games', { nodeSelector: 'pool=game', securityPolicy: policyPath(policy) });
+const repository = createRepository({ 'games.yaml': games('edge') });
+let fleet: Fleet;
+let agent: ReturnType<typeof spawnTrimtab>;
+let address: string;
+
+beforeAll(async () => {
+  fleet = await startFleet(cluster.client);
+  await fleet.addNode('first', game);
+});
+afterEach(() => agent.stop());
+afterAll(() => fleet.stop());
+
+/** Applies the settings by hand, commits `later`, and starts the agent on that. */
+async function startAgent(sync: object, later = {}) {
+  repository.commit({ 'installation.yaml': installation('prod', sync), 'games.yaml': games('edge') });
+  const options = { cluster, env: fleet.env };
+  expect(await trimtab(['apply', repository.path, '--yes', '--allow', 'loosened-safeguard'], options)).toMatchObject({
+    exitCode: 0,
+  });
+  repository.commit(later);
+  address = `127.0.0.1:${await freePort()}`;
+  agent = spawnTrimtab(['agent', '--repo', repository.path, '--listen', address], options);
+}
+
+const metrics = () => fetch(`http://${address}/metrics`).then((response) => response.text());
+const status = async () => (await trimtab(['status'], { cluster })).stdout;
+
+test('follows nodes on their watch events while a commit awaits approval, and ignores heartbeats', async () => {
+  await startAgent({ interval: '1h', approval: 'manual' }, { 'games.yaml': games('strict') });
+  await expect.poll(metrics).toContain('trimtab_node_policy_matched_nodes');
+
+  await fleet.addNode('joined', game);
+  await expect.poll(() => fleet.carried('joined')).toBe('edge');
+
+  const { id } = fleet.createVm('joined');
+  await cluster.client.patch(nodeRef('joined'), {
+    metadata: { annotations: { 'container.googleapis.com/instance_id': id } },
+  });
+  await expect.poll(() => fleet.carried('joined')).toBe('edge');
+
+  await fleet.relabel('joined', { pool: 'web' });
+  await expect.poll(() => fleet.carried('joined')).toBeUndefined();
+
+  await fleet.addNode('private', game, { networkInterfaces: [{}] });
+  await expect.poll(metrics).toMatch(/unprotected_nodes\{.*reason="no-external-address".*\} 1/);
+  await expect.poll(status).toContain('private unprotected (no external address)');
+
+  fleet.requests.length = 0;
+  for (let beat = 0; beat < 5; beat++) {
+    const conditions = [{ type: 'Ready', status: 'True', lastHeartbeatTime: new Date(beat * 1000).toISOString() }];
+    await cluster.client.patch(nodeRef('first'), { status: { conditions } }, { subresource: 'status' });
+  }
+  // Events come in order, so the heartbeats have been seen once this node has its policy.
+  await fleet.addNode('last', game);
+  await expect.poll(() => fleet.carried('last')).toBe('edge');
+  expect(fleet.requests.filter(({ path }) => !/\/instances\/last|\/operations\//.test(path))).toEqual([]);
+  expect(fleet.carried('first')).toBe('edge');
+});
+
+test("repairs cloud drift on the interval, and holds the replacement of somebody else's policy", async () => {
+  await startAgent({ interval: '1s' });
+  await expect.poll(metrics).toContain('trimtab_node_policy_matched_nodes');
+  fleet.createVm('taken');
+  fleet.tamper('taken', 'theirs');
+  await cluster.client.create(nodeOf(fleet.vm('taken'), game));
+  await expect.poll(status).toContain('foreign-node-policy');
+
+  fleet.tamper('first');
+  await expect.poll(() => fleet.carried('first')).toBe('edge');
+  expect(fleet.carried('taken')).toBe('theirs');
+});
