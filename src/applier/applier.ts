@@ -133,6 +133,7 @@ export async function apply(input: ApplyInput): Promise<Applied> {
       state,
       client: writer,
       signal: writer.signal as AbortSignal,
+      stop,
       waiter: new Waiter(writer, settings, timeout, stop),
       written: new Map([
         ...sharedTargets(runnable),

@@ -41,6 +41,7 @@ export async function runTask(run: Run, step: Step, operation: TaskOperation, id
     idle,
     progress: (message) => run.emit({ type: 'progress', step, message }),
     signal: run.signal,
+    stop: run.stop,
   };
 
   if (operation.once) await journal({ status: 'started' });

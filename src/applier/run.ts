@@ -15,6 +15,7 @@ export interface Run {
   /** Sends nothing once the lock is lost. */
   client: KubeClient;
   signal: AbortSignal;
+  stop: AbortSignal;
   waiter: Waiter;
   /** The server's last answer for each object that several steps write. It is the next one's precondition. */
   written: Map<string, KubeObject | undefined>;

@@ -194,6 +194,8 @@ export interface ExecuteContext {
   /** Gives up the task's place among those that run at once, for the length of a long wait. */
   idle<T>(wait: () => Promise<T>): Promise<T>;
   progress(message: string): void;
+  /** Aborted when the apply is to stop: start no more writes, and throw its reason. */
+  stop: AbortSignal;
   /** Aborted when this process may no longer write. */
   signal: AbortSignal;
 }
