@@ -1,0 +1,132 @@
+import { labels } from '../../../model/names.ts';
+import type { Need } from '../../../model/plan.ts';
+import { TrimtabError } from '../../../model/problem.ts';
+import type { ModulePlan } from '../../../planner/module.ts';
+import { type Dogu, isMember } from '../dogu-set.ts';
+import { podsOf, storedDescriptor } from '../ecosystem.ts';
+import { holdingsOf, isPurged, removalRisk, stillUsing } from '../leaving.ts';
+import { keyTo, sharedNames, specName, taskId } from '../names.ts';
+import { accountTask, recall, subjectsOf } from '../records.ts';
+import type { Place } from '../site.ts';
+import { applied, at, Steps } from '../steps.ts';
+import { withPorts } from '../tasks/network.ts';
+import { isVersion } from '../version.ts';
+import { installedVersion } from './course.ts';
+import { keptEntryOf } from './local-registry.ts';
+import { keysOf } from './plan-image.ts';
+
+/** `serving` are the dogus that can still run a script. */
+export function planRemoval(place: Place, name: string, serving: ReadonlyMap<string, Dogu>): ModulePlan {
+  const { namespace, live } = place;
+  const purges = isPurged(place, name);
+  const steps = new Steps(place, name, place.set?.locate(purges ? 'purge' : 'dogus'));
+  const [deployment, entry] = [keyTo('deployment', namespace, name), keyTo('configMap', namespace, specName(name))];
+  const others = keysOf(place, name).filter((key) => key !== deployment && key !== entry);
+
+  steps.after.push(...planStop(place, steps));
+  if (purges) {
+    steps.after.push(planPurge(place, steps, serving));
+    // The entry marks the dogu as ours, so it goes last.
+    steps.prune(entry, { needs: others.map((key) => steps.prune(key)) });
+    return steps.under(`purge ${name}`);
+  }
+
+  for (const key of others) {
+    if (key.startsWith(keyTo('networkPolicy', namespace, name))) steps.prune(key);
+    else steps.retain(key);
+  }
+  const [registered, version] = [live.configMap.get(specName(name)), installedVersion(place, name)];
+  if (registered && version) steps.object(keptEntryOf(steps.dogu, registered, version));
+  else steps.retain(entry);
+  return steps.under(`remove ${name}, keeping its data`);
+}
+
+function planStop(place: Place, steps: Steps): Need[] {
+  const { namespace, live, set, context } = place;
+  const { name } = steps.dogu;
+  const key = keyTo('deployment', namespace, name);
+  const first = stillUsing(place, name).map((other) =>
+    applied(
+      isMember(set, other) ? keyTo('deployment', namespace, other) : taskId({ namespace, name: other }, 'withdraw'),
+    ),
+  );
+  const risk = isPurged(place, name) ? holdingsOf(place, name).risk : removalRisk(name);
+  const risks = live.deployment.has(name) ? [risk] : [];
+  const stopped = context.inventory.has(key)
+    ? [steps.prune(key, { summary: `stop ${name}`, needs: first, risks })]
+    : [];
+  // It was never ours to stop: the plan that would have adopted it did not get that far.
+  const owner = live.deployment.get(name)?.metadata.labels?.[labels.installation];
+  if (live.deployment.has(name) && (stopped.length === 0 || owner !== context.installation)) {
+    throw new TrimtabError(
+      `Deployment ${namespace}/${name} is not managed by this installation.`,
+      `Put ${name} back in the set, or delete it.`,
+    );
+  }
+
+  const gateway = live.configMap.get(sharedNames.gateway);
+  const traces = [
+    live.deployment.has(name) || podsOf(live, name).length > 0,
+    live.service.has(name) || live.networkPolicy.has(`${name}-ingress`),
+    Object.hasOwn(live.configMap.get(sharedNames.health)?.data ?? {}, name),
+    gateway !== undefined && withPorts(gateway, name, []) !== gateway,
+  ];
+  if (!traces.includes(true)) return stopped;
+  const summary = 'delete its Service, and take it out of the gateway and the health map';
+  return [steps.task('withdraw', { do: 'withdraw' }, { summary, needs: stopped })];
+}
+
+function planPurge(place: Place, steps: Steps, serving: ReadonlyMap<string, Dogu>): Need {
+  const { name } = steps.dogu;
+  const { producers: held, consumers, risk } = holdingsOf(place, name);
+  const revoked = held.flatMap((producer) => planRevocation(place, steps, producer, serving));
+  const described = accountsDescribed(place, name).map(({ producer }) => producer);
+  const producers = [...new Set([...described, ...subjectsOf(place.context.records, steps.dogu, 'account')])].sort();
+  const work = { do: 'purge', producers, consumers: consumers.filter((other) => !isPurged(place, other)) } as const;
+  return steps.task('purge', work, {
+    action: 'delete',
+    summary: 'destroy its configuration, then its volume',
+    risks: [risk],
+    needs: revoked,
+  });
+}
+
+/** By any stored version, since a newer one may have stopped asking for an account that still exists. */
+function accountsDescribed({ live }: Place, name: string): Dogu['descriptor']['accounts'] {
+  const versions = Object.keys(live.configMap.get(specName(name))?.data ?? {}).filter(isVersion);
+  return versions
+    .flatMap((version) => storedDescriptor(live, name, version)?.accounts ?? [])
+    .filter(({ kind }) => kind !== 'k8s');
+}
+
+function planRevocation(place: Place, steps: Steps, producer: string, serving: ReadonlyMap<string, Dogu>): Need[] {
+  const { namespace, set, context } = place;
+  const { name } = steps.dogu;
+  const { kind = 'dogu', params = [] } = accountsDescribed(place, name).find((it) => it.producer === producer) ?? {};
+  const script = kind === 'dogu' ? serving.get(producer)?.descriptor.commands.get('service-account-remove') : undefined;
+  if (kind === 'dogu' && !script) {
+    if (isMember(set, producer) && !serving.has(producer)) {
+      throw new TrimtabError(
+        `${name} cannot be purged while ${producer}, which holds its account, is out of service.`,
+        `Start ${producer}.`,
+      );
+    }
+    if (place.owned.has(producer) && !isPurged(place, producer)) {
+      steps.notice(`${producer} cannot revoke the account of ${name}, so that stays in its data.`);
+    }
+    return [];
+  }
+  const serial = (recall(context.records, steps.dogu, 'account', producer)?.serial ?? 0) + 1;
+  return [
+    steps.task(
+      accountTask('revoke', producer, serial),
+      { do: 'revokeAccount', producer, serial, params, script },
+      {
+        summary: `revoke its account in ${producer}`,
+        once: true,
+        risks: [{ type: 'data-loss', detail: `${producer} drops whatever it stores for ${name}.` }],
+        needs: script ? [at('healthy', applied(keyTo('deployment', namespace, producer)))] : [],
+      },
+    ),
+  ];
+}

@@ -1,0 +1,46 @@
+import type { Need } from '../../../model/plan.ts';
+import type { ModulePlan } from '../../../planner/module.ts';
+import { type Dogu, isInService } from '../dogu-set.ts';
+import { keyTo, kinds, refTo, sharedNames } from '../names.ts';
+import { isAccepted, manifestAt, type Site } from '../site.ts';
+import { applied, at, Steps } from '../steps.ts';
+
+/** The two ConfigMaps that come with the operator's chart, and that every pod mounts. */
+export function planSharedObjects({ namespace, set, live, context }: Site, steps: Steps): Need[] {
+  const timezone = set.spec.timezone ?? live.configMap.get(sharedNames.timezone)?.data?.timezone ?? 'UTC';
+  const contents = { [sharedNames.health]: undefined, [sharedNames.timezone]: { timezone } };
+  return Object.entries(contents).map(([name, data]) => {
+    const key = keyTo('configMap', namespace, name);
+    const object = { ...kinds.configMap, metadata: { namespace, name, labels: { app: 'ces' } }, data };
+    return manifestAt(context, key) ? applied(key) : steps.object(object);
+  });
+}
+
+/**
+ * Keeps the dogu's entry in the map that other dogus wait on. Only a dogu that this plan starts, or that it starts
+ * something on top of, is `awaited`: a broken one must not make every later plan wait for it.
+ */
+export function planHealthEntry(site: Site, dogu: Dogu, awaited: boolean, group: string): ModulePlan {
+  const { namespace, name, descriptor } = dogu;
+  const deployment = site.live.deployment.get(name);
+  const isUp = isInService(dogu) && (awaited || Boolean(deployment?.status?.availableReplicas));
+  const state = isUp ? (descriptor.readyState ?? '') : '';
+  const published = new Map(Object.entries(site.live.configMap.get(sharedNames.health)?.data ?? {})).get(name);
+  if (published === state) return {};
+
+  const steps = new Steps(site, name, dogu.locate());
+  const rolledOut = at(isUp ? 'healthy' : 'applied', applied(keyTo('deployment', namespace, name)));
+  steps.task(
+    'health',
+    { do: 'health', state },
+    {
+      action: 'update',
+      target: refTo('configMap', namespace, sharedNames.health),
+      before: { [name]: published },
+      after: { [name]: state },
+      cause: !awaited && isAccepted(site) ? 'upkeep' : 'repository',
+      needs: [applied(keyTo('configMap', namespace, sharedNames.health)), ...(awaited ? [rolledOut] : [])],
+    },
+  );
+  return steps.under(group);
+}

@@ -1,0 +1,137 @@
+import { type Login, RegistryUnavailable } from '../../kube/registry-http.ts';
+import { sameJson, valueAt } from '../../model/json.ts';
+import type { Problem } from '../../model/problem.ts';
+import { namespaceFilter } from '../../model/settings.ts';
+import type { ObserveContext } from '../../planner/module.ts';
+import { installedVersion } from './builtin/course.ts';
+import { checkDependencies } from './checks/dependencies.ts';
+import { checkAgainstLive } from './checks/live.ts';
+import { checkTargetSet } from './checks/target-set.ts';
+import type { Descriptor } from './descriptor.ts';
+import { type DoguSet, type Driver, isInService, isMember, type Member, readSet } from './dogu-set.ts';
+import { operatorOf, readEcosystem, storedDescriptor } from './ecosystem.ts';
+import { builtinOperatorVersion, specName } from './names.ts';
+import { folderRegistry, parseExpected, type Registry } from './registry/registry.ts';
+import { remoteRegistry } from './registry/remote.ts';
+import { resolveMembers } from './registry/resolve.ts';
+import { ownedDogus, type Place, type Site, sourceOf } from './site.ts';
+import { isVersion } from './version.ts';
+
+/** Every namespace that has a DoguSet, or dogus of one that is gone. One that has left the scope is released. */
+export function observe(context: ObserveContext): Promise<Place[]> {
+  const sets = context.declarations.map(readSet);
+  const owned = ownedDogus(context);
+  const namespaces = new Set([...sets.map(({ namespace }) => namespace), ...owned.keys()]);
+  const observing = [...namespaces]
+    .filter(namespaceFilter(context.settings))
+    .sort()
+    .map(async (namespace) => {
+      const set = sets.find((candidate) => candidate.namespace === namespace);
+      const here = owned.get(namespace) ?? new Map<string, Driver>();
+      const driver = set?.driver ?? [...here.values()][0] ?? 'builtin';
+      const live = await readEcosystem(context.live, namespace, driver);
+      const place: Place = { namespace, driver, live, context, owned: here, set, dogus: [], problems: [] };
+      // A restart needs no descriptor, and must work while the registry is down.
+      return set && !context.request ? examine({ ...place, set }, context) : place;
+    });
+  return Promise.all(observing);
+}
+
+async function examine(unresolved: Site, context: ObserveContext): Promise<Site> {
+  const { set, live } = unresolved;
+  const registry = registryOf(unresolved, context);
+  const stored = ({ name, fullName, spec }: Member): Descriptor | undefined => {
+    const descriptor = storedDescriptor(live, name, spec.version);
+    return descriptor?.fullName === fullName ? descriptor : undefined;
+  };
+  const { dogus, problems } = await resolveMembers(set, registry, stored);
+  const site = { ...unresolved, dogus };
+  return { ...site, problems: [...problems, ...checkAgainstLive(site), ...(await checkLineups(site, registry))] };
+}
+
+/** The set as declared, and then as it will run while some upgrades are put off. */
+async function checkLineups(site: Site, registry: Registry): Promise<Problem[]> {
+  const { set, dogus, live, driver } = site;
+  const label = operatorOf(live)?.metadata.labels?.['app.kubernetes.io/version'] ?? '';
+  const operatorVersion = driver === 'builtin' ? builtinOperatorVersion : [label].find(isVersion);
+  const neighbours = neighboursOf(site);
+  const declared = dogus.map(({ descriptor }) => descriptor);
+  const problems = await checkTargetSet(dogus, {
+    set,
+    registry,
+    operatorVersion,
+    descriptors: [...declared, ...neighbours],
+  });
+
+  const running = dogus.map((dogu) => {
+    const installed = installedVersion(site, dogu.name);
+    const isPutOff =
+      installed && installed !== dogu.spec.version && (dogu.spec.pauseReconciliation || !isInService(dogu));
+    return (isPutOff && storedDescriptor(live, dogu.name, installed)) || dogu.descriptor;
+  });
+  if (problems.length > 0 || running.every((descriptor, index) => descriptor === declared[index])) return problems;
+  const remedy = 'A dogu that is stopped, paused or in support mode keeps its installed version.';
+  return (await checkDependencies({ set, registry, descriptors: [...running, ...neighbours] })).map((it) => ({
+    ...it,
+    remedy,
+  }));
+}
+
+/** Dogus that somebody else installed here, reduced to what they need of ours. */
+function neighboursOf({ set, live, owned }: Site): Descriptor[] {
+  const isOurs = (name: string): boolean => isMember(set, name) || owned.has(name);
+  return [...live.configMap.keys()]
+    .filter((name) => name.startsWith(specName('')))
+    .map((name) => name.slice(specName('').length))
+    .flatMap((name) => (isOurs(name) ? [] : (storedDescriptor(live, name) ?? [])))
+    .map((descriptor) => ({
+      ...descriptor,
+      accounts: [],
+      dependencies: descriptor.dependencies.filter(({ name }) => isOurs(name)),
+    }));
+}
+
+function registryOf(site: Site, context: ObserveContext): Registry {
+  const { path = '', url, urlSchema } = site.set.spec.registry;
+  if (!url) return folderRegistry(context.files, path);
+  const remote = remoteRegistry({
+    url,
+    urlSchema,
+    login: () => loginOf(site, context),
+    memory: context.cache,
+    signal: context.signal,
+  });
+  return {
+    versions: remote.versions,
+    // This is how a dogu's developer tries a descriptor that has not been published.
+    async descriptor(fullName, version): Promise<Descriptor | undefined> {
+      const name = `${fullName.split('/')[1]}-descriptor`;
+      const text = sourceOf(site, 'configMap', name)?.contents.get('dogu.json');
+      return text ? parseExpected(text, `ConfigMap ${name}`, fullName, version) : remote.descriptor(fullName, version);
+    },
+  };
+}
+
+function loginOf(site: Site, { untrusted, accepted }: ObserveContext): Login | undefined {
+  const { secretRef } = site.set.spec.registry;
+  if (!secretRef) return undefined;
+  if (untrusted && !accepted.some((declaration) => sendsLoginAlike(declaration, site.set))) {
+    throw new RegistryUnavailable(
+      "A pull request's plan sends credentials only to a registry that the cluster has accepted.",
+    );
+  }
+  const contents = sourceOf(site, 'secret', secretRef.name)?.contents;
+  // A value that was read from a file ends in a line break, which is no part of a login.
+  const [username, password] = ['username', 'password'].map((key) => contents?.get(key)?.replace(/\r?\n$/, ''));
+  if (username !== undefined && password !== undefined) return { username, password };
+  throw new RegistryUnavailable(
+    `Secret ${site.namespace}/${secretRef.name} has no username and password.`,
+    'Create it.',
+  );
+}
+
+function sendsLoginAlike(declaration: unknown, { spec }: DoguSet): boolean {
+  return (['namespace', 'registry'] as const).every((field) =>
+    sameJson(valueAt(declaration, ['spec', field]), spec[field]),
+  );
+}

@@ -1,0 +1,93 @@
+import type { DoguResource } from '../../../kube/dogu-health.ts';
+import type { KubeObject } from '../../../model/object.ts';
+import type { Need } from '../../../model/plan.ts';
+import type { ModulePlan } from '../../../planner/module.ts';
+import { type Configuration, planDoguConfig } from '../config/plan.ts';
+import { type Dogu, isInService } from '../dogu-set.ts';
+import { holdingsOf, isPurged, removalRisk, stillUsing } from '../leaving.ts';
+import { mountSources } from '../mount-sources.ts';
+import { keyTo, kinds, marks, metadataFor } from '../names.ts';
+import type { Place, Site } from '../site.ts';
+import { applied, at, Steps } from '../steps.ts';
+import { changeHeading, planNotification, upgradeRisks } from '../version-change.ts';
+import { restartUnderWay } from './restarts.ts';
+
+function doguResourceOf(dogu: Dogu): KubeObject {
+  const { version, stopped, supportMode, exportMode, pauseReconciliation, resources, security, additionalMounts } =
+    dogu.spec;
+  const { allowDowngrade: forceUpgrade, allowNamespaceSwitch } = dogu.spec;
+  const upgradeConfig = forceUpgrade || allowNamespaceSwitch ? { forceUpgrade, allowNamespaceSwitch } : undefined;
+  // What the declaration leaves out is left to others: `stopped`, above all, to a DoguRestart.
+  const options = {
+    stopped,
+    supportMode,
+    exportMode,
+    pauseReconciliation,
+    resources,
+    security,
+    additionalMounts,
+    upgradeConfig,
+  };
+  return { ...kinds.dogu, metadata: metadataFor(dogu), spec: { name: dogu.fullName, version, ...options } };
+}
+
+/** The version that a Dogu would move away from, if the declaration asks for a move that it has not been given yet. */
+export function operatorChange(live: DoguResource | undefined, { spec }: Dogu): string | undefined {
+  const from = live && (live.status?.installedVersion || live.spec.version);
+  return live?.spec.version === spec.version || from === spec.version ? undefined : from;
+}
+
+function waitsForRestart(place: Place, steps: Steps): boolean {
+  const { namespace, name } = steps.dogu;
+  const restart = restartUnderWay(place.live, name);
+  if (!restart || !place.owned.has(name)) return false;
+  steps.retain(keyTo('dogu', namespace, name));
+  steps.notice(`${name} is left alone until DoguRestart ${restart.metadata.name} has ended.`);
+  return true;
+}
+
+export function planDoguResource(site: Site, dogu: Dogu, global: Configuration, dependencies: string[]): ModulePlan {
+  const { name, namespace, spec } = dogu;
+  const steps = new Steps(site, name, dogu.locate());
+  if (waitsForRestart(site, steps)) return steps.under(name);
+
+  const live = site.live.dogu.get(name);
+  const from = operatorChange(live, dogu);
+  if (from) planNotification(site, steps, dogu, from);
+  const needs: Need[] = [...global.needs, ...mountSources(site, dogu).flatMap((source) => source.needs)];
+  const config = spec.pauseReconciliation ? [] : Object.values(planDoguConfig(site, steps, dogu, global.entries));
+  needs.push(...config.flatMap((level) => level.needs));
+  if (isInService(dogu) && !spec.pauseReconciliation) {
+    needs.push(...dependencies.map((other) => at('healthy', applied(keyTo('dogu', namespace, other)))));
+  }
+  steps.object(doguResourceOf(dogu), { needs, risks: from ? upgradeRisks(site, dogu, from) : [], asManifest: true });
+
+  if (!live) return steps.under(`install ${name} ${spec.version}`);
+  if (from) return steps.under(changeHeading(name, from, spec.version));
+  if (live.metadata.annotations?.[marks.keptVersion]) return steps.under(`bring back ${name} ${spec.version}`);
+  return steps.under(`${config.some(({ changed }) => changed.length > 0) ? 'reconfigure' : 'update'} ${name}`);
+}
+
+/** Deleting a Dogu makes the operator destroy its data, so one that leaves the set is only stopped. */
+export function planDoguResourceRemoval(place: Place, name: string): ModulePlan {
+  const { namespace } = place;
+  const live = place.live.dogu.get(name);
+  const steps = new Steps(place, name, place.set?.locate(isPurged(place, name) ? 'purge' : 'dogus'));
+  if (!live || waitsForRestart(place, steps)) return steps.under(`remove ${name}`);
+
+  const needs = stillUsing(place, name).map((other) => applied(keyTo('dogu', namespace, other)));
+  if (isPurged(place, name)) {
+    steps.prune(keyTo('dogu', namespace, name), { needs, risks: [holdingsOf(place, name).risk] });
+    return steps.under(`purge ${name}`);
+  }
+  const isKept = live.metadata.annotations?.[marks.keptVersion] !== undefined;
+  const metadata = { ...metadataFor(steps.dogu), annotations: { [marks.keptVersion]: live.spec.version } };
+  // A paused operator would not stop it.
+  const spec = { ...live.spec, stopped: true, ...(live.spec.pauseReconciliation && { pauseReconciliation: false }) };
+  steps.object({ ...kinds.dogu, metadata, spec } as KubeObject, {
+    needs,
+    risks: isKept ? [] : [removalRisk(name)],
+    asManifest: true,
+  });
+  return steps.under(`remove ${name}, keeping its data`);
+}

@@ -1,0 +1,39 @@
+import { RegistryUnavailable } from '../../../kube/registry-http.ts';
+import { invalid, messageOf, type Problem } from '../../../model/problem.ts';
+import { didYouMean } from '../../../model/suggestion.ts';
+import type { Descriptor } from '../descriptor.ts';
+import type { Dogu, DoguSet, Member } from '../dogu-set.ts';
+import type { Registry } from './registry.ts';
+
+/** Finds each member's descriptor. `stored` stands in when the registry is down or has withdrawn a version. */
+export async function resolveMembers(
+  set: DoguSet,
+  registry: Registry,
+  stored: (member: Member) => Descriptor | undefined = () => undefined,
+): Promise<{ dogus: Dogu[]; problems: Problem[] }> {
+  async function resolve(member: Member): Promise<Dogu | Problem> {
+    try {
+      const descriptor = (await registry.descriptor(member.fullName, member.spec.version)) ?? stored(member);
+      return descriptor ? { ...member, descriptor } : await missing(member, registry);
+    } catch (error) {
+      const position = member.locate('version');
+      if (!(error instanceof RegistryUnavailable)) return invalid(messageOf(error), position);
+      const descriptor = stored(member);
+      return descriptor ? { ...member, descriptor } : { type: 'unknown', message: messageOf(error), position };
+    }
+  }
+  const results = await Promise.all(set.members.map(resolve));
+  return {
+    dogus: results.filter((result) => 'descriptor' in result),
+    problems: results.filter((result) => 'message' in result),
+  };
+}
+
+async function missing({ fullName, spec, locate }: Member, registry: Registry): Promise<Problem> {
+  const versions = await registry.versions(fullName).catch(() => []);
+  const remedy =
+    versions.length > 0
+      ? [didYouMean(spec.version, versions), `Its newest are ${versions.slice(-5).join(', ')}.`].join(' ').trim()
+      : 'Check the name, and where the registry is.';
+  return invalid(`The registry has no ${fullName} ${spec.version}.`, locate('version'), remedy);
+}

@@ -1,0 +1,49 @@
+import { invalid } from '../../model/problem.ts';
+import { didYouMean } from '../../model/suggestion.ts';
+import type { ModulePlan } from '../../planner/module.ts';
+import { isMember } from './dogu-set.ts';
+import { restartUnderWay } from './operator/restarts.ts';
+import { recall } from './records.ts';
+import type { Place } from './site.ts';
+import { Steps } from './steps.ts';
+
+export type RestartRequest = { restart: string; namespace?: string };
+
+export function planRestart(places: Place[], { restart: name, namespace }: RestartRequest): ModulePlan {
+  const refuse = (message: string, remedy?: string): ModulePlan => ({
+    problems: [invalid(message, undefined, remedy)],
+  });
+  const candidates = places.filter((place) => !namespace || place.namespace === namespace);
+  const [place, other] = candidates.filter(({ set }) => isMember(set, name));
+  if (!place) {
+    const names = candidates.flatMap(({ set }) => set?.members.map((member) => member.name) ?? []);
+    return refuse(`No DoguSet lists "${name}"${namespace ? ` in ${namespace}` : ''}.`, didYouMean(name, names));
+  }
+  if (other)
+    return refuse(`${name} runs in ${place.namespace} and in ${other.namespace}.`, 'Choose one with --namespace.');
+  const obstacle = obstacleTo(place, name);
+  if (obstacle) return refuse(`${name} cannot be restarted: ${obstacle}.`);
+
+  const steps = new Steps(place, name, place.set?.locate('dogus', name));
+  const work = {
+    do: place.driver === 'builtin' ? 'restart' : 'requestRestart',
+    at: place.context.now.toISOString(),
+  } as const;
+  const risks = [{ type: 'restart', detail: `${name} is down while its pod is replaced.` }];
+  steps.after.length = 0;
+  steps.task('restart', work, { summary: `restart ${name}`, cause: 'command', risks });
+  return steps.under(`restart ${name}`);
+}
+
+function obstacleTo({ namespace, live, owned, context }: Place, name: string): string | undefined {
+  const [resource, deployment] = [live.dogu.get(name), live.deployment.get(name)];
+  const restart = restartUnderWay(live, name);
+  if (!owned.has(name) || (!resource && !deployment)) return 'it is not installed yet';
+  if (restart) return `DoguRestart ${restart.metadata.name} is under way`;
+  if (resource ? resource.spec.stopped : deployment?.spec.replicas === 0) return 'it is stopped';
+  if (resource?.spec.pauseReconciliation) return 'the operator is paused for it';
+  return (
+    recall(context.records, { namespace, name }, 'upgrade')?.to &&
+    'that could interrupt the script of its unfinished upgrade'
+  );
+}

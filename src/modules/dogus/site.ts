@@ -1,0 +1,90 @@
+import { parseJson, sameJson } from '../../model/json.ts';
+import { keyOf, parseKey } from '../../model/object.ts';
+import type { Need } from '../../model/plan.ts';
+import type { Problem } from '../../model/problem.ts';
+import type { Manifest } from '../../model/repository.ts';
+import type { Declared, PlanContext } from '../../planner/module.ts';
+import type { Dogu, DoguSet, Driver } from './dogu-set.ts';
+import { contentsOf, type DataObject, type Ecosystem } from './ecosystem.ts';
+import { keyTo, specName } from './names.ts';
+import { dogusInRecords } from './records.ts';
+
+/** A namespace with dogus: what is live there, and what the installation has put there. */
+export interface Place {
+  namespace: string;
+  driver: Driver;
+  live: Ecosystem;
+  context: PlanContext;
+  /** Every dogu that the installation has installed here and not purged, with the driver that did it. */
+  owned: ReadonlyMap<string, Driver>;
+  /** Absent once the declaration is gone. */
+  set?: DoguSet;
+  /** The members whose descriptors were found. */
+  dogus: Dogu[];
+  problems: Problem[];
+}
+
+export type Site = Place & { set: DoguSet };
+
+/** By namespace. */
+export function ownedDogus({ inventory, records }: PlanContext): Map<string, Map<string, Driver>> {
+  const owned = new Map<string, Map<string, Driver>>();
+  const add = (namespace: string, name: string, driver: Driver): unknown =>
+    owned.set(namespace, new Map(owned.get(namespace)).set(name, driver));
+  for (const { namespace, name } of dogusInRecords(records)) add(namespace, name, 'builtin');
+  for (const key of inventory) {
+    const { namespace = '', name } = parseKey(key);
+    const registered = name.slice(specName('').length);
+    if (key === keyTo('dogu', namespace, name)) add(namespace, name, 'operator');
+    if (key === keyTo('configMap', namespace, specName(registered))) add(namespace, registered, 'builtin');
+  }
+  return owned;
+}
+
+const indexes = new WeakMap<readonly Manifest[], Map<string, Manifest>>();
+
+export function manifestAt({ manifests, settings }: Declared, key: string): Manifest | undefined {
+  const keyed = (manifest: Manifest): [string, Manifest] => {
+    const namespace = manifest.kind === 'Namespace' ? undefined : (manifest.namespace ?? settings.defaultNamespace);
+    return [keyOf({ ...manifest, namespace }), manifest];
+  };
+  const index = indexes.get(manifests) ?? new Map(manifests.map(keyed));
+  indexes.set(manifests, index);
+  return index.get(key);
+}
+
+/** Needs for those of these objects that the repository declares. */
+export function whenDeclared(declared: Declared, ...keys: string[]): Need[] {
+  return keys.filter((key) => manifestAt(declared, key)).map((step) => ({ step, gate: 'applied' }));
+}
+
+/** A ConfigMap or Secret as it will be once the plan has run. */
+export interface Source {
+  contents: Map<string, string>;
+  sensitive: boolean;
+  /** Set while the repository has other contents than the cluster. */
+  needs: Need[];
+}
+
+export function sourceOf(
+  { context, live, namespace }: Pick<Place, 'context' | 'live' | 'namespace'>,
+  kind: 'configMap' | 'secret',
+  name: string,
+): Source | undefined {
+  const key = keyTo(kind, namespace, name);
+  const manifest = manifestAt(context, key);
+  const existing = live[kind].get(name);
+  if (!manifest && !existing) return undefined;
+  const now = contentsOf(existing);
+  const contents = new Map([...now, ...contentsOf(manifest && parseJson<DataObject>(manifest.json))]);
+  const isCurrent = existing && sameJson([...now], [...contents]);
+  return {
+    contents,
+    sensitive: kind === 'secret' || manifest?.sensitive === true,
+    needs: isCurrent ? [] : whenDeclared(context, key),
+  };
+}
+
+export function isAccepted({ context, set }: Place): boolean {
+  return set !== undefined && context.isAccepted(set.declaration);
+}

@@ -1,0 +1,61 @@
+import { doguHealth } from '../../kube/dogu-health.ts';
+import { healthOf, podHealth } from '../../kube/health.ts';
+import type { Health, HealthReport } from '../../model/health.ts';
+import type { Json } from '../../model/json.ts';
+import { bytesOf, requestOf } from './builtin/claim.ts';
+import { installedVersion } from './builtin/course.ts';
+import type { Member } from './dogu-set.ts';
+import { deployedVersion, podsOf } from './ecosystem.ts';
+import { leavingDogus } from './leaving.ts';
+import { recall } from './records.ts';
+import type { Place } from './site.ts';
+
+const progressing = (reason: string): Health => ({ state: 'progressing', reason });
+
+export function healthReports(place: Place): HealthReport[] {
+  return (place.set?.members ?? []).map((member) => {
+    const health = place.driver === 'builtin' ? builtinHealth(place, member) : operatorHealth(place, member);
+    return { kind: 'Dogu', namespace: member.namespace, name: member.name, ...health };
+  });
+}
+
+function operatorHealth({ live }: Place, { name }: Member): Health {
+  const resource = live.dogu.get(name);
+  if (!resource) return progressing('it is not installed');
+  return resource.spec.supportMode
+    ? progressing('it is in support mode')
+    : { reason: resource.spec.version, ...doguHealth(resource) };
+}
+
+function builtinHealth({ live, context }: Place, member: Member): Health {
+  const { name, spec } = member;
+  const deployment = live.deployment.get(name);
+  if (!deployment) return progressing('it is not installed');
+  if (deployment.spec.replicas === 0)
+    return spec.stopped ? { state: 'healthy', reason: 'stopped' } : progressing('it is stopped');
+  if (spec.supportMode) return progressing('it is in support mode');
+  const { from, to } = recall(context.records, member, 'upgrade') ?? {};
+  if (to) return progressing(`it is going from ${from} to ${to}`);
+
+  const health = healthOf(deployment);
+  const [pod] = podsOf(live, name);
+  if (health.state !== 'healthy')
+    return { ...health, reason: (pod && podHealth(pod as never).reason) ?? health.reason };
+  const claim = live.claim.get(name);
+  const [capacity, request] = [claim?.status?.capacity?.storage, requestOf(claim)];
+  if (capacity && request && bytesOf(capacity) < bytesOf(request))
+    return progressing(`its volume has ${capacity} of ${request}`);
+  return { state: 'healthy', reason: deployedVersion(deployment) };
+}
+
+/** One entry for each dogu, for policies. `version` is absent from one that has left the set. */
+export function factsOf(place: Place): Json[] {
+  const { namespace, driver, live, set } = place;
+  const installed = (name: string): string | undefined =>
+    driver === 'builtin' ? installedVersion(place, name) : live.dogu.get(name)?.status?.installedVersion;
+  const versions = [
+    ...(set?.members ?? []).map(({ name, spec }) => ({ name, version: spec.version })),
+    ...leavingDogus(place).map((name) => ({ name })),
+  ];
+  return versions.map((dogu) => ({ namespace, driver, ...dogu, installedVersion: installed(dogu.name) }));
+}

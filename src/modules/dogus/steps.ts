@@ -1,0 +1,83 @@
+import type { Gate } from '../../model/health.ts';
+import type { Json } from '../../model/json.ts';
+import { type KubeObject, keyOf, refOf } from '../../model/object.ts';
+import type { Need } from '../../model/plan.ts';
+import type { Position } from '../../model/problem.ts';
+import type { DesiredObject, ModulePlan, StepDetails, Task } from '../../planner/module.ts';
+import { type DoguRef, taskId } from './names.ts';
+import { type Place, whenDeclared } from './site.ts';
+import type { Work } from './tasks/index.ts';
+
+export const applied = (step: string): Need => ({ step, gate: 'applied' });
+export const at = (gate: Gate, { step }: Need): Need => ({ step, gate });
+
+export type TaskDetails = Partial<Omit<Task, 'id' | 'input'>>;
+
+/** Collects the steps of one dogu. Each method gives the need with which a later step follows it. */
+export class Steps {
+  /** What every step from here on needs. */
+  readonly after: Need[];
+  readonly dogu: DoguRef;
+  readonly #position: Position | undefined;
+  readonly #objects: DesiredObject[] = [];
+  readonly #tasks: Task[] = [];
+  readonly #removals: Record<string, StepDetails> = {};
+  readonly #notices: string[] = [];
+  readonly #retained: string[] = [];
+
+  constructor(place: Place, name: string, position?: Position) {
+    this.dogu = { namespace: place.namespace, name };
+    this.#position = position;
+    this.after = whenDeclared(place.context, `Namespace/${place.namespace}`);
+  }
+
+  object(object: KubeObject<unknown>, details: Omit<DesiredObject, 'object'> = {}): Need {
+    this.#objects.push({ object, ...this.#complete(details) });
+    return applied(keyOf(refOf(object)) + (details.phase ? `#${details.phase}` : ''));
+  }
+
+  task(what: string, work: Work, details: TaskDetails): Need {
+    const id = taskId(this.dogu, what);
+    const input = { ...work, dogu: this.dogu } as Json;
+    this.#tasks.push({ id, action: 'run', target: { kind: 'Dogu', ...this.dogu }, input, ...this.#complete(details) });
+    return applied(id);
+  }
+
+  prune(key: string, details: StepDetails = {}): Need {
+    this.#removals[key] = this.#complete(details);
+    return applied(key);
+  }
+
+  retain(...keys: string[]): void {
+    this.#retained.push(...keys);
+  }
+
+  notice(message: string): void {
+    this.#notices.push(message);
+  }
+
+  /** `group` is the heading under which the plan shows them. */
+  under(group: string): ModulePlan {
+    const grouped = <T extends StepDetails>(step: T): T => ({ ...step, group });
+    return {
+      objects: this.#objects.map(grouped),
+      tasks: this.#tasks.map(grouped),
+      removals: Object.fromEntries(Object.entries(this.#removals).map(([key, step]) => [key, grouped(step)])),
+      retain: this.#retained,
+      notices: this.#notices.map((message) => ({ message, position: this.#position })),
+    };
+  }
+
+  #complete<T extends StepDetails>(details: T): T {
+    const needs = new Map([...this.after, ...(details.needs ?? [])].map((need) => [`${need.step} ${need.gate}`, need]));
+    return { position: this.#position, ...details, needs: [...needs.values()] };
+  }
+}
+
+export function combine(plans: ModulePlan[]): ModulePlan {
+  const lists = ['objects', 'tasks', 'retain', 'forget', 'dropRecords', 'problems', 'notices', 'health'] as const;
+  return {
+    ...Object.fromEntries(lists.map((list) => [list, plans.flatMap((plan): unknown[] => plan[list] ?? [])])),
+    removals: Object.assign({}, ...plans.map(({ removals }) => removals)),
+  };
+}

@@ -1,0 +1,52 @@
+import type { LiveReader } from '../../../kube/client.ts';
+import type { ExecuteContext, PlannedTask } from '../../../planner/module.ts';
+import { type Deployment, deployedVersion } from '../ecosystem.ts';
+import { type DoguRef, refTo } from '../names.ts';
+import { copyCredentials, createAccount, discardAccounts, revokeAccount } from './accounts.ts';
+import { configure, staleConfig } from './configure.ts';
+import { inspect, readNotification } from './image.ts';
+import { awaitExit, awaitVolume, purge, requestRestart, restart, withdraw } from './lifecycle.ts';
+import { health, ports, service } from './network.ts';
+import { copyScript, markUpgrade, upgradeScript } from './upgrade.ts';
+
+/** By the `do` of the work that each takes. */
+const handlers = {
+  awaitExit,
+  awaitVolume,
+  configure,
+  copyCredentials,
+  copyScript,
+  createAccount,
+  discardAccounts,
+  health,
+  inspect,
+  markUpgrade,
+  notification: readNotification,
+  ports,
+  purge,
+  requestRestart,
+  restart,
+  revokeAccount,
+  service,
+  upgradeScript,
+  withdraw,
+};
+
+export type Work = Parameters<(typeof handlers)[keyof typeof handlers]>[0];
+
+const workOf = ({ input }: PlannedTask): Work & { dogu: DoguRef } => input as Work & { dogu: DoguRef };
+
+export async function execute(task: PlannedTask, context: ExecuteContext): Promise<undefined> {
+  const work = workOf(task);
+  await handlers[work.do](work as never, { ...context, dogu: work.dogu });
+}
+
+export async function check(task: PlannedTask, live: LiveReader): Promise<string | undefined> {
+  const { dogu, ...work } = workOf(task);
+  if (work.do === 'configure' && task.observed) {
+    return staleConfig(live, dogu, work.level, task.observed as Record<string, string | null>);
+  }
+  if (work.do !== 'markUpgrade' || !work.from) return undefined;
+  const version = deployedVersion(await live.get<Deployment>(refTo('deployment', dogu.namespace, dogu.name)));
+  return version && version !== work.from ? `${dogu.name} now runs ${version}` : undefined;
+}

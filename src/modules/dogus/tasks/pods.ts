@@ -1,0 +1,163 @@
+import { hasCode } from '../../../kube/api-error.ts';
+import { ExecRefused, type ExecResult, execInPod } from '../../../kube/exec.ts';
+import { podHealth } from '../../../kube/health.ts';
+import { refOf } from '../../../model/object.ts';
+import { TrimtabError } from '../../../model/problem.ts';
+import { TaskFailed } from '../../../planner/module.ts';
+import { stateFolder } from '../builtin/volumes.ts';
+import { isPodOf, type Pod } from '../ecosystem.ts';
+import { kinds, taskManager } from '../names.ts';
+import { harmless, type Run, waitUntil } from './run.ts';
+
+export type Container = { pod: string; container: string };
+
+/** A pod that only sleeps, so that files can be read from its image. */
+export type ExecPod = {
+  image: string;
+  pullSecret: string;
+  suffix: string;
+  resources?: object;
+  securityContext?: object;
+};
+
+/** As long as the startup probe allows during an upgrade. */
+const scriptTimeout = 3 * 3600_000;
+
+function whyNotRunning(pod: Pod, container: string): string | undefined {
+  const isRunning = pod.status?.containerStatuses?.some(({ name, state }) => name === container && state?.running);
+  return isRunning ? undefined : `pod ${pod.metadata.name}: ${podHealth(pod as never).reason ?? 'it is not running'}`;
+}
+
+export async function livePods({ client, dogu }: Run, name: string): Promise<Pod[]> {
+  const pods = await client.list<Pod>(kinds.pod, { namespace: dogu.namespace, labelSelector: `dogu.name=${name}` });
+  return pods.filter((pod) => isPodOf(name, pod));
+}
+
+/** A dogu's running container, ready or not. */
+export function containerOf(run: Run, name: string, version?: string): Promise<Container> {
+  return waitUntil(run, async () => {
+    const pod = (await livePods(run, name)).find(
+      ({ metadata }) => !metadata.deletionTimestamp && (!version || metadata.labels?.['dogu.version'] === version),
+    );
+    if (!pod) return `${[name, version].join(' ').trim()} has no pod`;
+    return whyNotRunning(pod, name) ?? { pod: pod.metadata.name, container: name };
+  });
+}
+
+export function exec(
+  run: Run,
+  where: Container,
+  command: string[],
+  input?: Buffer,
+  timeout = 60_000,
+): Promise<ExecResult> {
+  const signal = AbortSignal.any([run.signal, AbortSignal.timeout(timeout)]);
+  return execInPod(run.client.transport, { namespace: run.dogu.namespace, ...where, command, input, signal });
+}
+
+export async function execOrFail(
+  run: Run,
+  where: Container,
+  purpose: string,
+  command: string[],
+  input?: Buffer,
+): Promise<Buffer> {
+  const { exitCode, stdout } = await exec(run, where, command, input);
+  if (exitCode !== 0)
+    throw new TaskFailed(`Cannot ${purpose}: the command exited with ${exitCode} in pod ${where.pod}.`);
+  return stdout;
+}
+
+export interface Script {
+  /** Whose container runs it. */
+  dogu: string;
+  version?: string;
+  /** Names the log. */
+  name: string;
+  command: string[];
+  /** Standard output is the answer, and is kept out of the log. */
+  answers?: boolean;
+}
+
+/**
+ * Runs a dogu's script. What it prints may hold secrets, so that stays in the pod, with its exit status: after a
+ * crash, that is how a person finds out what happened. Only a failure that the script itself reports may be retried.
+ */
+export async function runScript(run: Run, { dogu, version, name, command, answers }: Script): Promise<string> {
+  const where = await harmless(containerOf(run, dogu, version));
+  const log = `${stateFolder}/.${name}.log`;
+  const wrapper = `"$@" ${answers ? '2>"$0"' : '>"$0" 2>&1'}; status=$?; echo "exit status $status" >>"$0"; exit $status`;
+  const running = (): Promise<ExecResult> =>
+    exec(run, where, ['/bin/sh', '-c', wrapper, log, ...command], undefined, scriptTimeout);
+  const { exitCode, stdout } = await run.idle(running).catch((error) => {
+    throw error instanceof ExecRefused ? new TaskFailed(error.message) : error;
+  });
+  if (exitCode === 0) return stdout.toString();
+  const hint = `Read its output with: kubectl exec -n ${run.dogu.namespace} ${where.pod} -c ${dogu} -- cat ${log}`;
+  if (exitCode > 128)
+    throw new TrimtabError(`The ${name} script of ${dogu} was killed by signal ${exitCode - 128}.`, hint);
+  throw new TaskFailed(`The ${name} script of ${dogu} exited with ${exitCode}. ${hint}`);
+}
+
+/** `patience` is how long the pod may go without a node. */
+export async function inExecPod<T>(
+  run: Run,
+  spec: ExecPod,
+  use: (where: Container) => Promise<T>,
+  patience = Infinity,
+): Promise<T> {
+  const { client, dogu } = run;
+  const pod = execPodOf(run, spec);
+  const ref = refOf(pod);
+  const deadline = Date.now() + patience;
+  const insist = (reason: string): string => {
+    if (Date.now() > deadline) throw new TaskFailed(reason);
+    return reason;
+  };
+  await waitUntil(run, () =>
+    client.create(pod, { manager: taskManager }).catch(async (error) => {
+      // A new namespace gets its default ServiceAccount a moment later.
+      if (hasCode(error, 403) && /serviceaccount "default" not found/.test(error.message)) return insist(error.message);
+      if (!hasCode(error, 409)) throw error;
+      await client.delete(ref);
+      return 'the pod of an earlier run is being deleted';
+    }),
+  );
+  try {
+    await waitUntil(run, async () => {
+      const live = await client.get<Pod>(ref);
+      if (!live || live.status?.phase === 'Failed') throw new TaskFailed(`${spec.image} cannot run "sleep".`);
+      if (!live.spec?.nodeName) return insist(`pod ${ref.name} has no node`);
+      return whyNotRunning(live, dogu.name) ?? true;
+    });
+    return await use({ pod: ref.name, container: dogu.name });
+  } finally {
+    await client.delete(ref);
+  }
+}
+
+function execPodOf({ dogu }: Run, { image, pullSecret, suffix, resources, securityContext }: ExecPod): Pod {
+  // Without the label dogu.name, so that it gets none of the dogu's traffic.
+  const labels = { app: 'ces', 'trimtab.dev/exec-pod': dogu.name };
+  return {
+    ...kinds.pod,
+    metadata: { namespace: dogu.namespace, name: `${dogu.name}-${suffix}`, labels },
+    spec: {
+      restartPolicy: 'Never',
+      terminationGracePeriodSeconds: 0,
+      automountServiceAccountToken: false,
+      enableServiceLinks: false,
+      imagePullSecrets: [{ name: pullSecret }],
+      containers: [
+        {
+          name: dogu.name,
+          image,
+          imagePullPolicy: 'IfNotPresent',
+          command: ['sleep', '600'],
+          resources,
+          securityContext,
+        },
+      ],
+    },
+  };
+}
