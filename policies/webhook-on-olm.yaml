@@ -5,8 +5,6 @@ metadata:
 spec:
   effect: deny
   when: >-
-    step.module == 'webhooks' && step.target.kind.endsWith('WebhookConfiguration') && step.after != null &&
-    step.after.webhooks.exists(webhook, has(webhook.rules) && webhook.rules.exists(rule,
-    rule.apiGroups.exists(group, group.lowerAscii() == 'operators.coreos.com')))
+    'intercepts-olm' in step.risks
   message: >-
     A webhook may not intercept operators.coreos.com, or OLM could not repair the cluster's operators.

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import * as plain from '../support/manifests.ts';
 
 const declaration = (kind: string) => (name: string, spec: object) => ({
   apiVersion: 'trimtab.dev/v1',
@@ -10,39 +11,14 @@ export const installation = declaration('Installation');
 export const webhook = declaration('Webhook');
 export const defaults = declaration('Defaults');
 
-export const namespace = (name: string, labels?: object) => ({
-  apiVersion: 'v1',
-  kind: 'Namespace',
-  metadata: { name, labels },
-});
-
-export const configMap = (namespace: string, name: string, data: object = {}): any => ({
-  apiVersion: 'v1',
-  kind: 'ConfigMap',
-  metadata: { namespace, name },
-  data,
-});
-
-export const service = (namespace: string, name: string, spec: object) => ({
-  apiVersion: 'v1',
-  kind: 'Service',
-  metadata: { namespace, name },
-  spec,
-});
-
-export const deployment = (namespace: string, name: string, spec: object = {}, pod: object = {}): any => ({
-  apiVersion: 'apps/v1',
-  kind: 'Deployment',
-  metadata: { namespace, name },
-  spec: {
-    selector: { matchLabels: { app: name } },
-    template: {
-      metadata: { labels: { app: name } },
-      spec: { containers: [{ name: 'main', image: 'example' }], ...pod },
-    },
-    ...spec,
-  },
-});
+export const namespace = (name: string, labels?: object) =>
+  plain.manifest('v1', 'Namespace', name, { metadata: { labels } });
+export const configMap = (namespace: string, name: string, data = {}) =>
+  plain.inNamespace(namespace, plain.configMap(name, data));
+export const service = (namespace: string, name: string, spec: object) =>
+  plain.inNamespace(namespace, plain.service(name, spec));
+export const deployment = (namespace: string, name: string, spec = {}, pod = {}) =>
+  plain.inNamespace(namespace, plain.deployment(name, { spec, pod }));
 
 export const rule = (group: string, resource: string, more = {}) => ({
   apiGroups: [group],

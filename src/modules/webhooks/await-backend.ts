@@ -3,17 +3,17 @@ import pRetry from 'p-retry';
 import { digestText } from '../../model/digest.ts';
 import { milliseconds } from '../../model/duration.ts';
 import { messageOf } from '../../model/problem.ts';
-import { type ExecuteContext, TaskFailed } from '../../planner/module.ts';
+import { type ExecuteContext, PlanAgain, TaskFailed } from '../../planner/module.ts';
 import { readBackend } from './backend.ts';
 import { trustTaskId } from './certificates/observe.ts';
 import { entriesIn } from './entry.ts';
 import { readReplicas } from './server/replicas.ts';
-import type { AwaitInput } from './task-input.ts';
+import type { InputOf } from './task-input.ts';
 
 /** kube-proxy writes its rules at most once a second. Until it has, a ready endpoint refuses connections. */
 const routingMilliseconds = 1500;
 
-export async function awaitBackend(input: AwaitInput, context: ExecuteContext): Promise<void> {
+export async function awaitBackend(input: InputOf<'await'>, context: ExecuteContext): Promise<void> {
   const { settings, signal } = context;
   let lastReason: string | undefined;
   const attempt = async (): Promise<void> => {
@@ -27,11 +27,15 @@ export async function awaitBackend(input: AwaitInput, context: ExecuteContext): 
   await pRetry(attempt, { ...patience, retries: Number.POSITIVE_INFINITY, signal }).catch((error) => {
     throw new TaskFailed(`The webhook's backend is not ready: ${messageOf(error)}.`);
   });
+  // The injection has changed the configuration, so the plan's next write of it would be stale.
+  if (input.injected) throw new PlanAgain('cert-manager has injected the CA. The next plan adds the rules.');
   if (input.service) await sleep(routingMilliseconds, undefined, { signal });
+  // From now on, a webhook that is missing has been deleted by someone.
+  await context.record(input.id, { formatVersion: 1 });
 }
 
 async function whyNotReady(
-  { service, injected, rule }: AwaitInput,
+  { service, injected, rule }: InputOf<'await'>,
   context: ExecuteContext,
 ): Promise<string | undefined> {
   const { client, installation, settings } = context;

@@ -1,13 +1,14 @@
 import { servedByLabel } from '../../model/agent.ts';
+import { digestOf } from '../../model/digest.ts';
 import type { KubeObject } from '../../model/object.ts';
 import type { Risk } from '../../model/plan.ts';
 import type { Backend } from './backend.ts';
 import { type Entry, liveEntry } from './entry.ts';
 import { labelsOfNamespace } from './manifests.ts';
-import { ownSelectorAnnotation, risksAnnotation } from './names.ts';
+import { digestAnnotation, ownSelectorAnnotation } from './names.ts';
 import type { Planning } from './observe.ts';
 import type { Registration } from './registration.ts';
-import { boundaryRisks, lockOutRisks } from './risks.ts';
+import { lockOutRisks, ruleRisks } from './risks.ts';
 import { rulesOf } from './rules.ts';
 import { conditionsOf, type Requirement, requirementsOf, withOthers } from './scope.ts';
 
@@ -47,30 +48,35 @@ export function admissionOf(
   const home = backend?.service.namespace;
   const labels = home ? labelsOfNamespace(home, context, observed.namespaceLabels.get(home)) : undefined;
   const risks = [
+    ...ruleRisks(rules, observed.resources, settings.mode),
     ...(backend ? lockOutRisks(registration, rules, backend, settings, labels) : []),
-    ...boundaryRisks(rules, observed.resources, settings),
   ];
+  const entry = {
+    name: webhookName,
+    clientConfig: clientConfigOf(registration),
+    rules,
+    objectSelector: spec.objectSelector ?? {},
+    matchConditions: [...conditionsOf(installation, settings), ...(spec.matchConditions ?? [])],
+    failurePolicy: spec.failurePolicy ?? 'Fail',
+    matchPolicy: spec.matchPolicy ?? 'Equivalent',
+    sideEffects: spec.sideEffects ?? 'None',
+    timeoutSeconds: spec.timeoutSeconds ?? 10,
+    admissionReviewVersions: spec.admissionReviewVersions ?? ['v1'],
+    reinvocationPolicy: spec.type === 'Mutating' ? (spec.reinvocationPolicy ?? 'Never') : undefined,
+  };
+  const digest = digestOf([
+    entry,
+    ours,
+    spec.certificate?.source,
+    spec.certificate?.name,
+    risks.map(({ type }) => type),
+  ]);
   return {
-    entry: {
-      name: webhookName,
-      clientConfig: clientConfigOf(registration),
-      rules,
-      namespaceSelector: withOthers(ours, formerRequirements(live) ?? ours, liveSelector),
-      objectSelector: spec.objectSelector ?? {},
-      matchConditions: [...conditionsOf(installation, settings), ...(spec.matchConditions ?? [])],
-      failurePolicy: spec.failurePolicy ?? 'Fail',
-      matchPolicy: spec.matchPolicy ?? 'Equivalent',
-      sideEffects: spec.sideEffects ?? 'None',
-      timeoutSeconds: spec.timeoutSeconds ?? 10,
-      admissionReviewVersions: spec.admissionReviewVersions ?? ['v1'],
-      reinvocationPolicy: spec.type === 'Mutating' ? (spec.reinvocationPolicy ?? 'Never') : undefined,
-    },
+    entry: { ...entry, namespaceSelector: withOthers(ours, formerRequirements(live) ?? ours, liveSelector) },
     labels: defaults && { [servedByLabel]: installation },
-    annotations: {
-      [ownSelectorAnnotation]: JSON.stringify(ours),
-      ...(risks.length > 0 && { [risksAnnotation]: risks.map(({ type }) => type).join() }),
-    },
-    risks,
+    annotations: { [ownSelectorAnnotation]: JSON.stringify(ours), [digestAnnotation]: digest },
+    // Risks that someone has allowed must not hold up each renewal. A new one changes the digest, and so makes a step.
+    risks: live?.metadata.annotations?.[digestAnnotation] === digest ? [] : risks,
   };
 }
 

@@ -7,8 +7,8 @@ export const admissionPort = 9443;
 export const optOutLabel = 'webhooks.trimtab.dev/exclude';
 /** On a configuration: the expressions of its namespace selector that are trimtab's, as JSON. */
 export const ownSelectorAnnotation = 'trimtab.dev/own-selector.v1';
-/** On a configuration: the risks that it was allowed with. A new risk thus makes a step, which policies then judge. */
-export const risksAnnotation = 'trimtab.dev/risks';
+/** On a configuration: a digest of what trimtab last wrote, without the CA and what others added. */
+export const digestAnnotation = 'trimtab.dev/declared-digest';
 export const injectionAnnotation = 'cert-manager.io/inject-ca-from';
 export const conversionShare = 'conversion';
 
@@ -39,6 +39,6 @@ export function ourMetadata({ metadata }: KubeObject): Record<string, Record<str
   };
   return {
     labels: pick(metadata.labels, [servedByLabel]),
-    annotations: pick(metadata.annotations, [ownSelectorAnnotation, risksAnnotation]),
+    annotations: pick(metadata.annotations, [ownSelectorAnnotation, digestAnnotation]),
   };
 }

@@ -66,9 +66,10 @@ function earlyStorageChanges({ targets }: Registration, { context, observed }: P
     crd?.spec.versions?.find((one) => one.storage)?.name;
   return targets.flatMap(({ ref }, index) => {
     const live = observed.objects.get(keyOf(ref)) as Definition | undefined;
+    const declared = declaredObject<Definition>(context, ref);
     const isOff = live && live.spec.conversion?.strategy !== 'Webhook';
     return finding(
-      isOff && storedAs(live) !== storedAs(declaredObject<Definition>(context, ref)),
+      isOff && declared && storedAs(live) !== storedAs(declared),
       ['conversionCRDs', index],
       `The storage version of ${ref.name} would change before its conversion is on.`,
       `Keep ${storedAs(live)} as the storage version for now, and change it in a later commit.`,

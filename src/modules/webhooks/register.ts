@@ -1,26 +1,52 @@
 import { digestOf } from '../../model/digest.ts';
 import { sameJson } from '../../model/json.ts';
-import { keyOf } from '../../model/object.ts';
+import { type KubeObject, keyOf } from '../../model/object.ts';
 import type { Cause, Need } from '../../model/plan.ts';
-import type { DesiredObject, PlanContext, Task } from '../../planner/module.ts';
+import type { DesiredObject, Task } from '../../planner/module.ts';
 import type { Backend } from './backend.ts';
 import type { Trust } from './certificates/plan.ts';
 import { certificateId, termsOf } from './certificates/request.ts';
 import { fromBase64 } from './certificates/secret.ts';
 import { admissionOf, conversionOf, type Wanted } from './configuration.ts';
 import { type Entry, liveEntry, objectHolding, withBundle } from './entry.ts';
+import { digestAnnotation } from './names.ts';
 import type { Planning } from './observe.ts';
 import type { Registration, Target } from './registration.ts';
 import { widens } from './rules.ts';
 import { applied, taskInput } from './task-input.ts';
 
+/** A registration with all that it depends on. */
+export interface Subject extends Planning {
+  registration: Registration;
+  trust: Trust;
+  backend?: Backend;
+}
+
 interface Write {
   target: Target;
   wanted: Wanted;
+  object?: KubeObject;
   live?: Entry;
 }
 
 const injectionPhase = 'await-ca';
+
+/** Writes a registration into its targets, once its backend is ready. */
+export function register(subject: Subject): { objects: DesiredObject[]; tasks: Task[] } {
+  const { registration, backend, context, observed } = subject;
+  const writes = registration.targets.map((target): Write => {
+    const object = observed.objects.get(keyOf(target.ref));
+    const wanted = target.share ? conversionOf(registration) : admissionOf(registration, object, backend, subject);
+    return { target, wanted, object, live: liveEntry(registration, object) };
+  });
+  const mustWait = (write: Write): boolean =>
+    registration.defaults
+      ? switchesOn(write) || !context.isAccepted(registration.declaration)
+      : (switchesOn(write) && backend !== undefined) || awaitsInjection(write, subject);
+  const waiting = writes.find(mustWait);
+  const tasks = waiting ? [awaitTask(waiting, subject)] : [];
+  return { objects: writes.flatMap((write) => objectsOf(write, tasks, subject)), tasks };
+}
 
 /** Whether the write sends the backend requests that it does not get now. Any other must work while it is down. */
 function switchesOn({ wanted: { entry }, live }: Write): boolean {
@@ -29,99 +55,89 @@ function switchesOn({ wanted: { entry }, live }: Write): boolean {
   return isMoved || widens(entry.rules ?? [], live.rules ?? []);
 }
 
-/** Writes a registration into its targets, once its backend is ready. */
-export function register(
-  registration: Registration,
-  trust: Trust,
-  backend: Backend | undefined,
-  planning: Planning,
-): { objects: DesiredObject[]; tasks: Task[] } {
-  const { context, observed } = planning;
-  const { spec, declaration, defaults } = registration;
-  const writes = registration.targets.map((target): Write => {
-    const object = observed.objects.get(keyOf(target.ref));
-    const wanted = target.share ? conversionOf(registration) : admissionOf(registration, object, backend, planning);
-    return { target, wanted, live: liveEntry(registration, object) };
-  });
+/** cert-manager can only inject into a configuration that exists. Until it has, no call could succeed. */
+function awaitsInjection(write: Write, { trust }: Subject): boolean {
+  return !!trust.annotations && !write.target.share && switchesOn(write) && !write.live?.clientConfig.caBundle;
+}
+
+/** The planner compares whole objects, and would take a renewal or others' selectors for a change in the repository. */
+function causeOf(
+  { wanted, object, live, target }: Write,
+  { registration, trust, context }: Subject,
+): Cause | undefined {
+  const { id, declaration, defaults, spec } = registration;
   const isAccepted = context.isAccepted(declaration);
   // Agents come and go, and a Defaults is registered and moved accordingly.
-  const followsAgent = (write: Write): boolean =>
-    isAccepted && !!defaults && (!write.live || write.live.clientConfig.url !== spec.url);
+  if (defaults && isAccepted && (!live || live.clientConfig.url !== spec.url)) return 'upkeep';
+  if (!live) return isAccepted && context.records.has(id) ? 'drift' : undefined;
 
-  const opening = writes.filter(switchesOn);
-  const uninjected = opening.find(
-    ({ target, live }) => trust.annotations && !target.share && !live?.clientConfig.caBundle,
-  );
-  const causeOfOpening = ((): Cause => {
-    if (opening.some(followsAgent)) return 'upkeep';
-    return isAccepted && opening.every((write) => wasWritten(write, planning)) ? 'drift' : 'repository';
-  })();
-  const mustWait = (opening.length > 0 && (backend ?? defaults ?? uninjected)) || (defaults && !isAccepted);
-  const tasks = mustWait
-    ? [awaitTask(registration, { trust, backend, uninjected, cause: causeOfOpening }, context)]
-    : [];
+  const differsInCaOnly = sameJson(withBundle(live, undefined), wanted.entry);
+  const ofCertificate = differsInCaOnly && trust.causeOfChange?.(fromBase64(live.clientConfig.caBundle as string));
+  const isAsWritten =
+    !target.share && object?.metadata.annotations?.[digestAnnotation] === wanted.annotations?.[digestAnnotation];
+  return ofCertificate || (isAccepted && isAsWritten ? 'drift' : undefined);
+}
 
-  const objects = writes.flatMap((write): DesiredObject[] => {
-    const { target, wanted, live } = write;
-    const annotations = trust.annotations ? { ...wanted.annotations, ...trust.annotations } : wanted.annotations;
-    const holding = (entry: Entry): DesiredObject => ({
-      object: objectHolding(entry, target, { labels: wanted.labels, annotations }),
-      share: target.share,
-      position: declaration.position,
-    });
-    const differsInCaOnly = live && sameJson(withBundle(live, undefined), wanted.entry);
-    const ofCertificate = differsInCaOnly
-      ? trust.causeOfChange?.(fromBase64(live.clientConfig.caBundle as string))
-      : undefined;
-    const last: DesiredObject = {
-      ...holding(withBundle(wanted.entry, trust.caBundle)),
-      risks: wanted.risks,
-      cause: followsAgent(write) ? 'upkeep' : ofCertificate,
-      needs: [...(opening.includes(write) ? trust.needs : []), ...tasks.map(({ id }) => applied(id))],
-    };
-    if (write !== uninjected) return [last];
-    // cert-manager can only inject into a configuration that exists. Until it has, no call could succeed.
-    const summary = 'register it with no rules, for cert-manager to inject the CA';
-    return [
-      { ...holding({ ...wanted.entry, rules: [] }), phase: injectionPhase, cause: causeOfOpening, summary },
-      last,
-    ];
+function objectsOf(write: Write, tasks: Task[], subject: Subject): DesiredObject[] {
+  const { target, wanted } = write;
+  const { registration, trust, backend } = subject;
+  const cause = causeOf(write, subject);
+  const holding = (entry: Entry, annotations?: Record<string, string>): DesiredObject => ({
+    object: objectHolding(entry, target, {
+      labels: wanted.labels,
+      annotations: trust.annotations ? { ...annotations, ...trust.annotations } : annotations,
+    }),
+    share: target.share,
+    position: registration.declaration.position,
+    cause,
+    sensitive: false,
   });
-  return { objects, tasks };
+  // The planner knows that a configuration goes before its backend. For a CRD, these needs tell it so.
+  const outlasting =
+    target.share && backend && cause !== 'upkeep' ? partsOf(backend).map(({ step }) => applied(step)) : [];
+  const last: DesiredObject = {
+    ...holding(withBundle(wanted.entry, trust.caBundle), wanted.annotations),
+    risks: wanted.risks,
+    needs: [...(switchesOn(write) ? trust.needs : []), ...tasks.map(({ id }) => applied(id)), ...outlasting],
+  };
+  if (!awaitsInjection(write, subject)) return [last];
+  const summary = 'register it with no rules, for cert-manager to inject the CA';
+  const annotations = { ...wanted.annotations, [digestAnnotation]: injectionPhase };
+  return [{ ...holding({ ...wanted.entry, rules: [] }, annotations), phase: injectionPhase, summary }, last];
 }
 
-/** A configuration without rules is one that an earlier apply left half-way. */
-function wasWritten({ target, live }: Write, { context }: Planning): boolean {
-  return context.inventory.has(target.id) && !(live && !target.share && !live.rules);
+/** What the repository declares of a backend. */
+function partsOf({ service, isDeclared, workloads }: Backend): Need[] {
+  return [
+    ...(isDeclared ? [applied(keyOf(service))] : []),
+    ...workloads.map(({ ref }): Need => ({ step: keyOf(ref), gate: 'healthy' })),
+  ];
 }
 
-function awaitTask(
-  registration: Registration,
-  { trust, backend, uninjected, cause }: { trust: Trust; backend?: Backend; uninjected?: Write; cause: Cause },
-  { settings }: PlanContext,
-): Task {
+function awaitTask(write: Write, subject: Subject): Task {
+  const { registration, trust, backend, context } = subject;
   const { id, declaration, service, defaults } = registration;
   const { kind, name, position } = declaration;
-  const certificate = certificateId(termsOf(registration, settings));
-  const workloads = backend?.workloads.map(({ ref }): Need => ({ step: keyOf(ref), gate: 'healthy' })) ?? [];
+  const certificate = certificateId(termsOf(registration, context.settings));
+  const isInjected = awaitsInjection(write, subject);
   return {
     id: `${id}/backend`,
     action: 'run',
     target: { kind, name },
     position,
-    cause: defaults && cause === 'drift' ? 'upkeep' : cause,
+    cause: causeOf(write, subject),
     summary: defaults ? 'wait until every replica of the agent serves it' : 'wait until its backend is ready',
     input: taskInput({
       type: 'await',
+      id,
       service,
-      injected: uninjected?.target.ref,
+      injected: isInjected ? write.target.ref : undefined,
       rule: defaults && { name, digest: digestOf(defaults), certificate },
     }),
     needs: [
       ...trust.needs,
-      ...(backend?.isDeclared ? [applied(keyOf(backend.service))] : []),
-      ...workloads,
-      ...(uninjected ? [applied(`${uninjected.target.id}#${injectionPhase}`)] : []),
+      ...(backend ? partsOf(backend) : []),
+      ...(isInjected ? [applied(`${write.target.id}#${injectionPhase}`)] : []),
     ],
   };
 }

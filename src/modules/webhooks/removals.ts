@@ -1,48 +1,65 @@
 import { sameJson } from '../../model/json.ts';
-import { type KubeObject, refOf } from '../../model/object.ts';
+import { type KubeObject, keyOf, refOf } from '../../model/object.ts';
 import { splitInventoryKey } from '../../model/operation.ts';
 import type { Risk } from '../../model/plan.ts';
 import type { ModulePlan, Task } from '../../planner/module.ts';
+import type { CertificateRequest } from './certificates/request.ts';
 import { clientConfigOf } from './configuration.ts';
 import { entriesIn, withBundle } from './entry.ts';
 import { declaredObject } from './manifests.ts';
-import { injectionAnnotation } from './names.ts';
+import { coreRef, injectionAnnotation } from './names.ts';
 import type { Planning } from './observe.ts';
 import type { Registration } from './registration.ts';
 import type { Definition } from './resources.ts';
 import { applied, taskInput } from './task-input.ts';
 
-/** How the module's objects go that are no longer wanted. `kept` are the inventory keys of all others. */
+interface Wanted {
+  registrations: Registration[];
+  requests: CertificateRequest[];
+  /** The inventory keys of all that stays. */
+  kept: ReadonlySet<string>;
+}
+
+type Removal = NonNullable<ModulePlan['removals']>[string];
+
+/** How the module's objects go that are no longer wanted. */
 export function planRemovals(
-  registrations: Registration[],
-  kept: ReadonlySet<string>,
-  planning: Planning,
+  wanted: Wanted,
+  { context, observed }: Planning,
 ): Required<Pick<ModulePlan, 'removals' | 'tasks'>> {
-  const { context, observed } = planning;
-  const leaving = [...context.inventory].filter((id) => !kept.has(id));
-  const removals: NonNullable<ModulePlan['removals']> = {};
+  const leaving = [...context.inventory].filter((id) => !wanted.kept.has(id));
   const tasks: Task[] = [];
-  for (const id of leaving) {
+  const removalOf = (id: string): Removal => {
+    if (isSecretKey(id)) return secretRemoval(id, leaving, wanted);
     const { key, share } = splitInventoryKey(id);
     const live = observed.objects.get(key);
-    if (!live) continue;
-    if (share) {
-      const risks = conversionRisks(declaredObject<Definition>(context, refOf(live)));
-      const ending = live.metadata.annotations?.[injectionAnnotation] ? [endConversionTask(live, risks)] : [];
-      tasks.push(...ending);
-      removals[id] = { risks, summary: 'switch conversion off', needs: ending.map((task) => applied(task.id)) };
-    } else {
-      const isUnserved = registrations.some(({ targets }) => targets.some((target) => target.id === id));
-      removals[id] = isUnserved
-        ? { cause: 'upkeep', summary: 'no agent serves it' }
-        : {
-            needs: successorsOf(live, registrations)
-              .filter((step) => kept.has(step))
-              .map(applied),
-          };
-    }
-  }
-  return { removals, tasks };
+    if (!live) return {};
+    if (!share) return configurationRemoval(id, live, wanted);
+    // A CRD that is no longer declared may well stay: its deletion is held too.
+    const risks = conversionRisks(declaredObject<Definition>(context, refOf(live)) ?? (live as Definition));
+    const ending = live.metadata.annotations?.[injectionAnnotation] ? [endConversionTask(live, risks)] : [];
+    tasks.push(...ending);
+    return { risks, summary: 'switch conversion off', needs: ending.map((task) => applied(task.id)) };
+  };
+  return { removals: Object.fromEntries(leaving.map((id) => [id, removalOf(id)])), tasks };
+}
+
+const isSecretKey = (id: string): boolean => id.startsWith('Secret/');
+
+/** It goes once no webhook trusts it, and stays if it has become the user's own. */
+function secretRemoval(id: string, leaving: string[], { requests, kept }: Wanted): Removal {
+  if (requests.some((request) => keyOf(coreRef('Secret', request)) === id)) return { release: true };
+  return { needs: [...leaving, ...kept].filter((other) => !isSecretKey(other)).map(applied) };
+}
+
+function configurationRemoval(id: string, live: KubeObject, { registrations, kept }: Wanted): Removal {
+  const isDeclared = registrations.some(({ targets }) => targets.some((target) => target.id === id));
+  if (isDeclared) return { cause: 'upkeep', summary: 'no agent serves it' };
+  return {
+    needs: successorsOf(live, registrations)
+      .filter((step) => kept.has(step))
+      .map(applied),
+  };
 }
 
 /** A renamed webhook is on again before the old one goes, so that no request slips through between the two. */
@@ -56,10 +73,10 @@ function successorsOf(live: KubeObject, registrations: Registration[]): string[]
 }
 
 /** Without a webhook the API server converts by changing `apiVersion`, and prunes what the other schema lacks. */
-function conversionRisks(crd: Definition | undefined): Risk[] {
-  const [first, ...others] = crd?.spec?.versions ?? [];
+function conversionRisks(crd: Definition): Risk[] {
+  const [first, ...others] = crd.spec?.versions ?? [];
   if (others.every(({ schema }) => sameJson(schema, first?.schema))) return [];
-  const detail = `The versions of ${crd?.metadata.name} have different schemas. Without conversion, their objects lose fields.`;
+  const detail = `the versions of ${crd.metadata.name} have different schemas, so without conversion their objects lose fields`;
   return [{ type: 'data-loss', detail }];
 }
 

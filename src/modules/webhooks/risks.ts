@@ -1,7 +1,7 @@
 import { describe } from '../../model/object.ts';
 import type { Risk } from '../../model/plan.ts';
 import { matchesSelector } from '../../model/selector.ts';
-import { namespaceFilter, type Scope } from '../../model/settings.ts';
+import { type Mode, namespaceFilter, type Scope } from '../../model/settings.ts';
 import type { Backend } from './backend.ts';
 import type { Registration } from './registration.ts';
 import type { KnownResource } from './resources.ts';
@@ -43,13 +43,21 @@ export function lockOutRisks(
       matches(rules, operation, '', resource) && (resource === 'pods/binding' ? isSelected({}) : selectsPods),
   );
   if (!blocked) return [];
-  const detail = `It intercepts ${blocked.join(' of ')} behind ${describe(service)}, which could then never start again.`;
+  const detail = `it intercepts ${blocked.join(' of ')} behind ${describe(service)}, which could then never start again`;
   return [{ type: 'intercepts-own-backend', detail }];
 }
 
-export function boundaryRisks(rules: Rule[], resources: KnownResource[], { mode }: Scope): Risk[] {
-  const names = mode === 'AllNamespaces' ? [] : clusterScopedIn(rules, resources);
-  if (names.length === 0) return [];
-  const detail = `Its rules on ${names.join(', ')} reach cluster-scoped objects, which ${mode} does not allow.`;
-  return [{ type: 'intercepts-cluster-scoped', detail }];
+export function ruleRisks(rules: Rule[], resources: KnownResource[], mode: Mode): Risk[] {
+  const on = (group: string): Rule[] =>
+    rules.filter(({ apiGroups }) => apiGroups.some((one) => one.toLowerCase() === group));
+  const ofAdmission = on('admissionregistration.k8s.io').flatMap((rule) => rule.resources);
+  const found: [type: string, what: string[]][] = [
+    ['intercepts-all-groups', on('*').map(() => 'every API group')],
+    ['intercepts-olm', on('operators.coreos.com').map(() => 'operators.coreos.com')],
+    ['intercepts-webhooks', ofAdmission.filter((name) => /^\*|webhookconfiguration/i.test(name))],
+    ['intercepts-cluster-scoped', mode === 'AllNamespaces' ? [] : clusterScopedIn(rules, resources)],
+  ];
+  return found
+    .filter(([, what]) => what.length > 0)
+    .map(([type, what]) => ({ type, detail: `it has rules on ${[...new Set(what)].join(', ')}` }));
 }

@@ -5,7 +5,7 @@ import type { ServiceRef } from './registration.ts';
 
 /** What the module's tasks do. `id` is that of a certificate. */
 export type TaskInput =
-  | { type: 'issue'; id: string; hosts: string[]; validity: number; overlap: number }
+  | { type: 'issue'; id: string; namespace: string; name: string; hosts: string[]; validity: number; overlap: number }
   | { type: 'read-ca'; id: string; namespace: string; name: string; caKey: string }
   | { type: 'settle' }
   | { type: 'restart'; id: string; since: string; workloads: ObjectRef[] }
@@ -13,8 +13,12 @@ export type TaskInput =
   | { type: 'change-rules'; digest: string }
   | AwaitInput;
 
-export interface AwaitInput {
+export type InputOf<Type> = Extract<TaskInput, { type: Type }>;
+
+interface AwaitInput {
   type: 'await';
+  /** Of the registration. */
+  id: string;
   service?: ServiceRef;
   /** The configuration that cert-manager must have given a CA. */
   injected?: ObjectRef;

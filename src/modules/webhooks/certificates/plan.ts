@@ -68,7 +68,7 @@ export function planCertificate(
     needs: [applied(keyOf(secret))],
     causeOfChange: (bundle) => (due || wasOurs(bundle) ? cause : undefined),
   };
-  const obtaining = due ? [obtainTask(request, state, consumers, cause, context.now)] : [];
+  const obtaining = due ? [obtainTask(request, state, consumers, cause)] : [];
   if (request.source === 'secret') return { trust, objects: [], tasks: obtaining };
 
   const served = bundleOf(secretText(state.secret, 'ca.crt'));

@@ -6,9 +6,9 @@ import { type Entry, objectHolding, withBundle } from '../entry.ts';
 import { coreRef, ourMetadata } from '../names.ts';
 import type { Target } from '../registration.ts';
 import { applied, taskInput } from '../task-input.ts';
-import { type CertificateState, currentBundle, type Trusted, trustTaskId } from './observe.ts';
+import { type CertificateState, type Trusted, trustTaskId } from './observe.ts';
 import type { CertificateRequest } from './request.ts';
-import { bundleOf, secretText } from './secret.ts';
+import { secretText } from './secret.ts';
 
 /** A webhook that is registered now and will trust the certificate. */
 export interface Consumer {
@@ -27,25 +27,17 @@ function about({ namespace, name, registrations }: CertificateRequest): Pick<Tas
 
 export function obtainTask(
   request: CertificateRequest,
-  { trusted, secret }: CertificateState,
+  { trusted }: CertificateState,
   consumers: Consumer[],
   cause: Cause,
-  now: Date,
 ): Task {
   const { id, source, hosts, validity, renewBefore, namespace, name, caKey } = request;
-  // With no record of its own, trimtab takes over from whatever served before. Otherwise a live bundle is not
-  // believed, or a CA that someone slipped into it would stay.
-  const inherited = [
-    ...consumers.map(({ bundle }) => bundle),
-    source === 'trimtab' ? secretText(secret, 'ca.crt') : '',
-  ];
-  const replaced = trusted ? trusted[currentBundle(trusted, now)] : bundleOf(...inherited);
   const common = {
     ...about(request),
     id: trustTaskId(id),
     action: trusted ? 'update' : 'create',
     cause,
-    observed: { replaced, replacedUntil: trusted?.notAfter },
+    observed: { consumers: consumers.map(({ target }) => ({ ...target.ref })) },
   } as const;
   if (source === 'secret') {
     return {
@@ -63,7 +55,7 @@ export function obtainTask(
       : 'issue a CA and a certificate',
     before: trusted?.hosts && { hosts: trusted.hosts.split(','), validFor: validFor(Number(trusted.validity)) },
     after: { hosts, validFor: validFor(validity) },
-    input: taskInput({ type: 'issue', id, hosts, validity, overlap: renewBefore }),
+    input: taskInput({ type: 'issue', id, namespace, name, hosts, validity, overlap: renewBefore }),
   };
 }
 
@@ -73,6 +65,7 @@ export function publishPhase({ target, object, entry }: Consumer, caBundle: Outp
     object: objectHolding(withBundle(entry, caBundle), target, ourMetadata(object)),
     share: target.share,
     phase: publishPhaseName,
+    sensitive: false,
     cause,
     summary: 'trust the old and the new CA',
   };
@@ -98,7 +91,7 @@ export function servingSecret(
   const ref = coreRef('Secret', request);
   const value = (name: keyof Trusted): OutputRef => outputOf(trustTaskId(request.id), name, { base64: true });
   const isForeign = secretText(state.secret, 'tls.key') !== '' && !context.inventory.has(keyOf(ref));
-  const detail = `${describe(ref)} holds a key that trimtab did not issue. To use it, set certificate.source to "secret".`;
+  const detail = `${describe(ref)} holds a key that trimtab did not issue; to use it, set certificate.source to "secret"`;
   return {
     object: {
       apiVersion: 'v1',
@@ -121,7 +114,7 @@ export function restartTask(request: CertificateRequest, { stale = [] }: Certifi
     action: 'run',
     cause: 'upkeep',
     summary: names ? `restart ${names}, to serve the renewed certificate` : 'note that no workload needs a restart',
-    risks: names ? [{ type: 'restart', detail: `It restarts ${names}.` }] : [],
+    risks: names ? [{ type: 'restart', detail: `it restarts ${names}` }] : [],
     input: taskInput({ type: 'restart', id: request.id, since, workloads: stale }),
   };
 }
