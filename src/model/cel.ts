@@ -1,5 +1,10 @@
 import { Environment } from '@marcbachmann/cel-js';
+import { type CelNode, Meter } from './cel-meter.ts';
 import { isJsonObject } from './json.ts';
+
+export { CelCostExceeded } from './cel-meter.ts';
+
+const limits = { maxAstNodes: 10_000, maxDepth: 250 };
 
 export type CelProgram = (variables: Record<string, unknown>) => unknown;
 
@@ -12,11 +17,23 @@ export function toCel(value: unknown): unknown {
   return Object.fromEntries(defined.map(([key, item]) => [key, toCel(item)]));
 }
 
-/** Throws on a syntax error, a type error or an unknown variable. Pass the variables through `toCel`. */
+/**
+ * Throws on a syntax error, a type error or an unknown variable. Pass the variables through `toCel`. The program
+ * throws `CelCostExceeded` when one evaluation takes too much work.
+ */
 export function compileCel(expression: string, variables: string[]): CelProgram {
-  const environment = new Environment({ enableOptionalTypes: true, homogeneousAggregateLiterals: false });
+  const environment = new Environment({ enableOptionalTypes: true, homogeneousAggregateLiterals: false, limits });
   for (const name of variables) environment.registerVariable(name, 'dyn');
-  const { error } = environment.check(expression);
+  const program = environment.parse(expression);
+  const { error } = program.check();
   if (error) throw error;
-  return environment.parse(expression);
+
+  // The library evaluates every node but the root through `run`, so the expression gets a root of ours.
+  const metered = environment.parse('null');
+  (metered.ast as unknown as CelNode).evaluate = (evaluator, _, context) => {
+    const meter = new Meter();
+    evaluator.run = (node, scope) => meter.run(evaluator, node, scope);
+    return evaluator.run(program.ast as unknown as CelNode, context);
+  };
+  return metered;
 }
