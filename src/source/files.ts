@@ -31,12 +31,11 @@ export function filesOf(tree: Tree, decrypt: Decrypt): Files {
       if (written === undefined) return undefined;
       const text = normalizeLines(written);
       const document = onlyDocument(text, path)?.value ?? null;
-      const sensitive = isEncrypted(document);
-      const value = sensitive
-        ? reveal(withoutSopsData(document), await decrypt(sealedDocuments(path, text)))
-        : document;
+      const plaintexts = isEncrypted(document) ? await decrypt(sealedDocuments(path, text)) : undefined;
+      if (plaintexts?.areStandIns) return { value: undefined, sensitive: true };
+      const value = plaintexts ? reveal(withoutSopsData(document), plaintexts) : document;
       if (holdsCiphertext(canonicalJson(value))) throw strayCiphertext({ file: path });
-      return { value, sensitive };
+      return { value, sensitive: plaintexts !== undefined };
     },
   };
   return files;

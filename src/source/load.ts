@@ -1,6 +1,6 @@
 import type { Installation } from '../generated/installation.ts';
-import { invalid, messageOf, type Problem } from '../model/problem.ts';
-import type { Declaration, Loaded, Manifest } from '../model/repository.ts';
+import { invalid, messageOf, type Notice, type Problem } from '../model/problem.ts';
+import type { Declaration, Loaded, Manifest, Repository } from '../model/repository.ts';
 import { assemble } from './assemble.ts';
 import { type ContentCache, diskCache } from './content-cache.ts';
 import { checkInstallation, isDeclaration, isInstallation } from './declarations.ts';
@@ -31,9 +31,24 @@ export interface LoadOptions {
   signal?: AbortSignal;
 }
 
+interface Read {
+  repository?: Repository;
+  problems: Problem[];
+  notices: Notice[];
+  revision?: string;
+}
+
 /** Throws only when there is no such folder or revision; whatever is wrong inside is among the problems. */
 export async function loadRepository(options: LoadOptions): Promise<Loaded> {
-  const opened = await openSource(options.path, options.ref);
+  const { repository, problems, notices, revision } = await readRepository(
+    await openSource(options.path, options.ref),
+    options,
+  );
+  return repository && problems.length === 0 ? { repository } : { problems, notices, revision };
+}
+
+/** With problems, `repository` holds what could be read. That is fit to be checked further, and never to be planned. */
+export async function readRepository(opened: Opened, options: LoadOptions): Promise<Read> {
   const cache = options.cache ?? diskCache(`${opened.root} ${opened.folder}`);
   try {
     const loaded = await load(opened, cache, options);
@@ -45,7 +60,7 @@ export async function loadRepository(options: LoadOptions): Promise<Loaded> {
   }
 }
 
-async function load({ tree, folder, version }: Opened, cache: ContentCache, options: LoadOptions): Promise<Loaded> {
+async function load({ tree, folder, version }: Opened, cache: ContentCache, options: LoadOptions): Promise<Read> {
   let early: ReturnType<typeof checkInstallation> | undefined;
   const onDocuments = async (documents: Manifest[]): Promise<void> => {
     const first = early ? undefined : documents.find(isInstallation);
@@ -68,9 +83,9 @@ async function load({ tree, folder, version }: Opened, cache: ContentCache, opti
   if (!installation && problems.length === 0) problems.push(noInstallation(options.path, read));
   const skipped = notices.flatMap(({ message, position }) => (message.startsWith('Skipped') && position?.file) || []);
   const { revision, dirty } = await version(read, skipped);
-  if (!installation || problems.length > 0) return { problems, notices, revision };
   const files = filesOf(tree, decrypt);
-  return { repository: { installation, ...contents, files, path: folder, revision, dirty, notices } };
+  const repository = installation && { installation, ...contents, files, path: folder, revision, dirty, notices };
+  return { repository, problems, notices, revision };
 }
 
 async function readParts(path: string, reading: Reading): Promise<{ parts: Part[]; read: string[] }> {

@@ -143,7 +143,8 @@ class FileReader {
       kind,
       namespace: metadata.namespace || undefined,
       name: metadata.name,
-      json: canonicalJson(object),
+      // Through bytes, or the text stays a chain of small pieces, several times the size.
+      json: Buffer.from(canonicalJson(object)).toString(),
       line,
       column,
       start: document.start,

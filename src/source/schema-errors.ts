@@ -73,6 +73,7 @@ function describeError(error: ErrorObject, path: FieldPath, mayQuote: boolean): 
     case 'const':
       return flaw(`must be ${params.allowedValue}${found}`);
     case 'type':
+      if (isDuration(parentSchema?.pattern)) return flaw(`must ${patternInWords(parentSchema?.pattern)}`);
       return flaw(...typeComplaint([params.type].flat(), data));
     case 'pattern':
       return flaw(`must ${patternInWords(params.pattern)}${found}`);
@@ -103,8 +104,12 @@ function unionComplaint({ keyword, schema, data }: ErrorObject): [string, string
   return types.length > 0 ? typeComplaint(types, data) : ['fits none of its forms'];
 }
 
+function isDuration(pattern: string | undefined): boolean {
+  return pattern?.includes('(ms|s|m|h') === true;
+}
+
 function patternInWords(pattern: string): string {
-  if (pattern.includes('(ms|s|m|h')) return 'be a duration such as 90s, 5m or 1h30m';
+  if (isDuration(pattern)) return 'be a duration such as 90s, 5m or 1h30m';
   if (pattern === '^[a-z0-9]([-a-z0-9]*[a-z0-9])?$') return 'be lower-case letters and digits, with "-" between them';
   if (pattern === '^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$') {
     return 'be lower-case letters and digits, with "-" or "." between them';

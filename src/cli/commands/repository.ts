@@ -1,3 +1,24 @@
 import type { Command } from 'commander';
+import { collect, withExamples } from '../options.ts';
 
-export function addRepositoryCommands(_program: Command): void {}
+export function addRepositoryCommands(program: Command): void {
+  const init = program
+    .command('init')
+    .description('Write a small, commented repository: a base, and an overlay for each cluster.')
+    .argument('[path]', 'the folder to write it in', '.')
+    .option(
+      '--cluster <name>',
+      'the name of a cluster and of its Installation; may be repeated (default: prod)',
+      collect,
+    )
+    .action(async (path, options) => (await import('../actions/init.ts')).initAction(path, options));
+  withExamples(init, ['init', 'init platform --cluster staging --cluster prod']);
+
+  const validate = program
+    .command('validate')
+    .description('Check each Installation under a folder, with no cluster and no keys.')
+    .argument('[path]', 'the folder to look in', '.')
+    .option('--ref <revision>', 'read the folder at a git revision')
+    .action(async (path, options) => (await import('../actions/validate.ts')).validateAction(path, options));
+  withExamples(validate, ['validate', 'validate clusters/prod --ref HEAD']);
+}

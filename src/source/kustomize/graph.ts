@@ -24,10 +24,11 @@ export async function readGraph(tree: Tree, files: string[]): Promise<Graph> {
   }
   const included = new Set([...all.values()].flatMap(({ bases, inlined }) => [...bases, ...inlined]));
   const inputs = [...all.values()].flatMap(({ inputs }) => inputs.map(({ file }) => file));
-  const problems = [...all.values()].flatMap(({ problems }) => problems).concat(circlesIn(all));
+  const circles = circlesIn(all);
+  const problems = [...all.values()].flatMap(({ problems }) => problems).concat(circles);
   const roots = files.filter((file) => !included.has(file) && all.get(file)?.content.kind !== 'Component');
   return {
-    builds: problems.length > 0 ? [] : roots.map((root) => expand(root, all)),
+    builds: circles.length > 0 ? [] : roots.map((root) => expand(root, all)),
     used: new Set([...all.keys(), ...included, ...inputs]),
     problems,
   };

@@ -1,8 +1,10 @@
 import { posix } from 'node:path';
+import { builtInPolicies } from '../../generated/built-in-policies.ts';
 import { canonicalJson, type FieldPath, parseJson, valueAt } from '../../model/json.ts';
 import type { KubeObject } from '../../model/object.ts';
 import type { Position } from '../../model/problem.ts';
 import type { Manifest } from '../../model/repository.ts';
+import { isDeclaration } from '../declarations.ts';
 import { manifestOf } from '../documents.ts';
 import type { Entry } from '../parsed-file.ts';
 import { decodeLines, lineFinder } from '../text.ts';
@@ -37,9 +39,25 @@ export function traceOrigins(entries: Entry[], { kustomizations, inputs }: Job):
     const written = /^(?:path|configuredIn): ['"]?(.+?)['"]?$/m.exec(note)?.[1];
     const origin = posix.join(posix.dirname(root.file), written ?? '');
     const file = headings.has(origin) || kustomizations.some(({ file }) => file === origin) ? origin : root.file;
-    const { line = 1, start = 0 } = bestHeading(headings.get(file) ?? [], entry) ?? {};
-    return { ...entry, json: canonicalJson(object), file, line, column: 1, start, within: undefined };
+    const { line = 1, start = 0, name = '' } = bestHeading(headings.get(file) ?? [], entry) ?? {};
+    if (overridesBuiltIn(entry, name)) object.metadata.name = name;
+    return {
+      ...entry,
+      name: object.metadata.name,
+      json: canonicalJson(object),
+      file,
+      line,
+      column: 1,
+      start,
+      within: undefined,
+    };
   });
+}
+
+/** Such a Policy works by its name. With a prefix it would stand beside the built-in one, and not replace it. */
+function overridesBuiltIn(entry: Entry, writtenName: string): boolean {
+  const isPolicy = entry.kind === 'Policy' && isDeclaration(entry) && entry.name.includes(writtenName);
+  return isPolicy && builtInPolicies.some(({ metadata }) => metadata.name === writtenName);
 }
 
 function dropNote({ metadata }: KubeObject): void {

@@ -32,7 +32,7 @@ function openFolder(path: string): Opened {
   };
 }
 
-function gitRootOf(folder: string): string | undefined {
+export function gitRootOf(folder: string): string | undefined {
   if (existsSync(join(folder, '.git'))) return folder;
   return dirname(folder) === folder ? undefined : gitRootOf(dirname(folder));
 }

@@ -81,7 +81,12 @@ async function follow(tree: Tree, link: string, followed: string[]): Promise<str
 }
 
 function outside(path: string, link?: string): SourceError {
-  if (!link) return new SourceError(`"${path}" is outside the repository.`, undefined, 'Paths start at its root.');
+  if (!link)
+    return new SourceError(
+      `"${path}" is outside the repository.`,
+      undefined,
+      "Its root is git's, or without git the folder that was named.",
+    );
   return new SourceError('The link leads out of the repository.', { file: link }, 'Copy the files in instead.');
 }
 

@@ -1,0 +1,30 @@
+import { lstatSync, readdirSync, readFileSync, realpathSync } from 'node:fs';
+import { join } from 'node:path';
+import { TrimtabError } from '../../model/problem.ts';
+import { writeFiles } from '../../source/renderer.ts';
+import { schemaFolder, starterFiles } from '../../source/starter/files.ts';
+import { git } from '../../source/tree/git.ts';
+import { gitRootOf } from '../../source/tree/open.ts';
+
+export async function initAction(path: string, { cluster = ['prod'] }: { cluster?: string[] }): Promise<void> {
+  const unfit = cluster.find((name) => !/^[a-z0-9]([-a-z0-9]{0,55}[a-z0-9])?$/.test(name));
+  if (unfit !== undefined) {
+    throw new TrimtabError(`"${unfit}" cannot name a cluster.`, 'Use up to 57 lower-case letters, digits and "-".');
+  }
+  const starter = starterFiles(cluster);
+  const taken = [...starter.keys()].find((file) => lstatSync(join(path, file), { throwIfNoEntry: false }));
+  if (taken) throw new TrimtabError(`${join(path, taken)} exists, so nothing was written.`, 'Name another folder.');
+
+  writeFiles(path, [...starter, ...schemas()]);
+  for (const file of [...starter.keys(), `${schemaFolder}/`]) console.log(join(path, file));
+  // An overlay can reach its base only within a git repository.
+  if (!gitRootOf(realpathSync(path))) await git(path, ['init', '--quiet']);
+  const overlay = join(path, 'clusters', cluster[0] as string);
+  console.error(`\nNext:\n  trimtab validate ${path}\n  trimtab plan ${overlay}\n  trimtab apply ${overlay}`);
+}
+
+/** Copies, so that an editor checks against the version in use and needs no network. */
+function schemas(): [string, Buffer][] {
+  const packaged = new URL('../schemas/', import.meta.url);
+  return readdirSync(packaged).map((name) => [`${schemaFolder}/${name}`, readFileSync(new URL(name, packaged))]);
+}

@@ -1,0 +1,51 @@
+import { join, posix } from 'node:path';
+import { formatProblem, type Notice, type Problem } from '../../model/problem.ts';
+import { modules } from '../../modules/index.ts';
+import { checkRepository } from '../../planner/check.ts';
+import { count, printable } from '../../render/words.ts';
+import { installationFolders } from '../../source/installations.ts';
+import { readRepository } from '../../source/load.ts';
+import { openSource } from '../../source/tree/open.ts';
+import type { Opened } from '../../source/tree/tree.ts';
+import { exitStatus } from '../exit-status.ts';
+
+interface Verdict {
+  problems: Problem[];
+  notices: Notice[];
+  summary: string;
+}
+
+export async function validateAction(path: string, { ref }: { ref?: string }): Promise<void> {
+  const opened = await openSource(path, ref);
+  // A fault in a base is met once for each overlay.
+  const printed = new Set<string>();
+  const fresh = (found: Notice[]): string[] =>
+    found
+      .toSorted(byPosition)
+      .map((notice) => printable(formatProblem(notice)))
+      .filter((line) => !printed.has(line) && printed.add(line));
+
+  for (const folder of await installationFolders(opened)) {
+    const shown = join(path, posix.relative(`/${opened.folder}`, `/${folder}`));
+    const { problems, notices, summary } = await validate({ ...opened, folder }, shown);
+    for (const line of fresh(notices)) console.error(`notice: ${line}`);
+    for (const line of fresh(problems)) console.log(line);
+    console.log(summary);
+    if (problems.length > 0) process.exitCode = exitStatus.error;
+  }
+}
+
+async function validate(opened: Opened, path: string): Promise<Verdict> {
+  const { repository, notices, ...read } = await readRepository(opened, { path, withoutKeys: true });
+  const problems = [...read.problems, ...(repository ? await checkRepository(repository, modules) : [])];
+  const subject = repository ? `Installation ${repository.installation.name} in ${path}` : path;
+  if (!repository || problems.length > 0) {
+    return { problems, notices, summary: `${subject}: ${count(problems.length, 'problem')}.` };
+  }
+  const contents = `${count(repository.manifests.length, 'manifest')}, ${count(repository.declarations.length + 1, 'declaration')}`;
+  return { problems, notices, summary: `${subject} is valid: ${contents}.` };
+}
+
+function byPosition({ position: a }: Notice, { position: b }: Notice): number {
+  return (a?.file ?? '').localeCompare(b?.file ?? '') || (a?.line ?? 0) - (b?.line ?? 0);
+}
