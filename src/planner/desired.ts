@@ -66,7 +66,8 @@ export function wantedByModule(module: string, rights: Right[], desired: Desired
     rights: asManifest ? undefined : rights,
   };
   // What a task made may be a secret, wherever it lands.
-  return secrecy === 'none' && hasOutputRefs(wanted) ? { ...wanted, secrecy: 'everything' } : wanted;
+  const mayBeSecret = secrecy === 'none' && sensitive !== false && hasOutputRefs(wanted);
+  return mayBeSecret ? { ...wanted, secrecy: 'everything' } : wanted;
 }
 
 function secrecyOf(ref: Pick<ObjectRef, 'apiVersion' | 'kind'>, sensitive: boolean | undefined): Secrecy {

@@ -67,6 +67,22 @@ export function masked(value: Json | undefined, other: Json | undefined, whenDif
   );
 }
 
+/** `value` with what stands in the place of each of the template's outputs replaced by a word. */
+export function withoutOutputs(
+  value: Json | undefined,
+  other: Json | undefined,
+  template: Json | undefined,
+  side: 'old' | 'new',
+): Json | undefined {
+  if (value === undefined || value === knownAfterApply || typeof template !== 'object') return value;
+  if (valueAt(template, ['$output'])) return sameJson(value, other) ? '(same value)' : `(${side} value)`;
+  const below = (item: Json | undefined, key: string | number): Json | undefined =>
+    withoutOutputs(item, valueAt(other, [key]), valueAt(template, [key]), side);
+  if (Array.isArray(value)) return value.map(below) as Json[];
+  if (!isJsonObject(value)) return value;
+  return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, below(item, key)]));
+}
+
 /** `secret` hides a Secret's data and annotations, where tools leave copies of it; `everything` hides every value. */
 export type Secrecy = 'none' | 'secret' | 'everything';
 

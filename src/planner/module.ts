@@ -148,7 +148,7 @@ export interface DesiredObject extends StepDetails {
   share?: string;
   /** Names an earlier write of an object that is listed again later. The step's id is `KEY#PHASE`. */
   phase?: string;
-  /** Secrets are sensitive anyway. */
+  /** Secrets are sensitive anyway, and so is an object with outputs. `false` hides only the outputs, and only in diffs. */
   sensitive?: boolean;
   /** Treated as a manifest is: in scope only, with health waits that `--no-wait` skips. */
   asManifest?: boolean;

@@ -5,7 +5,7 @@ import { knownAfterApply, replaceOutputRefs } from '../model/output.ts';
 import type { Cause, Risk, Step } from '../model/plan.ts';
 import { type Desired, hasOutputRefs } from './desired.ts';
 import { diffOf } from './diff.ts';
-import { comparablePart, content, type Secrecy, shown, withoutMadeUpValues } from './display.ts';
+import { comparablePart, content, type Secrecy, shown, withoutMadeUpValues, withoutOutputs } from './display.ts';
 import { type Draft, newStep, type Planning } from './draft.ts';
 import type { Judgement } from './judge.ts';
 import { preconditionFingerprint } from './leave.ts';
@@ -62,7 +62,14 @@ export function objectDraft(planning: Planning, subject: Subject, basis: Basis, 
   // What was decrypted when it was applied is still a secret now that git has it in the clear.
   const secrecy: Secrecy = desired.secrecy === 'none' && known?.sensitive ? 'everything' : desired.secrecy;
   const key = secrecy === 'none' ? undefined : state.key;
-  const diff = (): string => diffOf(shown('old', old, next, secrecy), shown('new', next, old, secrecy));
+  const side = (name: 'old' | 'new', value: KubeObject | undefined, other: KubeObject | undefined): Json | undefined =>
+    withoutOutputs(
+      shown(name, value, other, secrecy),
+      other as Json,
+      secrecy === 'none' ? (object as Json) : undefined,
+      name,
+    );
+  const diff = (): string => diffOf(side('old', old, next), side('new', next, old));
   const target = current ?? terminating;
   const operation: ApplyOperation = {
     type: 'apply',
