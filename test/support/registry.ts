@@ -1,14 +1,13 @@
 // A real OCI registry on loopback, and small images made from maps of files.
 import { hash } from 'node:crypto';
-import { once } from 'node:events';
 import { mkdtempSync, readFileSync, writeFileSync } from 'node:fs';
-import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { hashSync } from 'bcryptjs';
 import pRetry from 'p-retry';
 import { Header } from 'tar';
 import { pinnedProgramPath } from '../../src/programs/index.ts';
+import { freePort } from '../../src/sandbox/free-port.ts';
 import { tetheredServer } from '../../src/sandbox/tether.ts';
 import { scratchFolder } from './scratch.ts';
 
@@ -108,12 +107,4 @@ function writeSettings(folder: string, host: string, { username, password }: Log
   };
   writeFileSync(join(folder, 'settings.yaml'), JSON.stringify(settings));
   return join(folder, 'settings.yaml');
-}
-
-async function freePort(): Promise<number> {
-  const server = createServer().listen(0, '127.0.0.1');
-  await once(server, 'listening');
-  const { port } = server.address() as { port: number };
-  await once(server.close(), 'close');
-  return port;
 }

@@ -1,3 +1,26 @@
-import type { Command } from 'commander';
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import { type Severity, severities } from '../../modules/scanners/severity.ts';
+import { withConnection, withExamples, withSource } from '../options.ts';
 
-export function addScanCommands(_program: Command): void {}
+function parseSeverity(text: string): Severity {
+  const severity = severities.find((known) => known === text.toUpperCase());
+  if (!severity) throw new InvalidArgumentError(`Choose one of ${severities.join(', ')}.`);
+  return severity;
+}
+
+export function addScanCommands(program: Command): void {
+  const scan = withConnection(withSource(program.command('scan')))
+    .description('Run the enabled scanners once, and write the reports')
+    .addOption(
+      new Option('--format <format>', 'how to print the findings').choices(['text', 'json', 'sarif']).default('text'),
+    )
+    .option('--fail-on <severity>', 'exit with 4 if a finding is this severe or worse', parseSeverity)
+    .option('--dry-run', 'print the findings, and write nothing to the cluster')
+    .action(async (path, options) => (await import('../actions/scan.ts')).scanAction(path, options));
+  withExamples(scan, ['scan clusters/prod', 'scan --fail-on HIGH', 'scan --dry-run --format sarif > findings.sarif']);
+
+  program
+    .command('scan-worker [bytes]', { hidden: true })
+    .description('What a scan Job runs: without an argument it waits, and with one it does a task')
+    .action(async (bytes) => (await import('../actions/scan-worker.ts')).scanWorkerAction(bytes));
+}

@@ -1,3 +1,19 @@
 import type { Module } from '../../planner/module.ts';
+import { operatorDeployments } from './competitor.ts';
+import { validate } from './declaration.ts';
+import { deleteReports, type Observed, observe, plan } from './plan.ts';
+import { rights } from './rights.ts';
 
-export const scanners: Module = { plan: () => ({}) };
+export const scanners: Module<Observed> = {
+  validate,
+  rights,
+  inputs: ({ declarations }) =>
+    declarations.map(() => ({ ...operatorDeployments, where: 'targets', select: ({ spec }) => spec })),
+  observe,
+  plan,
+  execute: (_task, context) => deleteReports(context),
+  inspect: async (context, changes) => (await import('./inspect.ts')).inspect(context, changes),
+  services: [
+    { name: 'scanners', runsOn: 'leader', run: async (context) => (await import('./service.ts')).serve(context) },
+  ],
+};

@@ -1,0 +1,123 @@
+import { Cron } from 'croner';
+import { digestOf } from '../../../model/digest.ts';
+import { describe, type ObjectRef } from '../../../model/object.ts';
+import { type Config, enables } from '../config.ts';
+import type { FailedCheck } from '../findings.ts';
+import { fitting, largestReport, timestampOf } from '../reports/bodies.ts';
+import { reportKindFor } from '../reports/kinds.ts';
+import { commonLabels } from '../reports/metadata.ts';
+import type { Pass } from '../scan/context.ts';
+import { type ControlResult, evaluate } from './evaluate.ts';
+import { type Standard, standards } from './standards.ts';
+
+export interface StandardResult extends Pick<Standard, 'title' | 'description'> {
+  id: string;
+  controls: (Omit<ControlResult, 'failing'> & { totalFail: number })[];
+}
+
+export function countOf({ controls }: StandardResult, status: ControlResult['status']): number {
+  return controls.filter((control) => control.status === status).length;
+}
+
+export function nextRun(cron: string, after: Date): number {
+  return new Cron(cron, { timezone: 'UTC' }).nextRun(after)?.getTime() ?? Infinity;
+}
+
+/** Folds the audits into one report for each standard: once they have first settled, and then on the schedule. */
+export class Compliance {
+  readonly #config: Config;
+  #results: StandardResult[] = [];
+  #dueAt = 0;
+
+  constructor(config: Config) {
+    this.#config = config;
+  }
+
+  async advance(pass: Pass): Promise<StandardResult[]> {
+    if (!enables(this.#config, 'clusterCompliance')) return [];
+    const { standards: ids, cron } = this.#config.compliance;
+    const { apiVersion, kind } = reportKindFor('clusterCompliance', undefined);
+    const reports = ids.map((id) => {
+      const own = { apiVersion, kind, name: `${id}-${this.#config.installation}` };
+      // The first installation in a cluster has the plain name.
+      const ref = pass.store.get(own) || pass.store.isAnothers({ ...own, name: id }) ? own : { ...own, name: id };
+      return { id, ref, isMissing: !pass.keep(ref) };
+    });
+    const isDue = Date.now() >= this.#dueAt || reports.some(({ isMissing }) => isMissing);
+    const isSettled = pass.unaudited.length === pass.gaps.filter(({ stage }) => /audit|node/.test(stage)).length;
+    if (!isDue || !isSettled) return this.#results;
+
+    const failures = pass.gaps.length;
+    this.#results = await Promise.all(reports.map(({ id, ref }) => this.#report(pass, id, ref)));
+    if (pass.gaps.length === failures) this.#dueAt = nextRun(cron, pass.now);
+    return this.#results;
+  }
+
+  async #report(pass: Pass, id: keyof typeof standards, ref: ObjectRef): Promise<StandardResult> {
+    const { cron, reportType } = this.#config.compliance;
+    const { controls, ...standard } = standards[id];
+    const audits = pass.entries.filter(({ note }) => note.failed);
+    const outcomes = controls.map((control) => evaluate(control, audits, pass.unaudited));
+    const { title, description, version } = standard;
+    const counted = outcomes.map(({ failing, ...control }) => ({ ...control, totalFail: failing.length }));
+    const result = { id, title, description, controls: counted };
+
+    const cited = controls.map(({ checks, ...control }) => ({
+      ...control,
+      checks: checks.map((check) => ({ id: check })),
+    }));
+    const spec = { cron, reportType, compliance: { id, platform: 'k8s', ...standard, controls: cited } };
+    const detail = reportType === 'all' ? await detailsOf(outcomes) : undefined;
+    const status = {
+      summary: { passCount: countOf(result, 'PASS'), failCount: countOf(result, 'FAIL') },
+      ...(detail
+        ? { detailReport: { id, title, description, version, results: detail.results } }
+        : { summaryReport: { id, title, controlCheck: counted.map(summaryOf) } }),
+    };
+    const metadata = { name: ref.name, labels: commonLabels(this.#config) };
+    const inputs = digestOf([metadata, spec, status]);
+    if (pass.keep(ref)?.inputs !== inputs) {
+      const dated = { ...status, updateTimestamp: timestampOf(Date.now()) };
+      await pass.write(
+        { apiVersion: ref.apiVersion, kind: ref.kind, metadata, spec, status: dated },
+        { inputs },
+        detail?.cut,
+      );
+    }
+    return result;
+  }
+}
+
+/** Readers take a `totalFail` of 0 for a pass, so a control that was not judged has none. */
+function summaryOf({ id, name, severity, status, totalFail }: StandardResult['controls'][number]): object {
+  return { id, name, severity, totalFail: status === 'PASS' || status === 'FAIL' ? totalFail : undefined };
+}
+
+async function detailsOf(outcomes: ControlResult[]): Promise<{ results: object[]; cut?: string }> {
+  const share = largestReport / Math.max(1, outcomes.filter(({ status }) => status === 'FAIL').length);
+  let omitted = 0;
+  const detailOf = async ({ id, name, severity, status, checks, failing }: ControlResult): Promise<object> => {
+    const found = await Promise.all(
+      failing.map(async ({ subject, note, findings }) => {
+        const listed = (await findings()) as FailedCheck[];
+        return checks
+          .filter((check) => note.failed?.includes(check))
+          .map((checkID) => {
+            const messages = listed
+              .filter((finding) => finding.checkID === checkID)
+              .flatMap((finding) => finding.messages);
+            return { checkID, target: describe(subject), severity, success: false, messages };
+          });
+      }),
+    );
+    const all = found.flat().sort((left, right) => left.target.localeCompare(right.target, 'en'));
+    const shown = fitting(all, share);
+    omitted += all.length - shown.length;
+    return { id, name, severity, status, checks: shown };
+  };
+  const results = await Promise.all(outcomes.map(detailOf));
+  return {
+    results,
+    cut: omitted > 0 ? `Leaves out ${omitted} failing objects. The summary counts all controls.` : undefined,
+  };
+}

@@ -1,0 +1,32 @@
+import type { Row } from './row.ts';
+
+/** Each control cites the checks that test what it asks, which for several are not those that trivy-operator cites. */
+export const nsaControls: Row[] = [
+  ['1.0', 'MEDIUM', 'Containers do not run as root', 'KSV-12'],
+  ['1.1', 'LOW', 'Root file systems are read-only', 'KSV-14'],
+  ['1.2', 'HIGH', 'No container is privileged', 'KSV-17'],
+  ['1.3', 'HIGH', 'Pods do not share the IPC namespace of the host', 'KSV-8'],
+  ['1.4', 'HIGH', 'Pods do not share the process namespace of the host', 'KSV-10'],
+  ['1.5', 'HIGH', 'Pods do not use the network of the host', 'KSV-9'],
+  ['1.6', 'LOW', 'Containers have neither the root user nor the root group', 'KSV-105', 'KSV-116'],
+  ['1.7', 'MEDIUM', 'Containers cannot gain privileges', 'KSV-1'],
+  ['1.8', 'MEDIUM', 'SELinux options are safe', 'KSV-25'],
+  ['1.9', 'MEDIUM', 'AppArmor confines containers', 'KSV-2'],
+  ['1.10', 'LOW', 'Seccomp confines containers', 'KSV-30'],
+  ['1.11', 'MEDIUM', 'ServiceAccount tokens are mounted only where needed', 'KSV-36'],
+  ['1.12', 'MEDIUM', 'No workload of a user is in kube-system', 'KSV-37'],
+  ['2.0', 'MEDIUM', 'Network policies select pods or namespaces', 'KSV-38'],
+  ['3.0', 'CRITICAL', 'The CNI plug-in enforces network policies'],
+  ['4.0', 'MEDIUM', 'Resource quotas limit CPU and memory', 'KSV-40'],
+  ['4.1', 'MEDIUM', 'Limit ranges set defaults and bounds', 'KSV-39'],
+  ['5.0', 'CRITICAL', 'The control plane has no insecure port'],
+  ['5.1', 'CRITICAL', 'Traffic to and within etcd is encrypted', 'KCV-26', 'KCV-42', 'KCV-45'],
+  ['6.0', 'CRITICAL', 'Kubeconfig files are protected'],
+  ['6.1', 'CRITICAL', 'Secrets are encrypted at rest', 'KCV-30'],
+  ['6.2', 'CRITICAL', 'An encryption provider is configured', 'KCV-30'],
+  ['7.0', 'CRITICAL', 'The API server refuses anonymous requests', 'KCV-1'],
+  ['7.1', 'CRITICAL', 'The API server authorizes with RBAC', 'KCV-9'],
+  ['8.0', 'HIGH', 'An audit policy exists'],
+  ['8.1', 'MEDIUM', 'The audit log has a path', 'KCV-19'],
+  ['8.2', 'MEDIUM', 'The audit log is kept long enough', 'KCV-20'],
+];

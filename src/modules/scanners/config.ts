@@ -1,0 +1,117 @@
+import type { Scanners } from '../../generated/scanners.ts';
+import { agentName } from '../../model/agent.ts';
+import { milliseconds } from '../../model/duration.ts';
+import type { Scope } from '../../model/settings.ts';
+import { severities } from './severity.ts';
+
+export type Spec = Scanners['spec'];
+export type Scanner = NonNullable<Spec['enabled']>[number];
+type Section<Key extends keyof Spec> = NonNullable<Spec[Key]>;
+
+export const allScanners: Scanner[] = [
+  'vulnerability',
+  'exposedSecret',
+  'sbom',
+  'configAudit',
+  'rbacAssessment',
+  'infraAssessment',
+  'clusterCompliance',
+];
+
+/** A declaration, and the text of its custom checks by file name. */
+export interface Source {
+  spec: Spec;
+  checks: Record<string, string>;
+}
+
+type Optional = 'runner' | 'broadcast' | 'customChecks';
+type Reshaped = 'reportTTL' | 'timeout' | 'exclude' | 'compliance' | 'reports' | 'trivy';
+
+/** Everything that a scan depends on, with defaults filled in. Durations are milliseconds, and sizes bytes. */
+export interface Config extends Required<Omit<Spec, Optional | Reshaped>>, Pick<Spec, Optional> {
+  installation: string;
+  scope: Scope;
+  checks: Source['checks'];
+  reportTTL: number;
+  timeout: number;
+  exclude: Required<Section<'exclude'>>;
+  compliance: Required<Section<'compliance'>>;
+  reports: Required<Omit<Section<'reports'>, 'storage'>> & { storage: number };
+  trivy: Section<'trivy'>;
+  databaseCheckInterval: number;
+}
+
+export function configOf(installation: string, scope: Scope, { spec, checks }: Source): Config {
+  const path = process.env.TRIMTAB_TRIVY_DATABASE;
+  return {
+    enabled: allScanners,
+    workloadKinds: ['Pod', 'ReplicaSet', 'ReplicationController', 'StatefulSet', 'DaemonSet', 'CronJob', 'Job'],
+    severities: [...severities],
+    ignoreUnfixed: false,
+    exceptions: [],
+    detailedMetrics: [],
+    pullSecrets: [],
+    concurrency: 4,
+    jobs: {},
+    ...spec,
+    installation,
+    scope,
+    checks,
+    reportTTL: milliseconds(spec.reportTTL ?? '24h'),
+    timeout: milliseconds(spec.timeout ?? '5m'),
+    exclude: { namespaces: [], images: [], labels: [], ...spec.exclude },
+    compliance: {
+      standards: ['k8s-nsa-1.0', 'k8s-cis-1.23', 'k8s-pss-baseline-0.1', 'k8s-pss-restricted-0.1'],
+      cron: '0 */6 * * *',
+      reportType: 'summary',
+      ...spec.compliance,
+    },
+    reports: {
+      copyLabels: [],
+      labels: {},
+      vulnerabilityFields: [],
+      ...spec.reports,
+      storage: bytes(spec.reports?.storage ?? '256Mi'),
+    },
+    resources: {
+      requests: { cpu: '100m', memory: '256Mi', ...spec.resources?.requests },
+      limits: { memory: '2Gi', ...spec.resources?.limits },
+    },
+    trivy: path ? { ...spec.trivy, database: { path }, server: undefined } : (spec.trivy ?? {}),
+    databaseCheckInterval: milliseconds(spec.trivy?.database?.checkInterval ?? '1h'),
+  };
+}
+
+/** The schema allows M, G, Mi and Gi. */
+export function bytes(size: string): number {
+  return Number.parseInt(size, 10) * (size.endsWith('i') ? 1024 : 1000) ** (size.includes('G') ? 3 : 2);
+}
+
+export function enables({ enabled }: Config, ...scanners: Scanner[]): boolean {
+  return scanners.some((scanner) => enabled.includes(scanner));
+}
+
+export function scansImages(config: Config): boolean {
+  return enables(config, 'vulnerability', 'exposedSecret', 'sbom');
+}
+
+/** Outside AllNamespaces, nodes and other cluster-scoped objects lie beyond the installation's boundary. */
+export function scansCluster({ scope }: Config): boolean {
+  return scope.mode === 'AllNamespaces';
+}
+
+export function collectsNodes(config: Config): boolean {
+  return enables(config, 'infraAssessment') && scansCluster(config) && config.jobs.collectNodes !== false;
+}
+
+/** Of the ConfigMap that holds the settings, and of the Jobs' ServiceAccount. */
+export function ownName(installation: string): string {
+  return `${agentName(installation)}-scanners`;
+}
+
+export const scanLabels = {
+  /** On reports and kept scans: the installation that wrote them. */
+  scannedBy: 'trimtab.dev/scanned-by',
+  /** On scan Jobs and their pods: the installation that runs them. */
+  job: 'trimtab.dev/scan-job',
+} as const;

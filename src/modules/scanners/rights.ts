@@ -1,0 +1,57 @@
+import { groupBy } from '../../model/group-by.ts';
+import { groupOf } from '../../model/object.ts';
+import type { Right } from '../../model/right.ts';
+import type { Declared } from '../../planner/module.ts';
+import { collectsNodes, configOf, ownName, scansImages } from './config.ts';
+import { declarationIn } from './declaration.ts';
+import { reportGroup, reportKinds, reportKindsIn } from './reports/kinds.ts';
+import { kindsToRead } from './subjects/kinds.ts';
+
+const read = ['get', 'list', 'watch'];
+
+function right(where: Right['where'], group: string, resources: string[], verbs: string[], names?: string[]): Right {
+  return { where, apiGroups: [group], resources, verbs, ...(names && { resourceNames: names }) };
+}
+
+function rightsTo(kinds: { apiVersion: string; plural: string; namespaced: boolean }[], verbs: string[]): Right[] {
+  return [...groupBy(kinds, ({ apiVersion, namespaced }) => `${apiVersion} ${namespaced}`).values()].map((group) => {
+    const [{ apiVersion, namespaced }] = group as [(typeof kinds)[number]];
+    return right(
+      namespaced ? 'targets' : 'cluster',
+      groupOf(apiVersion),
+      group.map(({ plural }) => plural),
+      verbs,
+    );
+  });
+}
+
+/** Without a declaration, only what cleaning up takes. */
+export function rights(declared: Declared): Right[] {
+  const { installation, settings } = declared;
+  const crds = reportKinds.map(({ plural }) => `${plural}.${reportGroup}`);
+  const own = [ownName(installation)];
+  const objects = [
+    // An apply that creates is authorized by name as well, so these give no hold on any other CRD.
+    right('cluster', 'apiextensions.k8s.io', ['customresourcedefinitions'], ['get', 'create', 'patch'], crds),
+    right('own', '', ['configmaps', 'serviceaccounts'], ['get', 'create', 'patch', 'delete'], own),
+    right('own', '', ['serviceaccounts'], ['list', 'watch']),
+    ...rightsTo(reportKindsIn(settings.mode), ['get', 'list', 'create', 'update', 'delete']),
+  ];
+  const spec = declarationIn(declared)?.value.spec;
+  if (!spec) return objects;
+
+  const config = configOf(installation, settings, { spec, checks: {} });
+  const jobs = [
+    right('own', 'batch', ['jobs'], ['create', 'delete']),
+    right('own', '', ['pods', 'events'], ['list']),
+    right('own', '', ['pods/exec'], ['get', 'create']),
+  ];
+  return [
+    ...objects,
+    right('cluster', reportGroup, ['clustercompliancereports/status'], ['update']),
+    right('targets', 'apps', ['deployments'], read),
+    ...rightsTo(kindsToRead(config), read),
+    ...(scansImages(config) ? [right('targets', '', ['secrets', 'serviceaccounts'], ['get'])] : []),
+    ...(config.runner !== 'process' || collectsNodes(config) ? jobs : []),
+  ];
+}

@@ -1,0 +1,84 @@
+import type { KubeClient } from '../../../kube/client.ts';
+import type { Config } from '../config.ts';
+import type { NodeFacts } from '../nodes/collector.ts';
+import { JobForbidden, WorkerError, WorkerJob } from './job.ts';
+import { collectorJob, databaseMount, type JobBase, jobImage, jobServiceTime, scanJob } from './job-manifest.ts';
+import { type OutputOf, type Runner, Skipped, type Task, type TaskName } from './runner.ts';
+
+const idleTime = 5000;
+/** When a Job cannot start, the tasks behind it fail at once for this long, instead of each waiting in turn. */
+const startPause = 20_000;
+
+/** Runs Trivy in Jobs. A Job does one task after another, so that it fetches the database once, and goes when idle. */
+export class JobRunner implements Runner {
+  readonly #client: KubeClient;
+  readonly #config: Config;
+  readonly #base: JobBase;
+  readonly #signal: AbortSignal;
+  readonly #idle = new Map<WorkerJob, NodeJS.Timeout>();
+  #startFailure: { error: unknown; at: number } | undefined;
+
+  constructor(client: KubeClient, config: Config, base: JobBase, signal: AbortSignal) {
+    this.#client = client;
+    this.#config = config;
+    this.#base = base;
+    this.#signal = signal;
+    signal.addEventListener('abort', () => {
+      for (const worker of this.#idle.keys()) void this.#claim(worker).remove();
+    });
+  }
+
+  async run<Name extends TaskName>(task: Task<Name>): Promise<OutputOf<Name>> {
+    const { engine } = task;
+    const isMounted = engine.database?.path || engine.database?.claim;
+    const inPod = isMounted ? { ...engine, database: { ...engine.database, path: databaseMount } } : engine;
+
+    const [idle] = this.#idle.keys();
+    const worker = idle ? this.#claim(idle) : await this.#start();
+    let isSound = true;
+    try {
+      return await worker.perform({ ...task, engine: inPod }, engine.timeout, this.#signal);
+    } catch (error) {
+      isSound = error instanceof WorkerError;
+      throw error;
+    } finally {
+      const isReusable = isSound && !this.#signal.aborted && Date.now() - worker.createdAt < jobServiceTime;
+      if (isReusable)
+        this.#idle.set(
+          worker,
+          setTimeout(() => this.#claim(worker).remove(), idleTime),
+        );
+      else await worker.remove();
+    }
+  }
+
+  /** Looks at one node, from a Job of its own. */
+  async collect(node: string): Promise<NodeFacts> {
+    const { timeout } = this.#config;
+    if (!jobImage(this.#config, this.#base)) {
+      throw new Skipped('The node collector has no image.', 'Install the agent, or set jobs.image.');
+    }
+    const manifest = collectorJob(this.#config, this.#base, node);
+    const worker = await WorkerJob.start(this.#client, manifest, timeout, this.#signal).catch((error: unknown) => {
+      if (!(error instanceof JobForbidden)) throw error;
+      throw new Skipped(`The cluster forbids the node collector: ${error.message}`);
+    });
+    return worker.perform<NodeFacts>({ name: 'node' }, timeout, this.#signal).finally(() => worker.remove());
+  }
+
+  #claim(worker: WorkerJob): WorkerJob {
+    clearTimeout(this.#idle.get(worker));
+    this.#idle.delete(worker);
+    return worker;
+  }
+
+  async #start(): Promise<WorkerJob> {
+    if (this.#startFailure && Date.now() < this.#startFailure.at + startPause) throw this.#startFailure.error;
+    if (!jobImage(this.#config, this.#base)) throw new Error('Scan Jobs have no image. Set jobs.image.');
+    const manifest = scanJob(this.#config, this.#base);
+    return WorkerJob.start(this.#client, manifest, this.#config.timeout, this.#signal).catch((error: unknown) => {
+      this.#startFailure = { error, at: Date.now() };
+      throw error;
+    });
+  }
+}

@@ -1,0 +1,158 @@
+import pLimit from 'p-limit';
+import { parseImage } from '../../../kube/image-reference.ts';
+import { digestOf } from '../../../model/digest.ts';
+import { type Config, enables } from '../config.ts';
+import { type Filter, reported, type ScanFinding } from '../findings.ts';
+import { type Body, findingsBody, sbomBody, scannerOf, sizeLimit, timestampOf } from '../reports/bodies.ts';
+import { reportKindFor } from '../reports/kinds.ts';
+import { reportMetadata, reportNamer } from '../reports/metadata.ts';
+import type { Note } from '../reports/store.ts';
+import { placeFor } from '../subjects/subject.ts';
+import type { Target } from '../subjects/targets.ts';
+import type { Pass } from './context.ts';
+import type { ImageState, Use } from './images.ts';
+import type { ImageFindings, KeptScan, KeptScans } from './kept-scans.ts';
+
+const imageScanners = ['vulnerability', 'exposedSecret', 'sbom'] as const;
+type ImageScanner = (typeof imageScanners)[number];
+
+export function usesOf(targets: Target[]): Use[] {
+  const nameFor = reportNamer();
+  return targets.flatMap((target) =>
+    (target.pod?.containers ?? []).map((container) => ({
+      target,
+      container,
+      reportName: nameFor(target, container.name),
+    })),
+  );
+}
+
+/** Gives every container its reports from the one scan of its image. */
+export async function reportImages(pass: Pass, config: Config, kept: KeptScans, states: ImageState[]): Promise<void> {
+  const scanners = imageScanners.filter((scanner) => enables(config, scanner));
+  const sizes = states.flatMap(({ uses, scan }) =>
+    uses.flatMap(() => scanners.map((scanner) => scan?.sizes[scanner] ?? 0)),
+  );
+  const limit = sizeLimit(sizes, config.reports.storage);
+
+  const reportImage = async ({ uses, scan, isPending }: ImageState): Promise<void> => {
+    const image = scan && new ImageReports(pass, config, kept, scan, limit);
+    const reports = uses.flatMap((use) =>
+      scanners.map(async (scanner) => {
+        const { apiVersion, kind } = reportKindFor(scanner, use.target.namespace);
+        const ref = { apiVersion, kind, namespace: use.target.namespace, name: use.reportName };
+        // With neither a scan nor the prospect of one, a report could only be about an image that has gone.
+        if (image?.covers(scanner)) await image.report(scanner, use, isPending).catch((error) => pass.fail(ref, error));
+        else if (isPending) pass.keep(ref);
+      }),
+    );
+    await Promise.all(reports);
+  };
+  // Only a few images' findings are in memory at once.
+  await pLimit(3).map(states, reportImage);
+}
+
+function once<T>(make: () => Promise<T>): () => Promise<T> {
+  let made: Promise<T> | undefined;
+  return () => {
+    made ??= make();
+    return made;
+  };
+}
+
+function select({ vulnerabilities, secrets }: ImageFindings, scanner: ImageScanner, filter: Filter): ScanFinding[] {
+  return reported<ScanFinding>(filter, { vulnerability: vulnerabilities, exposedSecret: secrets, sbom: [] }[scanner]);
+}
+
+/** The reports of one digest. Its findings are loaded only if one of them has to be written. */
+class ImageReports {
+  readonly #pass: Pass;
+  readonly #config: Config;
+  readonly #kept: KeptScans;
+  readonly #scan: KeptScan;
+  readonly #limit: number;
+  readonly #stored = once(() => this.#kept.read(this.#scan));
+  readonly #bodies = new Map<string, Promise<Body>>();
+
+  constructor(pass: Pass, config: Config, kept: KeptScans, scan: KeptScan, limit: number) {
+    this.#pass = pass;
+    this.#config = config;
+    this.#kept = kept;
+    this.#scan = scan;
+    this.#limit = limit;
+  }
+
+  covers(scanner: ImageScanner): boolean {
+    return { vulnerability: this.#scan.match !== undefined, exposedSecret: this.#scan.withSecrets, sbom: true }[
+      scanner
+    ];
+  }
+
+  async report(scanner: ImageScanner, { target, container, reportName }: Use, isPending: boolean): Promise<void> {
+    const { digest, os, sizes, match, pulledAt, trivyVersion } = this.#scan;
+    const image = { ...parseImage(container.image), digest };
+    const filter = this.#pass.filterAt(placeFor(target, container.image));
+    const labels = {
+      'trivy-operator.container.name': container.name,
+      'resource-spec-hash': digestOf(image).slice(0, 10),
+    };
+    const metadata = reportMetadata(this.#config, target, reportName, labels);
+    const { apiVersion, kind } = reportKindFor(scanner, target.namespace);
+    const ref = { apiVersion, kind, namespace: target.namespace, name: reportName };
+    const madeAt = scanner === 'vulnerability' && match ? match.at : pulledAt;
+    const inputs = digestOf([
+      metadata,
+      madeAt,
+      scanner !== 'sbom' && filter,
+      sizes[scanner] > this.#limit && this.#limit,
+    ]);
+
+    let note: Note | undefined = this.#pass.keep(ref);
+    if (note?.inputs !== inputs && !isPending) {
+      const { fields, totals, cut } = await this.#body(scanner, filter);
+      const report = {
+        updateTimestamp: timestampOf(madeAt),
+        scanner: scannerOf(trivyVersion),
+        registry: { server: image.registry },
+        artifact: { repository: image.repository, tag: image.tag, digest },
+        ...(scanner === 'vulnerability' && { os }),
+        ...fields,
+      };
+      note = { inputs, totals };
+      await this.#pass.write({ apiVersion, kind, metadata, report }, note, cut);
+    }
+    if (!note) return;
+    const findings = lazyFindings(this.#kept, this.#scan, scanner, filter);
+    this.#pass.entries.push({
+      scanner,
+      report: ref,
+      subject: target,
+      container: { name: container.name, image, os },
+      note,
+      findings,
+    });
+  }
+
+  #body(scanner: ImageScanner, filter: Filter): Promise<Body> {
+    const make = async (): Promise<Body> => {
+      const stored = await this.#stored();
+      if (scanner === 'sbom') return sbomBody(await stored.sbom(), this.#limit);
+      const field = scanner === 'vulnerability' ? 'vulnerabilities' : 'secrets';
+      return findingsBody(field, select(await stored.findings(), scanner, filter), this.#limit);
+    };
+    const key = `${scanner} ${filter.excepted.join()}`;
+    const body = this.#bodies.get(key) ?? make();
+    this.#bodies.set(key, body);
+    return body;
+  }
+}
+
+/** Made out here, so that an entry does not keep the bodies of a pass alive. */
+function lazyFindings(
+  kept: KeptScans,
+  scan: KeptScan,
+  scanner: ImageScanner,
+  filter: Filter,
+): () => Promise<ScanFinding[]> {
+  return async () => (scanner === 'sbom' ? [] : select(await kept.findings(scan), scanner, filter));
+}

@@ -1,0 +1,125 @@
+import type { KubeClient } from '../../../kube/client.ts';
+import type { OwnerReference } from '../../../model/object.ts';
+import { Compliance, type StandardResult } from '../compliance/compliance.ts';
+import { type Config, scansImages } from '../config.ts';
+import { ReportStore, type StoreOptions } from '../reports/store.ts';
+import type { JobBase } from '../runners/job-manifest.ts';
+import { JobRunner } from '../runners/job-runner.ts';
+import { processRunner, type Runner, Skipped, type TaskName } from '../runners/runner.ts';
+import type { Subject } from '../subjects/subject.ts';
+import { targetsOf } from '../subjects/targets.ts';
+import { Audits } from './audits.ts';
+import { type Entry, type Gap, Pass, type ScanContext } from './context.ts';
+import { reportImages, usesOf } from './image-reports.ts';
+import { ImageScans } from './images.ts';
+import { KeptScans } from './kept-scans.ts';
+import { ScanQueue } from './queue.ts';
+
+export interface SessionOptions extends StoreOptions, Pick<ScanContext, 'patience' | 'now' | 'signal'> {
+  runner: 'job' | 'process';
+  jobBase: JobBase;
+  /** Of the kept scans, which go when it does. */
+  owner?: OwnerReference;
+  backoff: number;
+  /** Another pass would now get further. */
+  onProgress(): void;
+  onRun(task: TaskName, succeeded: boolean): void;
+}
+
+/** Where scanning stands after a pass. */
+export interface Outcome {
+  entries: Entry[];
+  gaps: Gap[];
+  compliance: StandardResult[];
+  images: number;
+  /** Images and objects that wait for a scan. */
+  pending: number;
+  written: number;
+}
+
+/** All scanning under one configuration. `trimtab scan` and the agent both call `pass` whenever something has moved. */
+export class ScanSession {
+  readonly store: ReportStore;
+  readonly #context: ScanContext;
+  readonly #options: SessionOptions;
+  readonly #kept: KeptScans;
+  readonly #images: ImageScans;
+  readonly #audits: Audits;
+  readonly #compliance: Compliance;
+
+  constructor(client: KubeClient, config: Config, options: SessionOptions) {
+    const { signal, patience, now, backoff, onProgress: onEnd } = options;
+    // Jobs are deleted after the signal, so they get the client that it does not stop.
+    const jobs = new JobRunner(client, config, options.jobBase, signal);
+    const writer = client.until(signal);
+    this.#options = options;
+    this.#context = {
+      config,
+      client: writer,
+      runner: counted(options.runner === 'job' ? jobs : processRunner(signal), options.onRun),
+      collect: (node) =>
+        options.dryRun ? Promise.reject(new Skipped('A dry run starts no collector.')) : jobs.collect(node),
+      queue: new ScanQueue({ concurrency: config.concurrency, backoff, onEnd, signal }),
+      nodeQueue: new ScanQueue({ concurrency: 2, backoff, onEnd, signal }),
+      patience,
+      now,
+      signal,
+    };
+    this.store = new ReportStore(writer, config, options);
+    this.#kept = new KeptScans(writer, config, options);
+    this.#images = new ImageScans(this.#context, this.#kept);
+    this.#audits = new Audits(this.#context);
+    this.#compliance = new Compliance(config);
+  }
+
+  /** Reads what earlier runs have left in the cluster. */
+  async load(): Promise<void> {
+    await Promise.all([this.store.load(), this.#kept.load()]);
+    const [latest] = this.#kept
+      .all()
+      .flatMap(({ match }) => match ?? [])
+      .sort((left, right) => right.at - left.at);
+    const costsJob = this.#options.runner === 'job' && !this.#context.config.trivy.server;
+    if (latest && costsJob) this.#images.database.assume(latest.database);
+  }
+
+  /** `subjects` must be complete: the reports of anything else are deleted. Passes must not overlap. */
+  async pass(subjects: Subject[]): Promise<Outcome> {
+    const { config, queue, nodeQueue } = this.#context;
+    const pass = new Pass(config, this.store);
+    const targets = targetsOf(subjects, config);
+    const images = await this.#images.advance(pass, scansImages(config) ? usesOf(targets) : []);
+    await Promise.all([this.#audits.advance(pass, targets), reportImages(pass, config, this.#kept, images)]);
+    const compliance = await this.#compliance.advance(pass);
+    await pass.sweep();
+    queue.forgetUnwanted();
+    nodeQueue.forgetUnwanted();
+    const { entries, gaps, written } = pass;
+    return {
+      entries,
+      gaps,
+      compliance,
+      images: images.length,
+      pending: queue.pending() + nodeQueue.pending(),
+      written,
+    };
+  }
+
+  /** After the signal: resolves once every child process has ended and every Job is deleted. */
+  async stopped(): Promise<void> {
+    await Promise.all([this.#context.queue.idle(), this.#context.nodeQueue.idle()]);
+  }
+}
+
+function counted(runner: Runner, onRun: SessionOptions['onRun']): Runner {
+  return {
+    run(task) {
+      const output = runner.run(task);
+      output.then(
+        () => onRun(task.name, true),
+        () => onRun(task.name, false),
+      );
+      return output;
+    },
+  };
+}

@@ -1,0 +1,107 @@
+import type { V1NodeStatus, V1PodSpec, V1PodStatus, V1PodTemplateSpec } from '@kubernetes/client-node';
+import { agentLabel } from '../../../model/agent.ts';
+import { digestOf } from '../../../model/digest.ts';
+import { stringifyJson } from '../../../model/json.ts';
+import { type KubeObject, type ObjectRef, type OwnerReference, refOf } from '../../../model/object.ts';
+import { type Config, scanLabels } from '../config.ts';
+import type { Place } from '../findings.ts';
+import { subjectKindOf } from './kinds.ts';
+
+export interface Container {
+  name: string;
+  /** As the pod writes it. */
+  image: string;
+  /** `repository@digest` of what the node runs. */
+  running?: string;
+}
+
+export interface PodFacts extends Pick<V1PodSpec, 'imagePullSecrets' | 'serviceAccountName'> {
+  containers: Container[];
+}
+
+/** The little that scanning needs of an object. Anything else may change without a new scan. */
+export interface Subject extends ObjectRef {
+  uid: string;
+  createdAt: number;
+  labels: Record<string, string>;
+  controller?: OwnerReference;
+  /** The object as it is audited. A node has none, nor has an object that its controller stands for. */
+  json?: string;
+  specHash: string;
+  pod?: PodFacts;
+  /** It wants no pods, or it is a pod that has ended. */
+  isIdle: boolean;
+  /** The control-plane program that the pod runs. */
+  component?: string;
+}
+
+type Template = { template?: V1PodTemplateSpec };
+export type Scannable = KubeObject<{
+  spec?: Partial<V1PodSpec> & Template & { replicas?: number; jobTemplate?: { spec?: Template } };
+  status?: V1PodStatus & Pick<V1NodeStatus, 'nodeInfo'>;
+}>;
+
+const controlPlane = /(?:^|\/)(kube-apiserver|kube-controller-manager|kube-scheduler|etcd)$/;
+/** Controllers and kubectl keep their books in these. */
+const bookkeeping = /^(deployment|kubectl|batch|pv|volume)\.kubernetes\.io\/|^deprecated\.daemonset\./;
+
+export function subjectOf(object: Scannable, config: Config): Subject | undefined {
+  const { labels = {}, ownerReferences, uid = '', creationTimestamp = '', deletionTimestamp } = object.metadata;
+  const node = object.status?.nodeInfo;
+  const isOurs = labels[scanLabels.job] !== undefined || labels[agentLabel] !== undefined;
+  if (deletionTimestamp || isOurs || node?.operatingSystem === 'windows') return undefined;
+
+  const controller = ownerReferences?.find((owner) => owner.controller);
+  const base = { ...refOf(object), uid, createdAt: Date.parse(creationTimestamp) || 0, labels, controller };
+  if (object.kind === 'Node')
+    return { ...base, isIdle: false, specHash: digestOf([node?.bootID, node?.kubeletVersion]) };
+
+  const spec = podSpecOf(object);
+  const audited = defersToController(base) ? undefined : auditedPart(object, Object.keys(config.checks).length > 0);
+  const programs = object.metadata.namespace === 'kube-system' ? spec?.containers : undefined;
+  return {
+    ...base,
+    json: audited && stringifyJson(audited),
+    specHash: audited ? digestOf(audited) : '',
+    pod: spec && podFactsOf(spec, object.status),
+    isIdle: object.spec?.replicas === 0 || /Succeeded|Failed/.test(object.status?.phase ?? ''),
+    component: programs?.map(({ command }) => command?.[0]?.match(controlPlane)?.[1]).find(Boolean),
+  };
+}
+
+/** A pod of a built-in workload, or a Job of a CronJob. */
+export function defersToController({ kind, controller }: Pick<Subject, 'kind' | 'controller'>): boolean {
+  return /^(Pod|Job)$/.test(kind) && controller !== undefined && subjectKindOf(controller)?.role === 'workload';
+}
+
+export function placeFor({ namespace, name, controller }: Subject, image?: string): Place {
+  return { namespace, names: controller?.kind === 'Deployment' ? [name, controller.name] : [name], image };
+}
+
+function podSpecOf({ kind, spec }: Scannable): V1PodSpec | undefined {
+  return kind === 'Pod' ? (spec as V1PodSpec) : (spec?.jobTemplate?.spec ?? spec)?.template?.spec;
+}
+
+function podFactsOf(spec: V1PodSpec, status: V1PodStatus = {}): PodFacts {
+  const { initContainerStatuses = [], containerStatuses = [], ephemeralContainerStatuses = [] } = status;
+  const statuses = [...initContainerStatuses, ...containerStatuses, ...ephemeralContainerStatuses];
+  const declared = [...(spec.initContainers ?? []), ...(spec.containers ?? []), ...(spec.ephemeralContainers ?? [])];
+  const containers = declared.map(({ name, image = '' }) => {
+    const id = statuses.find((its) => its.name === name)?.imageID?.replace(/^[\w-]+:\/\//, '');
+    // An image that was loaded onto the node has only a local id, which no registry knows.
+    const isPullable = id?.includes('@') && !/(^|\/)import-\d{4}-\d\d-\d\d@/.test(id);
+    return { name, image, running: isPullable ? id : undefined };
+  });
+  return { containers, imagePullSecrets: spec.imagePullSecrets, serviceAccountName: spec.serviceAccountName };
+}
+
+/** None of Trivy's own checks reads `replicas`, so scaling costs an audit only where there are custom ones. */
+function auditedPart({ status: _, metadata, ...body }: Scannable, withReplicas: boolean): object {
+  const { name, namespace, labels } = metadata;
+  const annotations = Object.entries(metadata.annotations ?? {}).filter(([key]) => !bookkeeping.test(key));
+  return {
+    ...body,
+    metadata: { name, namespace, labels, annotations: Object.fromEntries(annotations) },
+    spec: body.spec && { ...body.spec, replicas: withReplicas ? body.spec.replicas : undefined },
+  };
+}

@@ -1,0 +1,385 @@
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import {
+  madeUpAdvisories,
+  packageFiles,
+  patchedFiles,
+  vulnerableFiles,
+  writeAdvisoryDatabase,
+} from '../support/advisory-database.ts';
+import { useCluster } from '../support/cluster.ts';
+import { deployment, inNamespace, installation, manifest, policy, service } from '../support/manifests.ts';
+import { type Registry, startRegistry } from '../support/registry.ts';
+import { createFolder } from '../support/repository.ts';
+import {
+  createNamespace,
+  leakyFiles,
+  madeUpToken,
+  reportOf,
+  reportsOf,
+  runWorkload,
+  scanners,
+  watchedTrivy,
+} from '../support/scanning.ts';
+import { trimtab } from '../support/trimtab.ts';
+
+const cluster = useCluster({ controllers: false, nodes: [{ name: 'node-1' }] });
+const imageScanners = ['vulnerability', 'exposedSecret', 'sbom'];
+let registry: Registry;
+let trivy: Awaited<ReturnType<typeof watchedTrivy>>;
+let vulnerable: { reference: string; digest: string };
+let patched: { reference: string; digest: string };
+
+beforeAll(async () => {
+  [registry, trivy] = await Promise.all([startRegistry(), watchedTrivy()]);
+  const config = { Labels: { token: 'label-secret' } };
+  vulnerable = await registry.push('shop/web:1', { files: { ...vulnerableFiles, ...leakyFiles }, config });
+  patched = await registry.push('shop/web:2', { files: patchedFiles });
+});
+afterAll(() => registry?.stop());
+
+/** An installation of its own, whose one target namespace has its name. */
+async function install(
+  name: string,
+  spec: object,
+  files = {},
+  scope: object = { mode: 'SingleNamespace', targetNamespaces: [name] },
+) {
+  await createNamespace(cluster.client, name);
+  const repository = createFolder({
+    'installation.yaml': installation(name, scope),
+    'scanners.yaml': scanners(spec),
+    ...files,
+  });
+  const run = (command: string, ...flags: string[]) =>
+    trimtab([command, repository.path, ...flags], { cluster, env: trivy.env });
+  const apply = async () => expect(await run('apply', '--yes', '--new', '--no-wait')).toMatchObject({ exitCode: 0 });
+  await apply();
+  trivy.takeRuns();
+  return {
+    ...repository,
+    run,
+    apply,
+    declare: (changed: object) => repository.write({ 'scanners.yaml': scanners(changed) }),
+    async scan(...flags: string[]) {
+      const { stdout, stderr, exitCode } = await run('scan', '--format', 'json', ...flags);
+      expect(stdout, stderr).not.toBe('');
+      return { ...JSON.parse(stdout), exitCode };
+    },
+  };
+}
+
+const commands = () =>
+  trivy
+    .takeRuns()
+    .map((run) => run.split(' ')[0])
+    .sort();
+const idsIn = (report: any) => report.report.vulnerabilities.map((its: any) => its.vulnerabilityID);
+const checksIn = (report: any) => report.report.checks.map((its: any) => its.checkID);
+
+describe('images', () => {
+  let shop: Awaited<ReturnType<typeof install>>;
+  const web = (kind = 'Vulnerability') => reportOf(cluster.client, kind, 'shop', 'replicaset-web-app');
+
+  test('one pull serves every workload and all three scanners', async () => {
+    shop = await install('shop', { enabled: imageScanners, reports: { copyLabels: ['team'] } });
+    await cluster.client.rediscover();
+    const owner = await runWorkload(cluster.client, 'shop', 'web', vulnerable.reference, {
+      ...vulnerable,
+      labels: { team: 'a' },
+    });
+    await runWorkload(cluster.client, 'shop', 'not-started', vulnerable.reference);
+    // The tag has moved on since this pod started.
+    await runWorkload(cluster.client, 'shop', 'behind', patched.reference, { digest: vulnerable.digest });
+
+    expect(await shop.scan()).toMatchObject({ exitCode: 0, images: 1, written: 9, gaps: [] });
+    const runs = trivy.takeRuns();
+    expect(runs.map((run) => run.split(' ')[0])).toEqual(['image', 'convert']);
+    expect(runs[0]).toContain(
+      '--skip-version-check --disable-telemetry --skip-db-update --skip-java-db-update --offline-scan',
+    );
+    expect(await web()).toMatchObject({
+      metadata: {
+        labels: {
+          'app.kubernetes.io/managed-by': 'trivy-operator',
+          'trivy-operator.container.name': 'app',
+          'trivy-operator.resource.kind': 'ReplicaSet',
+          'trivy-operator.resource.name': 'web',
+          'trivy-operator.resource.namespace': 'shop',
+          team: 'a',
+        },
+        ownerReferences: [{ uid: owner.metadata.uid, controller: true, blockOwnerDeletion: false }],
+      },
+      report: {
+        scanner: { name: 'Trivy', vendor: 'Aqua Security' },
+        registry: { server: registry.host },
+        artifact: { repository: 'shop/web', tag: '1', digest: vulnerable.digest },
+        os: { family: 'alpine' },
+        summary: { criticalCount: 1, highCount: 1, mediumCount: 0, lowCount: 1 },
+        vulnerabilities: [{ resource: 'libkeel', fixedVersion: '1.2.4-r0', severity: 'CRITICAL', score: 9.8 }, {}, {}],
+      },
+    });
+    expect(idsIn(await reportOf(cluster.client, 'Vulnerability', 'shop', 'replicaset-behind-app'))).toHaveLength(3);
+    expect((await web('Sbom')).report.components.components.map((its: any) => its.name)).toContain('left-rudder');
+  });
+
+  test('neither a secret nor the text around it is kept', async () => {
+    const reports = [await web('ExposedSecret'), await web('Sbom')];
+    expect(reports[0].report.secrets).toMatchObject([
+      { ruleID: 'github-pat', target: '/app/.env', severity: 'CRITICAL' },
+    ]);
+    expect(JSON.stringify(reports)).not.toMatch(new RegExp(`${madeUpToken}|neighbour|label-secret`));
+  });
+
+  test('a second pass runs no trivy and writes nothing, and still tells the findings', async () => {
+    const before = await web();
+    const { stdout, exitCode } = await shop.run('scan', '--fail-on', 'critical');
+    expect(exitCode).toBe(4);
+    expect(stdout).toContain('CRITICAL CVE-2099-0001  libkeel 1.2.3-r0, fixed in 1.2.4-r0');
+    expect(stdout).toContain('1 image (0 pulled, 0 matched again), 9 reports (0 written).');
+    expect(commands()).toEqual([]);
+    expect(await web()).toEqual(before);
+  });
+
+  test('SARIF has a rule for each result', async () => {
+    const [run] = JSON.parse((await shop.run('scan', '--format', 'sarif')).stdout).runs;
+    expect(run.results).toHaveLength(12);
+    expect(new Set(run.results.map((its: any) => its.ruleId))).toEqual(
+      new Set(run.tool.driver.rules.map((its: any) => its.id)),
+    );
+  });
+
+  test('a new database is matched against the kept SBOM, without a pull', async () => {
+    const { uid } = (await web()).metadata;
+    const asked = registry.log().length;
+    writeAdvisoryDatabase(trivy.database);
+    expect(await shop.scan()).toMatchObject({ written: 0 });
+    writeAdvisoryDatabase(trivy.database, [...madeUpAdvisories, { ...madeUpAdvisories[0]!, id: 'CVE-2099-0004' }]);
+    expect(await shop.scan()).toMatchObject({ written: 3 });
+    writeAdvisoryDatabase(trivy.database);
+
+    expect(commands()).toEqual(['sbom', 'sbom']);
+    expect(registry.log().slice(asked)).not.toContain('GET /v2/shop');
+    expect(idsIn(await web())).toContain('CVE-2099-0004');
+    expect((await web()).metadata.uid).toBe(uid);
+  });
+
+  test('filters and exceptions apply where they say, until they expire', async () => {
+    const exception = { reason: 'Not reachable.', expires: '2999-01-01' };
+    shop.declare({
+      enabled: imageScanners,
+      ignoreUnfixed: true,
+      exceptions: [
+        { ...exception, id: 'CVE-2099-0001', names: ['web'], images: ['*/shop/web:*'] },
+        { ...exception, id: 'CVE-2099-0002', expires: '2020-01-01' },
+        { ...exception, id: 'github-pat', namespaces: ['sh*'] },
+      ],
+    });
+    const { notices } = await shop.scan();
+    expect(notices).toEqual([expect.stringContaining('CVE-2099-0002 expired')]);
+    expect(idsIn(await web())).toEqual(['CVE-2099-0002']);
+    expect(idsIn(await reportOf(cluster.client, 'Vulnerability', 'shop', 'replicaset-behind-app'))).toEqual([
+      'CVE-2099-0001',
+      'CVE-2099-0002',
+    ]);
+    expect((await web('ExposedSecret')).report.secrets).toEqual([]);
+    expect(commands()).not.toContain('image');
+  });
+
+  test('a superseded revision loses its reports, and a failed scan is an error that stops no other', async () => {
+    const behind = { apiVersion: 'apps/v1', kind: 'ReplicaSet', namespace: 'shop', name: 'behind' };
+    await cluster.client.patch(behind, { spec: { replicas: 0 } });
+    await cluster.client.delete({ apiVersion: 'v1', kind: 'Pod', namespace: 'shop', name: 'behind-1' });
+    await runWorkload(cluster.client, 'shop', 'lost', `${registry.host}/shop/web:lost`);
+    await runWorkload(cluster.client, 'shop', 'new', patched.reference, patched);
+
+    expect(await shop.scan('--fail-on', 'LOW')).toMatchObject({
+      exitCode: 1,
+      gaps: [{ stage: 'image', type: 'failed', message: expect.stringContaining('MANIFEST_UNKNOWN') }],
+    });
+    const names = (await reportsOf(cluster.client, 'Vulnerability', 'shop')).map(({ metadata }) => metadata.name);
+    expect(names).toEqual(['replicaset-new-app', 'replicaset-not-started-app', 'replicaset-web-app']);
+  });
+
+  test('a missing database is an error, and leaves the reports as they were', async () => {
+    const env = { ...trivy.env, TRIMTAB_TRIVY_DATABASE: shop.path };
+    const { exitCode, stdout } = await trimtab(['scan', shop.path], { cluster, env });
+    expect([exitCode, stdout]).toEqual([1, expect.stringContaining('holds no Trivy database')]);
+    expect(idsIn(await web())).toEqual(['CVE-2099-0002']);
+  });
+
+  test('disabling a scanner is a step of the plan, and removing the declaration deletes the reports', async () => {
+    shop.declare({ enabled: ['sbom'] });
+    const { steps } = JSON.parse((await shop.run('plan', '--format', 'json')).stdout);
+    expect(steps).toMatchObject([
+      { summary: 'disable vulnerability, exposedSecret', risks: [{ type: 'reduced-scanning' }] },
+    ]);
+    shop.remove('scanners.yaml');
+    await shop.apply();
+    expect(await reportsOf(cluster.client, 'Sbom', 'shop')).toEqual([]);
+    expect(await cluster.kubectl('get', 'crds')).toContain('sbomreports');
+    expect((await shop.run('plan', '--detailed-exitcode')).exitCode).toBe(0);
+  });
+
+  test('a report too large for etcd keeps the most severe findings and exact totals', async () => {
+    const advisories = Array.from({ length: 6000 }, (_, index) => ({
+      ...madeUpAdvisories[0]!,
+      id: `CVE-2098-${index}`,
+      severity: index < 5990 ? ('LOW' as const) : ('CRITICAL' as const),
+    }));
+    const { reference } = await registry.push('big/app:1', {
+      files: packageFiles({ alpine: { libkeel: '1.0.0-r0' } }),
+    });
+    const big = await install('big', { enabled: ['vulnerability'] });
+    await runWorkload(cluster.client, 'big', 'app', reference);
+    writeAdvisoryDatabase(trivy.database, advisories);
+    const { totals } = await big.scan().finally(() => writeAdvisoryDatabase(trivy.database));
+
+    const [{ metadata, report }] = await reportsOf(cluster.client, 'Vulnerability', 'big');
+    expect(totals).toMatchObject({ CRITICAL: 10, LOW: 5990 });
+    expect(report.summary).toMatchObject({ criticalCount: 10, lowCount: 5990 });
+    expect(report.vulnerabilities.filter((its: any) => its.severity === 'CRITICAL')).toHaveLength(10);
+    expect(metadata.annotations['trimtab.dev/truncated']).toContain(
+      `the ${report.vulnerabilities.length} most severe of 6000`,
+    );
+  });
+});
+
+describe('audits', () => {
+  const teamCheck = `# METADATA
+# title: Services name their team
+# custom:
+#   id: ACME-001
+#   severity: CRITICAL
+package acme.team
+
+import rego.v1
+
+deny contains "The Service has no team label." if {
+  input.kind == "Service"
+  not input.metadata.labels.team
+}
+`;
+  const rbac = 'rbac.authorization.k8s.io';
+
+  test('configuration, RBAC and the control plane are audited, and folded into compliance', async () => {
+    const spec = {
+      enabled: ['configAudit', 'rbacAssessment', 'infraAssessment', 'clusterCompliance'],
+      customChecks: ['checks'],
+      severities: ['CRITICAL', 'MEDIUM', 'LOW'],
+      compliance: { reportType: 'all' },
+      exclude: { labels: ['kubernetes.io/bootstrapping'] },
+      exceptions: [{ id: 'KSV001', reason: 'Needs sudo.', expires: '2999-01-01', names: ['sudo'] }],
+    };
+    const scope = { mode: 'AllNamespaces', excludeNamespaces: ['shop', 'big'] };
+    const all = await install('all', spec, { 'checks/team.rego': teamCheck }, scope);
+    await createNamespace(cluster.client, 'kube-system');
+    await Promise.all(['plain', 'sudo'].map((name) => runWorkload(cluster.client, 'all', name, 'app:1')));
+    const containers = [{ name: 'api', image: 'api:1', command: ['kube-apiserver', '--anonymous-auth=false'] }];
+    const admin = {
+      roleRef: { apiGroup: rbac, kind: 'ClusterRole', name: 'cluster-admin' },
+      subjects: [{ kind: 'User', name: 'ci' }],
+    };
+    for (const object of [
+      inNamespace('all', service('web')),
+      inNamespace('all', manifest('v1', 'LimitRange', 'none', { spec: { limits: [] } })),
+      inNamespace('kube-system', manifest('v1', 'Pod', 'api', { spec: { containers } })),
+      manifest(`${rbac}/v1`, 'ClusterRoleBinding', 'ci:admin', admin),
+    ]) {
+      await cluster.client.create(object);
+    }
+
+    const { exitCode, gaps, compliance } = await all.scan();
+    expect([exitCode, gaps]).toMatchObject([0, [{ stage: 'node', type: 'skipped', about: { name: 'node-1' } }]]);
+    expect(commands()).toEqual(Array(5).fill('config'));
+    const audit = async (name: string) => checksIn(await reportOf(cluster.client, 'ConfigAudit', 'all', name));
+    expect(await audit('replicaset-plain')).toContain('AVD-KSV-0001');
+    expect(await audit('replicaset-sudo')).not.toContain('AVD-KSV-0001');
+    expect(await audit('service-web')).toEqual(['ACME-001']);
+    expect(await reportsOf(cluster.client, 'ConfigAudit', 'shop')).toEqual([]);
+    const [binding] = await reportsOf(cluster.client, 'ClusterRbacAssessment');
+    expect(binding.metadata.annotations['trivy-operator.resource.name']).toBe('ci:admin');
+    expect(checksIn(binding)).toEqual(['AVD-KSV-0111']);
+    expect(checksIn(await reportOf(cluster.client, 'InfraAssessment', 'kube-system', 'pod-api')).join()).toMatch(
+      /^(AVD-KCV-\d+,?)+$/,
+    );
+
+    const cis = await reportOf(cluster.client, 'ClusterCompliance', undefined, 'k8s-cis-1.23');
+    const control = (id: string) => cis.status.detailReport.results.find((its: any) => its.id === id);
+    expect(control('1.2.1').status).toBe('PASS');
+    expect(control('5.1.1')).toMatchObject({ status: 'FAIL', checks: [{ target: 'ClusterRoleBinding ci:admin' }] });
+    // The severity filter hides this finding from the workload's report, but not from compliance.
+    expect(await audit('replicaset-plain')).not.toContain('AVD-KSV-0014');
+    expect(compliance[0].controls.find((its: any) => its.id === '1.1')).toMatchObject({ status: 'FAIL', totalFail: 3 });
+    expect(['2.1', '4.2.1', '5.3.2', '3.1.1'].map((id) => control(id).status)).toEqual([
+      ...Array(3).fill('NOT_EXAMINED'),
+      'MANUAL',
+    ]);
+    expect(compliance.map((its: any) => its.controls.length)).toEqual([27, 116, 11, 17]);
+
+    expect(await all.scan()).toMatchObject({ written: 0, compliance });
+    expect(commands()).toEqual([]);
+    await cluster.client.patch(
+      { apiVersion: 'v1', kind: 'Service', namespace: 'all', name: 'web' },
+      { metadata: { labels: { team: 'a' } } },
+    );
+    expect(await all.scan()).toMatchObject({ written: 1, runs: { audit: 1 } });
+    expect(await audit('service-web')).toEqual([]);
+  });
+});
+
+describe('plans', () => {
+  const app = (image: string, container = {}) => ({
+    'web.yaml': deployment('web', { container: { image, ...container } }),
+  });
+  let gate: Awaited<ReturnType<typeof install>>;
+
+  test('--scan tells what a change adds and removes, and a policy can deny it', async () => {
+    const spec = { enabled: ['vulnerability', 'configAudit'] };
+    const when =
+      "has(step.findings) && step.findings.added.exists(f, f.scanner == 'vulnerability' && f.severity == 'CRITICAL')";
+    gate = await install('gate', spec, {
+      ...app(patched.reference),
+      'other.yaml': deployment('other', { container: { image: `${registry.host}/never:scanned` } }),
+      'policy.yaml': policy('no-critical', 'deny', when),
+    });
+    gate.write(app(vulnerable.reference, { securityContext: { readOnlyRootFilesystem: true } }));
+    // The commit's own exception does not count yet.
+    gate.declare({ ...spec, exceptions: [{ id: 'CVE-2099-0001', reason: 'Trust me.', expires: '2999-01-01' }] });
+
+    const { exitCode, stdout } = await gate.run('plan', '--scan', '--format', 'json');
+    const { steps, verdicts } = JSON.parse(stdout);
+    const { added, removed } = steps.find((step: any) => step.target.name === 'web').findings;
+    expect(added.map((its: any) => its.id)).toEqual(['CVE-2099-0001', 'CVE-2099-0002', 'CVE-2099-0003']);
+    expect(removed.map((its: any) => its.id)).toContain('AVD-KSV-0014');
+    expect([exitCode, verdicts]).toMatchObject([4, [{ policy: 'no-critical' }]]);
+    expect(commands().filter((command) => command === 'image')).toHaveLength(2);
+  });
+
+  test('an image that cannot be scanned does not pass', async () => {
+    gate.write(app(`${registry.host}/shop/web:typo`));
+    const { exitCode, stdout } = await gate.run('plan', '--scan');
+    expect([exitCode, stdout]).toEqual([1, expect.stringContaining('Deployment gate/web could not be scanned')]);
+  });
+
+  test('CRDs that exist are left alone, and a running trivy-operator is not competed with', async () => {
+    const crd = await cluster.client.get({
+      apiVersion: 'apiextensions.k8s.io/v1',
+      kind: 'CustomResourceDefinition',
+      name: 'sbomreports.aquasecurity.github.io',
+    });
+    expect(crd?.metadata.generation).toBe(1);
+    expect(crd?.metadata.labels?.['trimtab.dev/installation']).toBeUndefined();
+
+    await createNamespace(cluster.client, 'trivy-system');
+    const metadata = {
+      name: 'operator',
+      namespace: 'trivy-system',
+      labels: { 'app.kubernetes.io/name': 'trivy-operator' },
+    };
+    await cluster.client.create({ ...deployment('operator'), metadata });
+    for (const command of ['plan', 'scan']) {
+      const { exitCode, stdout, stderr } = await gate.run(command);
+      expect([exitCode, stdout + stderr]).toEqual([1, expect.stringContaining('trivy-operator is running')]);
+    }
+  });
+});
