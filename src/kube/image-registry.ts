@@ -34,7 +34,11 @@ export async function resolveDigest(image: string, login?: Login, signal?: Abort
 }
 
 /** Of an image for several platforms, it reads the first for Linux. No layer is fetched until it is asked for. */
-export async function readImage(image: string, login?: Login, signal?: AbortSignal): Promise<{ config: ImageConfig; layers: Layer[] }> {
+export async function readImage(
+  image: string,
+  login?: Login,
+  signal?: AbortSignal,
+): Promise<{ config: ImageConfig; layers: Layer[] }> {
   const ask = repositoryOf(image, login, signal);
   const read = async <T>(path: string): Promise<T> => JSON.parse(String((await ask(path)).body));
 
@@ -57,7 +61,11 @@ function manifestPath(image: string): string {
 }
 
 /** Gives a function that asks for a path below the image's repository, and logs in when it is told to. */
-function repositoryOf(image: string, login?: Login, signal?: AbortSignal): (path: string, method?: 'HEAD') => Promise<Answer> {
+function repositoryOf(
+  image: string,
+  login?: Login,
+  signal?: AbortSignal,
+): (path: string, method?: 'HEAD') => Promise<Answer> {
   const { registry, repository } = parseImage(image);
   const host = new URL(`https://${registry}`);
   // As in containerd, only a registry on loopback is spoken to without TLS.
@@ -78,7 +86,12 @@ function repositoryOf(image: string, login?: Login, signal?: AbortSignal): (path
 }
 
 /** The Authorization header that a 401 asks for. */
-async function answerChallenge({ headers }: Answer, repository: string, login?: Login, signal?: AbortSignal): Promise<string> {
+async function answerChallenge(
+  { headers }: Answer,
+  repository: string,
+  login?: Login,
+  signal?: AbortSignal,
+): Promise<string> {
   const challenge = headers.get('www-authenticate') ?? '';
   const basic = login ? basicAuthorization(login) : '';
   if (!/^bearer/i.test(challenge)) return basic;

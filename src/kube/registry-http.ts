@@ -34,7 +34,11 @@ export function isLoopback({ hostname }: URL): boolean {
 export async function askRegistry(url: URL, { method, headers, signal }: RegistryRequest): Promise<Answer> {
   async function attempt(): Promise<Answer> {
     const deadline = AbortSignal.timeout(20_000);
-    const response = await fetch(url, { method, headers, signal: signal ? AbortSignal.any([signal, deadline]) : deadline });
+    const response = await fetch(url, {
+      method,
+      headers,
+      signal: signal ? AbortSignal.any([signal, deadline]) : deadline,
+    });
     const stream = response.body ? Readable.fromWeb(response.body) : Readable.from([]);
     const body = await readBody(stream, { limit: maxAnswerBytes }).finally(() => stream.destroy());
     if (response.status === 429 || response.status >= 500) throw new Error(`it answered ${response.status}`);
