@@ -24,7 +24,8 @@ export async function startSandbox({ pools, securityPolicies }: SandboxOptions):
   const [{ project, region }] = securityPolicies;
   const nodes = Object.entries(pools).flatMap(([pool, size]) =>
     Array.from({ length: size }, (_, index): SandboxNode => {
-      const instance = compute.resources.addInstance({ project, zone: `${region}-b`, name: `${pool}-${index + 1}` });
+      const zone = `${region}-${'bcd'[index % 3]}`;
+      const instance = compute.resources.addInstance({ project, zone, name: `${pool}-${index + 1}` });
       const { metadata, spec } = nodeOf(instance, { pool, 'cloud.google.com/gke-nodepool': pool });
       return { ...metadata, ...(spec as { providerID: string }) };
     }),

@@ -50,7 +50,7 @@ test('runs a command against the sandbox, and ends with its status', async () =>
   const result = await trimtab(['sandbox', '--', 'sh', '-c', script, await pinnedProgramPath('kubectl')], {
     env: { TMPDIR: temporary.path },
   });
-  expect(result).toMatchObject({ exitCode: 7, stdout: 'node/game-1\nnode/game-2\n' });
+  expect(result).toMatchObject({ exitCode: 7, stdout: 'node/game-1\nnode/game-2\nnode/game-3\n' });
   expect(readdirSync(temporary.path)).toEqual([]);
 });
 

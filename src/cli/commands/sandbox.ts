@@ -11,12 +11,12 @@ export function addSandboxCommands(program: Command): void {
     .argument('[command...]', 'run this against the sandbox, then stop; put -- before it')
     .option(
       '--pool <name=size>',
-      'a pool of Nodes, labelled pool=NAME; repeatable (default: system=1, game=2)',
+      'a pool of Nodes, labelled pool=NAME; repeatable (default: web=1, game=3)',
       collect,
     )
     .option(
       '--security-policy <url>',
-      'a Cloud Armor policy that exists in the stand-in; repeatable (default: projects/acme/regions/europe-west1/securityPolicies/edge)',
+      'a Cloud Armor policy that exists in the stand-in; repeatable (default: edge and strict, in projects/acme/regions/europe-west1)',
       collect,
     )
     .action(async (words, flags) => (await import('../actions/sandbox.ts')).sandbox(words, flags));

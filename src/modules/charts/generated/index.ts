@@ -1,0 +1,34 @@
+import { refOf } from '../../../model/object.ts';
+import type { ObserveContext } from '../../../planner/module.ts';
+import { isReleaseHook } from '../hooks.ts';
+import type { Item } from '../items.ts';
+import type { Prepared } from '../render.ts';
+import type { Revision } from '../revision.ts';
+import { isHashOutdated } from './hashes.ts';
+import { type Settled, settle } from './settle.ts';
+
+/** Changes the items so that what the chart generates anew in each render stays as it is in the cluster. */
+export async function keepGenerated(
+  release: Prepared,
+  items: Item[],
+  { revision, last }: { revision: Revision; last?: Revision },
+  context: ObserveContext,
+): Promise<Settled> {
+  const varying = items.filter((item) => item.again && (!item.events || isReleaseHook(item)));
+  const [remembered = {}] = await Promise.all([
+    context.outputs(release.id),
+    ...varying.map(async (item) => {
+      item.live = await context.live.get(refOf(item.object));
+    }),
+  ]);
+  const isUnchanged = remembered.change === revision.change;
+  const { outputs, isNew, replaced } = await settle(varying, {
+    task: release.id,
+    remembered,
+    isUnchanged,
+    isUpgrade: revision.event === 'upgrade',
+    regenerate: Object.keys(revision.regenerate).filter((name) => last && revision.regenerate[name] !== last.regenerate[name]),
+    isOutdated: (fresh, kept) => isHashOutdated(release.values.given, fresh, kept),
+  });
+  return { outputs: { ...outputs, change: revision.change }, isNew: isNew || !isUnchanged, replaced };
+}

@@ -1,0 +1,128 @@
+import { digestText } from '../../../model/digest.ts';
+import { describe, isSecret, refOf } from '../../../model/object.ts';
+import { type Outputs, outputOf } from '../../../model/output.ts';
+import type { Item } from '../items.ts';
+import { type GeneratedField, generatedFields } from './fields.ts';
+import { bcryptHash, fill, isReordering, match, type Pattern, patternOf, search } from './pattern.ts';
+
+export interface Circumstances {
+  /** The task whose outputs remember the generated values. */
+  task: string;
+  remembered: Outputs;
+  /** The chart and its values are those that `remembered` was made for. */
+  isUnchanged: boolean;
+  /** An installed release is changing, so its pods roll if the chart says so. */
+  isUpgrade: boolean;
+  /** The Secrets whose generated values are to be made anew. */
+  regenerate: string[];
+  /** Whether the first hash is of a password from the values, and the second is not of that password. */
+  isOutdated(freshHash: string, keptHash: string): Promise<boolean>;
+}
+
+export interface Settled {
+  /** What to remember from now on. */
+  outputs: Outputs;
+  /** Some object takes a value that is not remembered yet. */
+  isNew: boolean;
+  /** The fields in which a generated value that may be in use gets replaced. */
+  replaced: string[];
+}
+
+interface Slot extends GeneratedField {
+  item: Item;
+  id: string;
+  pattern: Pattern;
+  /** The value in use: the live one, else the remembered one. */
+  previous?: string;
+  remembered?: string;
+}
+
+/** Checksums, timestamps and random words whose purpose is to roll the pods when the release changes. */
+const rolloutTrigger = /\/template\/metadata\/(annotations|labels)\//;
+
+/**
+ * Gives every generated field of the items the value that it already has. A value that the chart uses in several
+ * places is the same in all of them, and one that is new becomes an output of the task.
+ */
+export async function settle(items: Item[], circumstances: Circumstances): Promise<Settled> {
+  const slots = items.flatMap((item) => slotsOf(item, circumstances.remembered));
+  const inUse = valuesInUse(slots);
+  const renewed = await valuesToRenew(slots, inUse, circumstances);
+  const settled: Settled = { outputs: {}, isNew: false, replaced: [] };
+  for (const slot of slots) {
+    const { text, losesValue } = choose(slot, inUse, renewed, circumstances);
+    const value = slot.encode(text);
+    settled.outputs[slot.id] = value;
+    if (losesValue) settled.replaced.push(`${slot.path.slice(1)} of ${describe(refOf(slot.item.object))}`);
+    const isRemembered = text === slot.remembered;
+    // Until the write has happened, the next plan must not take the superseded value for the one in use.
+    if (slot.live !== undefined && slot.live !== text) settled.outputs[`${slot.id}.supersedes`] = slot.live;
+    settled.isNew ||= text !== slot.live && !isRemembered;
+    slot.set(text === slot.live ? value : outputOf(circumstances.task, slot.id));
+  }
+  return settled;
+}
+
+function slotsOf(item: Item, outputs: Outputs): Slot[] {
+  if (!item.again) return [];
+  return generatedFields(item.object, item.again, item.live).map((field) => {
+    const id = digestText(`${item.key} ${field.path}`).slice(0, 16);
+    const stored = outputs[id];
+    const isEncoded = field.encode('x') !== 'x';
+    const remembered = stored && isEncoded ? Buffer.from(stored, 'base64').toString('latin1') : stored;
+    const previous = field.live === outputs[`${id}.supersedes`] ? remembered : (field.live ?? remembered);
+    return { ...field, item, id, remembered, previous, pattern: patternOf(field.first, field.second) };
+  });
+}
+
+/** For each value of this render, the one that is in use in its place. Secrets are asked first. */
+function valuesInUse(slots: Slot[]): Map<string, string> {
+  const inUse = new Map<string, string>();
+  const ranked = slots.toSorted((a, b) => rank(a) - rank(b));
+  for (const find of [match, search]) {
+    for (const { pattern, previous } of ranked) {
+      if (previous === undefined || pattern.generated.every((fresh) => inUse.has(fresh))) continue;
+      for (const [gap, value] of (find(pattern, previous) ?? []).entries()) {
+        const fresh = pattern.generated[gap] as string;
+        if (value !== undefined && !inUse.has(fresh)) inUse.set(fresh, value);
+      }
+    }
+  }
+  return inUse;
+}
+
+function rank({ item, live }: Slot): number {
+  return (live === undefined ? 2 : 0) + (isSecret(item.object) ? 0 : 1);
+}
+
+async function valuesToRenew(slots: Slot[], inUse: Map<string, string>, circumstances: Circumstances): Promise<Set<string>> {
+  const { isUnchanged, isUpgrade, regenerate, isOutdated } = circumstances;
+  if (isUnchanged) return new Set();
+  const valuesOf = (chosen: (slot: Slot) => boolean): string[] => slots.filter(chosen).flatMap(({ pattern }) => pattern.generated);
+  const credentials = new Set(valuesOf(({ path }) => !rolloutTrigger.test(path)));
+  const renewed = new Set([
+    ...valuesOf(({ item: { object } }) => isSecret(object) && regenerate.includes(object.metadata.name)),
+    ...valuesOf(() => isUpgrade).filter((value) => !credentials.has(value)),
+  ]);
+  for (const [fresh, kept] of inUse) {
+    const [freshHash, keptHash = ''] = [fresh, kept].map((text) => bcryptHash.exec(text)?.[0]);
+    if (freshHash && (await isOutdated(freshHash, keptHash))) renewed.add(fresh);
+  }
+  return renewed;
+}
+
+function choose(
+  { first, second, previous, remembered, pattern }: Slot,
+  inUse: Map<string, string>,
+  renewed: Set<string>,
+  { isUnchanged }: Circumstances,
+): { text: string; losesValue?: boolean } {
+  if (isReordering(first, second)) return { text: previous && isReordering(first, previous) ? previous : first };
+  const own = previous === undefined ? undefined : match(pattern, previous);
+  const values = pattern.generated.map((fresh, gap) => (renewed.has(fresh) ? fresh : (own?.[gap] ?? inUse.get(fresh))));
+  const isComplete = values.every((value) => value !== undefined);
+  // The text around the values was edited by hand, or is a time that the pattern does not foresee.
+  if (!own && isUnchanged && remembered !== undefined && (previous === remembered || !isComplete)) return { text: remembered };
+  const text = fill(pattern, values.map((value, gap) => value ?? (pattern.generated[gap] as string)));
+  return { text, losesValue: previous !== undefined && !isComplete };
+}

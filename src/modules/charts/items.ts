@@ -1,0 +1,73 @@
+import { posix } from 'node:path';
+import { digestText } from '../../model/digest.ts';
+import { parseJson } from '../../model/json.ts';
+import { annotations } from '../../model/names.ts';
+import { type KindRef, type KubeObject, keyOf, refOf } from '../../model/object.ts';
+import type { Position } from '../../model/problem.ts';
+import { archiveName } from './chart/archive.ts';
+import { fill, patternOf } from './generated/pattern.ts';
+import type { Prepared, Rendered } from './render.ts';
+
+/** An object of a release. */
+export interface Item {
+  key: string;
+  object: KubeObject;
+  again?: KubeObject;
+  live?: KubeObject;
+  position: Position;
+  sensitive?: boolean;
+  /** It comes from a crds/ folder. */
+  isDefinition: boolean;
+  /** The events that it is a hook for. */
+  events?: string[];
+}
+
+export interface Naming {
+  isNamespaced(kind: KindRef): boolean;
+  /** Identifies the chart and values that are being released. */
+  change: string;
+}
+
+export function itemsOf(release: Prepared, rendered: Rendered[], { isNamespaced, change }: Naming): Item[] {
+  const renames = generatedNames(rendered, release.id, change);
+  const objectOf = (json: string): KubeObject => {
+    const object = parseJson<KubeObject>(renames.reduce((text, [from, to]) => text.replaceAll(from, to), json));
+    if (isNamespaced(object)) object.metadata.namespace ||= release.namespace;
+    else delete object.metadata.namespace;
+    return object;
+  };
+  return rendered.map(({ json, again, template, sensitive }) => {
+    const object = objectOf(json);
+    const isDefinition = /^(charts\/[^/]+\/)*crds\//.test(template);
+    if (isDefinition || helmList(object, 'resource-policy')?.includes('keep')) {
+      object.metadata.annotations = { [annotations.prune]: 'false', ...object.metadata.annotations };
+    }
+    const position = release.chart.files.has(template) && !release.chart.files.has(archiveName) && !template.startsWith('charts/')
+      ? { file: posix.join(release.spec.chart, template) }
+      : release.declaration.position;
+    const events = isDefinition ? undefined : helmList(object, 'hook');
+    return { key: keyOf(refOf(object)), object, again: again ? objectOf(again) : undefined, position, sensitive, isDefinition, events };
+  });
+}
+
+export function helmList({ metadata }: KubeObject, annotation: string): string[] | undefined {
+  return metadata.annotations?.[`helm.sh/${annotation}`]?.split(',').map((word) => word.trim().toLowerCase());
+}
+
+export function runsToCompletion({ kind }: KindRef): boolean {
+  return kind === 'Job' || kind === 'Pod';
+}
+
+/** A generated name becomes a fixed one, also where others refer to it. A Job gets a new one for each change. */
+function generatedNames(rendered: Rendered[], release: string, change: string): [from: string, to: string][] {
+  return rendered.flatMap(({ json, again, template }) => {
+    if (!again) return [];
+    const [first, second] = [parseJson<KubeObject>(json), parseJson<KubeObject>(again)];
+    const names = [first.metadata.name, second.metadata.name] as const;
+    if (names[0] === names[1]) return [];
+    const pattern = patternOf(...names);
+    const seed = digestText([release, template, ...pattern.fixed, runsToCompletion(first) ? change : ''].join(' '));
+    const name = fill(pattern, pattern.generated.map(({ length }) => `x${seed}`.slice(0, Math.max(length, 5))));
+    return names.map((from): [string, string] => [from, name]);
+  });
+}

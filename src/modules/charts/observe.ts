@@ -1,0 +1,101 @@
+import { ApiError, ConnectionError } from '../../kube/api-error.ts';
+import { digestOf } from '../../model/digest.ts';
+import { parseJson } from '../../model/json.ts';
+import { describe, type KubeObject, refOf } from '../../model/object.ts';
+import { type Problem, TrimtabError } from '../../model/problem.ts';
+import type { ObserveContext } from '../../planner/module.ts';
+import { isState, scopeFilter, scopeProblem, stateProblem } from '../../planner/scope.ts';
+import { SourceError } from '../../source/source-error.ts';
+import { firstStart } from './adoption.ts';
+import { Capabilities } from './capabilities.ts';
+import type { Settled } from './generated/settle.ts';
+import { isReleaseHook } from './hooks.ts';
+import { type Item, itemsOf } from './items.ts';
+import { prepare, problemWith } from './prepare.ts';
+import { type Release, releasesOf } from './release.ts';
+import { type Prepared, type Rendered, render } from './render.ts';
+import { nextRevision, type Revision, recordedRevision, startAfter } from './revision.ts';
+
+export interface ObservedRelease extends Prepared {
+  items: Item[];
+  /** Absent while the release needs no record: its objects are then all there is to it. */
+  revision?: Revision;
+  /** Absent when the chart generates nothing. */
+  generated?: Settled;
+}
+
+export interface Observed {
+  releases: ObservedRelease[];
+  problems: Problem[];
+}
+
+export async function observe(context: ObserveContext): Promise<Observed> {
+  const { files, live, settings, signal } = context;
+  const access = { download: true, secrets: { live, namespace: settings.namespace }, signal };
+  const problems: Problem[] = [];
+  const each = async <T extends Release, U>(releases: T[], work: (release: T) => Promise<U>): Promise<U[]> => {
+    const results = await Promise.allSettled(releases.map(work));
+    return results.flatMap((result, index) => {
+      if (result.status === 'fulfilled') return [result.value];
+      const isOutage = result.reason instanceof ApiError || result.reason instanceof ConnectionError;
+      problems.push(problemWith(releases[index] as T, result.reason, isOutage));
+      return [];
+    });
+  };
+
+  const served = Capabilities.of(await live.discovery(), context.manifests);
+  const prepared = await each(releasesOf(context), (release) => prepare(release, files, access));
+  const first = await each(prepared, (release) => observeRelease(release, served, context));
+  const releases = await each(first, async (release) => {
+    // As in Helm, a chart sees the kinds of its crds/ folder, but not those of its templates.
+    const visible = first.flatMap((other) => other.items.filter((item) => item.isDefinition || other !== release));
+    const coming = served.with(visible.map(({ object }) => object));
+    return coming === served ? release : observeRelease(release, coming, context);
+  });
+  return { releases, problems };
+}
+
+async function observeRelease(release: Prepared, capabilities: Capabilities, context: ObserveContext): Promise<ObservedRelease> {
+  const { chart, values, spec, traits } = release;
+  const change = (values.redacted ? context.keyedDigest : digestOf)([chart.digest, values.given, spec.regenerate ?? {}]);
+  const itemsAs = (asUpgrade: boolean): Promise<Item[]> => renderItems(release, { capabilities, change, asUpgrade }, context);
+  const last = recordedRevision(context.records, release.id);
+
+  let revision = last && last.change !== change ? nextRevision(release, last, startAfter(last, context), change) : last;
+  let items = await itemsAs(revision?.asUpgrade ?? false);
+  if (!revision && (traits.tellsUpgrades || spec.dependsOn?.length || items.some((item) => item.again || isReleaseHook(item)))) {
+    revision = nextRevision(release, undefined, await firstStart(release, items, context), change);
+    if (revision.asUpgrade && traits.tellsUpgrades) items = await itemsAs(true);
+  }
+  if (!revision || !items.some(({ again }) => again)) return { ...release, items, revision };
+  const { keepGenerated } = await import('./generated/index.ts');
+  return { ...release, items, revision, generated: await keepGenerated(release, items, { revision, last }, context) };
+}
+
+async function renderItems(
+  release: Prepared,
+  { capabilities, change, asUpgrade }: { capabilities: Capabilities; change: string; asUpgrade: boolean },
+  { settings, signal }: ObserveContext,
+): Promise<Item[]> {
+  const renderAs = (asUpgrade: boolean): Promise<Rendered[]> =>
+    render(release, { kubeVersion: capabilities.kubeVersion, apiVersions: capabilities.apiVersions, asUpgrade, signal });
+  const rendered = await renderAs(asUpgrade).catch((error) => {
+    // Many charts refuse an upgrade in which `lookup` finds no password. We keep their passwords ourselves.
+    if (asUpgrade && release.traits.tellsUpgrades && error instanceof TrimtabError && /^helm failed/.test(error.message)) return renderAs(false);
+    throw error;
+  });
+  const definitions = rendered.filter(({ json }) => json.includes('"CustomResourceDefinition"'));
+  const known = capabilities.with(definitions.map(({ json }) => parseJson<KubeObject>(json)));
+  const items = itemsOf(release, rendered, { isNamespaced: (kind) => known.isNamespaced(kind), change }).filter(
+    (item) => !item.events || !item.events.some((event) => event.startsWith('test')),
+  );
+  // Hooks are no objects of the plan, so the planner would not check them; and nothing outside may even be read.
+  const isInScope = scopeFilter(settings);
+  for (const { object, position, isDefinition } of items.filter((item) => !item.events || isReleaseHook(item))) {
+    const ref = refOf(object);
+    if (isInScope(ref) && !isState(ref)) continue;
+    const { message, remedy } = isState(ref) ? stateProblem(ref, position) : scopeProblem(ref, settings, position);
+    throw new SourceError(message, position, isDefinition ? `Set "crds: skip", and install ${describe(ref)} by other means.` : remedy);
+  }
+  return items;
+}

@@ -1,0 +1,33 @@
+import { canonicalJson } from '../../model/json.ts';
+import { refOf } from '../../model/object.ts';
+import type { Manifest } from '../../model/repository.ts';
+import type { Declared } from '../../planner/module.ts';
+import type { Documents } from '../../source/documents.ts';
+import { ChartUnavailable } from './chart/pull.ts';
+import { isReleaseHook } from './hooks.ts';
+import { itemsOf } from './items.ts';
+import { noticeAbout, prepare, problemWith } from './prepare.ts';
+import { releasesOf } from './release.ts';
+import { render } from './render.ts';
+
+/** Renders as for an install with helm's own idea of a cluster. Which kinds have namespaces is not known here. */
+export async function renderOffline(declared: Declared, { download }: { download: boolean }): Promise<Documents> {
+  const documents: Documents = { manifests: [], problems: [], notices: [] };
+  const manifests = new Map<string, Manifest>();
+  for (const release of releasesOf(declared)) {
+    try {
+      const prepared = await prepare(release, declared.files, { download });
+      const items = itemsOf(prepared, await render(prepared, { apiVersions: [] }), { isNamespaced: () => true, change: '' });
+      for (const item of items.filter((item) => !item.events || isReleaseHook(item))) {
+        const { object, position, sensitive, key } = item;
+        const manifest = { ...refOf(object), json: canonicalJson(object), position, locate: () => position, sensitive };
+        // Releases may share a CRD, and a chart may have one hook for installs and another of that name for upgrades.
+        manifests.set(item.isDefinition ? object.metadata.name : item.events ? key : String(manifests.size), manifest);
+      }
+    } catch (error) {
+      if (download || !(error instanceof ChartUnavailable)) documents.problems.push(problemWith(release, error));
+      else documents.notices.push(noticeAbout(release, `It was not rendered. ${error.message}`));
+    }
+  }
+  return { ...documents, manifests: [...manifests.values()] };
+}

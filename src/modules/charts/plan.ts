@@ -1,0 +1,136 @@
+import type { Gate } from '../../model/health.ts';
+import { type Json, sameJson } from '../../model/json.ts';
+import { keyOf, refOf } from '../../model/object.ts';
+import type { Need, Risk } from '../../model/plan.ts';
+import type { Notice } from '../../model/problem.ts';
+import type { DesiredObject, ModulePlan, PlanContext, Task } from '../../planner/module.ts';
+import { isDefinition } from './capabilities.ts';
+import { hookTasks } from './hooks.ts';
+import type { Item } from './items.ts';
+import type { Observed, ObservedRelease } from './observe.ts';
+import { noticeAbout } from './prepare.ts';
+import { releasesOf } from './release.ts';
+import { type Revision, recordedRevision } from './revision.ts';
+
+export interface RevisionInput {
+  type: 'revision';
+  revision: Revision;
+}
+
+interface ReleasePlan {
+  objects: DesiredObject[];
+  tasks: Task[];
+}
+
+const need = (step: string, gate: Gate = 'applied'): Need => ({ step, gate });
+const lastOf = (tasks: Task[]): Need[] => tasks.slice(-1).map(({ id }) => need(id));
+
+export function plan(context: PlanContext, observed: Observed): ModulePlan {
+  const releases = withoutSharedDefinitions(observed.releases, context);
+  const plans = new Map<ObservedRelease, ReleasePlan>();
+  const planOf = (release: ObservedRelease): ReleasePlan => {
+    const before = releases.filter(({ declaration }) => release.spec.dependsOn?.includes(declaration.name));
+    const needs = before.flatMap((other) => [...needsOn(other.items, 'healthy'), ...lastOf(planOf(other).tasks)]);
+    if (!plans.has(release)) plans.set(release, planRelease(release, needs, context));
+    return plans.get(release) as ReleasePlan;
+  };
+  const known = releases.filter((release) => areDependenciesKnown(release, releases)).map(planOf);
+  return {
+    objects: known.flatMap(({ objects }) => objects),
+    tasks: known.flatMap(({ tasks }) => tasks),
+    // Which objects belong to a release that could not be rendered is not known, so none is pruned.
+    retain: observed.problems.length > 0 ? unlisted(known, context) : [],
+    ...leftovers(context),
+    problems: observed.problems,
+    notices: releases.flatMap((release) => noticesOf(release, context)),
+  };
+}
+
+function planRelease(release: ObservedRelease, dependencies: Need[], context: PlanContext): ReleasePlan {
+  const { id, items, revision, spec, namespace } = release;
+  const listed = items.filter(({ events }) => !events);
+  const desired = ({ object, position, sensitive }: Item, needs: Need[]): DesiredObject => ({ object, position, sensitive, needs, asManifest: true });
+  if (!revision) return { objects: listed.map((item) => desired(item, [])), tasks: [] };
+
+  // Hooks may need these, so they cannot wait for hooks.
+  const isGround = (item: Item): boolean => item.isDefinition || item.object.kind === 'Namespace';
+  const declaresNamespace = context.manifests.some(({ kind, name }) => kind === 'Namespace' && name === namespace);
+  const ground = [...needsOn(listed.filter(isGround), 'healthy'), ...(declaresNamespace ? [need(`Namespace/${namespace}`)] : [])];
+  const pre = hookTasks(release, revision, 'pre', [need(id), ...ground]);
+  const post = hookTasks(release, revision, 'post', [need(id), ...lastOf(pre), ...needsOn(listed, spec.postHooksAfter ?? 'applied')]);
+
+  const last = recordedRevision(context.records, id);
+  const isRecorded = last?.number === revision.number;
+  const hooks = [...pre, ...post].filter((hook) => !isRecorded || revision.hooks.includes(hook.id));
+  const earlierHooks = revision.earlierHooks.filter((hook) => context.journal(hook));
+  const start = revisionTask(release, { ...revision, hooks: hooks.map((hook) => hook.id), earlierHooks }, last);
+  return {
+    objects: listed.map((item) => desired(item, isGround(item) ? [] : [need(id), ...lastOf(pre)])),
+    tasks: [...(!isRecorded || release.generated?.isNew ? [{ ...start, needs: dependencies }] : []), ...hooks],
+  };
+}
+
+function revisionTask({ id, name, namespace, declaration, generated }: ObservedRelease, revision: Revision, last?: Revision): Task {
+  const input: RevisionInput = { type: 'revision', revision };
+  const regenerated = Object.keys(revision.regenerate).filter((key) => last && last.regenerate[key] !== revision.regenerate[key]);
+  const risks = [
+    ...regenerated.map((secret) => `the generated values of Secret ${secret} are made anew`),
+    ...(generated?.replaced ?? []).map((field) => `the generated value in ${field} cannot be found again, and is made anew`),
+  ].map((detail): Risk => ({ type: 'irreversible', detail }));
+  return {
+    id,
+    action: 'run',
+    target: { kind: 'HelmChart', namespace, name },
+    position: declaration.position,
+    summary: last?.number === revision.number ? 'generate values' : `${revision.event} as revision ${revision.number}`,
+    risks,
+    input: input as unknown as Json,
+    observed: generated?.outputs,
+    sensitive: generated !== undefined,
+  };
+}
+
+function needsOn(items: Item[], gate: Gate): Need[] {
+  return items.filter(({ events }) => !events).map(({ key }) => need(key, gate));
+}
+
+function areDependenciesKnown({ spec }: ObservedRelease, releases: ObservedRelease[]): boolean {
+  return (spec.dependsOn ?? []).every((name) =>
+    releases.some((other) => other.declaration.name === name && areDependenciesKnown(other, releases)),
+  );
+}
+
+/** Two releases of one chart have the same crds/, and a repository may keep its own copy. */
+function withoutSharedDefinitions(releases: ObservedRelease[], { manifests }: PlanContext): ObservedRelease[] {
+  const own = new Set(manifests.filter(isDefinition).map(({ name }) => name));
+  const all = releases.flatMap(({ items }) => items.filter((item) => item.isDefinition));
+  const isCopy = (item: Item): boolean =>
+    own.has(item.object.metadata.name) || all.find(({ key, object }) => key === item.key && sameJson(object, item.object)) !== item;
+  return releases.map((release) => ({ ...release, items: release.items.filter((item) => !item.isDefinition || !isCopy(item)) }));
+}
+
+function unlisted(plans: ReleasePlan[], { inventory }: PlanContext): string[] {
+  const listed = new Set(plans.flatMap(({ objects }) => objects.map(({ object }) => keyOf(refOf(object)))));
+  return [...inventory].filter((key) => !listed.has(key));
+}
+
+/** What the state still holds of earlier revisions, and of releases that are no longer declared. */
+function leftovers(context: PlanContext): Pick<ModulePlan, 'forget' | 'dropRecords'> {
+  const declared = new Set(releasesOf(context).map(({ id }) => id));
+  const ids = [...context.records.keys()];
+  const forget = ids.flatMap((id) => {
+    const { hooks, earlierHooks } = recordedRevision(context.records, id) as Revision;
+    return declared.has(id) ? earlierHooks.filter((hook) => context.journal(hook)) : [id, ...hooks, ...earlierHooks];
+  });
+  return { forget, dropRecords: ids.filter((id) => !declared.has(id)) };
+}
+
+function noticesOf(release: ObservedRelease, { records }: PlanContext): Notice[] {
+  const { traits, items, revision, id } = release;
+  const isNew = revision !== undefined && !records.has(id);
+  return [
+    traits.schemaLeadsOutside && 'The values are not checked: values.schema.json is malformed or refers to other files or URLs.',
+    isNew && revision.event === 'adopt' && 'It is installed already, so no hooks run.',
+    isNew && items.some(({ events }) => events?.some((event) => event.endsWith('-delete'))) && 'Its delete hooks will never run.',
+  ].flatMap((message) => (message ? [noticeAbout(release, message)] : []));
+}

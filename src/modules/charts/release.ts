@@ -1,0 +1,93 @@
+import semver from 'semver';
+import type { HelmChart } from '../../generated/helm-chart.ts';
+import { invalid, type Problem } from '../../model/problem.ts';
+import type { Declaration } from '../../model/repository.ts';
+import { didYouMean } from '../../model/suggestion.ts';
+import type { Declared } from '../../planner/module.ts';
+
+/** A HelmChart with its defaults filled in. */
+export interface Release {
+  declaration: Declaration<HelmChart>;
+  spec: HelmChart['spec'];
+  name: string;
+  /** Empty only in a release that `checkReleases` refuses. */
+  namespace: string;
+  /** Names its record and starts its tasks' ids. As in Helm, name and namespace identify a release. */
+  id: string;
+}
+
+export function releasesOf({ declarations, settings }: Declared): Release[] {
+  return (declarations as unknown as Declaration<HelmChart>[]).map((declaration) => {
+    const { spec, metadata } = declaration.value;
+    const name = spec.releaseName ?? metadata.name;
+    const namespace = spec.namespace ?? metadata.namespace ?? settings.defaultNamespace ?? '';
+    return { declaration, spec, name, namespace, id: `HelmChart/${namespace}/${name}` };
+  });
+}
+
+export function isRemote({ chart, repository }: Release['spec']): boolean {
+  return repository !== undefined || chart.includes('://');
+}
+
+export function isExactVersion(version: string | undefined): version is string {
+  return semver.valid(version) !== null;
+}
+
+export function checkReleases(releases: Release[]): Problem[] {
+  return releases.flatMap((release) =>
+    [...originFlaws(release.spec), ...identityFlaws(release, releases), ...dependencyFlaws(release, releases)].map(
+      ([field, message, remedy]) => invalid(message, release.declaration.locate(['spec', field]), remedy),
+    ),
+  );
+}
+
+type Flaw = [field: keyof Release['spec'], message: string, remedy?: string];
+
+function* originFlaws(spec: Release['spec']): Iterable<Flaw> {
+  const { chart, repository, version } = spec;
+  if (!isRemote(spec)) {
+    for (const field of ['digest', 'plainHttp', 'secretRef'] as const) {
+      if (field in spec) yield [field, `${field} has no meaning for a local chart.`, 'Remove it, or set repository.'];
+    }
+    return;
+  }
+  const field = repository ? 'repository' : 'chart';
+  const url = repository ?? chart;
+  if (!URL.canParse(url) || !(repository ? /^(https?|oci):\/\// : /^oci:\/\//).test(url)) {
+    const remedy = 'Write "chart: oci://HOST/PATH", or "chart: NAME" with "repository: https://HOST/PATH".';
+    yield [field, `${field} is not a URL that charts come from.`, remedy];
+  } else if (new URL(url).username || new URL(url).password) {
+    yield [field, 'The URL holds credentials.', 'Put them in a Secret, and name it in secretRef.'];
+  }
+  if (repository && !/^\w[-\w./]*$/.test(chart)) {
+    yield ['chart', "With a repository, chart is the chart's name.", 'Write only the name, or remove repository.'];
+  }
+  if (!isExactVersion(version)) {
+    yield ['version', 'A remote chart needs an exact version.', 'Write it like "version: 1.2.3", with no range.'];
+  }
+}
+
+function* identityFlaws(release: Release, releases: Release[]): Iterable<Flaw> {
+  if (!release.namespace) {
+    yield ['namespace', 'The release has no namespace.', "Set namespace, or the Installation's defaultNamespace."];
+  }
+  const first = releases.find(({ id }) => id === release.id) ?? release;
+  if (first !== release) {
+    const message = `The HelmChart ${first.declaration.name} is also the release ${release.namespace}/${release.name}.`;
+    yield ['releaseName', message, 'Give one of them another releaseName or namespace.'];
+  }
+}
+
+function* dependencyFlaws({ spec, declaration }: Release, releases: Release[]): Iterable<Flaw> {
+  const names = releases.map((release) => release.declaration.name);
+  for (const name of spec.dependsOn ?? []) {
+    if (!names.includes(name)) yield ['dependsOn', `There is no HelmChart "${name}".`, didYouMean(name, names)];
+  }
+  const paths = new Map([[declaration.name, [declaration.name]]]);
+  for (const [name, path] of paths) {
+    for (const next of releases[names.indexOf(name)]?.spec.dependsOn ?? []) {
+      if (next === declaration.name) yield ['dependsOn', `The charts form a cycle: ${[...path, next].join(' -> ')}.`];
+      if (!paths.has(next)) paths.set(next, [...path, next]);
+    }
+  }
+}

@@ -1,0 +1,135 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { canonicalJson } from '../../model/json.ts';
+import { isSecret } from '../../model/object.ts';
+import { TrimtabError } from '../../model/problem.ts';
+import type { Manifest } from '../../model/repository.ts';
+import { readCache, writeCache } from '../../source/cache.ts';
+import { readDocuments } from '../../source/documents.ts';
+import { RenderFailed } from '../../source/renderer.ts';
+import type { Chart } from './chart/load.ts';
+import { type Template, withTemplate } from './chart/template.ts';
+import type { Traits } from './chart/traits.ts';
+import type { Release } from './release.ts';
+import type { Values } from './values.ts';
+
+/** A release with everything read that rendering it takes. */
+export interface Prepared extends Release {
+  chart: Chart;
+  traits: Traits;
+  values: Values;
+}
+
+export interface RenderOptions {
+  kubeVersion?: string;
+  apiVersions: string[];
+  asUpgrade?: boolean;
+  signal?: AbortSignal;
+}
+
+export interface Rendered {
+  json: string;
+  /** The same object from a second run, where that differs: the differences are what the chart generates. */
+  again?: string;
+  /** The chart's file that it comes from, such as `templates/web.yaml`. */
+  template: string;
+  /** It would be otherwise if the decrypted values were. */
+  sensitive?: boolean;
+}
+
+type Document = Manifest & { template: string };
+
+export async function render(release: Prepared, options: RenderOptions): Promise<Rendered[]> {
+  const { chart, values } = release;
+  const args = argumentsFor(release, options);
+  const key = values.redacted ? undefined : `helm render ${chart.digest} ${canonicalJson([args, values.given])}`;
+  const cached = key && readCache<Rendered[]>(key);
+  if (cached) return cached;
+
+  return withTemplate(chart, { args, signal: options.signal }, async (template) => {
+    const { first, second, redacted } = await run(release, template);
+    const documents = await read(first, release);
+    const twins = first === second ? documents : await read(second, release);
+    if (String(documents.map(({ kind }) => kind)) !== String(twins.map(({ kind }) => kind))) {
+      throw new TrimtabError('The chart renders other objects each time.', 'Set the values that it chooses at random.');
+    }
+    const independent = new Set((redacted ? await read(redacted, release).catch(() => []) : []).map(({ json }) => json));
+    const rendered = documents.map(({ json, template }, index): Rendered => {
+      const again = twinOf(documents[index] as Document, twins, index);
+      return { json, template, again: again === json ? undefined : again, sensitive: values.redacted && !independent.has(json) };
+    });
+    // What a chart generates may be a credential wherever it lands.
+    if (key && first === second && !documents.some(isSecret)) writeCache(key, rendered);
+    return rendered;
+  });
+}
+
+/** By name, since a template may emit its objects in any order; by place where the name itself is generated. */
+function twinOf({ kind, namespace, name }: Document, twins: Document[], index: number): string | undefined {
+  const named = twins.filter((twin) => twin.kind === kind && twin.namespace === namespace && twin.name === name);
+  return (named.length === 1 ? named[0] : twins[index])?.json;
+}
+
+function argumentsFor({ name, namespace, spec, traits }: Prepared, options: RenderOptions): string[] {
+  const apiVersions = new Set([...options.apiVersions, ...(spec.apiVersions ?? [])]);
+  return [
+    name,
+    `--namespace=${namespace}`,
+    '--skip-tests',
+    ...(spec.crds === 'skip' ? [] : ['--include-crds']),
+    ...(options.asUpgrade && traits.tellsUpgrades ? ['--is-upgrade'] : []),
+    ...(traits.schemaLeadsOutside ? ['--skip-schema-validation'] : []),
+    ...(options.kubeVersion ? [`--kube-version=${options.kubeVersion}`] : []),
+    ...[...apiVersions].sort().map((version) => `--api-versions=${version}`),
+  ];
+}
+
+async function run({ values, traits }: Prepared, template: Template): Promise<Record<'first' | 'second' | 'redacted', string>> {
+  const running = template(values.given);
+  const [first, second, redacted] = await Promise.allSettled([
+    running,
+    traits.usesClock ? running.then(() => sleep(1000)).then(() => template(values.given, anotherDay())) : template(values.given),
+    values.redacted ? template(values.redacted) : '',
+  ]);
+  if (first.status === 'fulfilled' && second.status === 'fulfilled') {
+    return { first: first.value, second: second.value, redacted: redacted.status === 'fulfilled' ? redacted.value : '' };
+  }
+  const { reason } = (first.status === 'rejected' ? first : second) as PromiseRejectedResult;
+  if (!(reason instanceof RenderFailed)) throw reason;
+  const isSafe = !values.redacted || (redacted.status === 'rejected' && redacted.reason.stderr === reason.stderr);
+  throw isSafe ? new TrimtabError(`helm failed: ${tidy(reason.stderr)}`) : withheld('helm failed');
+}
+
+/** A zone in which the date is not today's in UTC, so that a chart that writes the date shows it. */
+function anotherDay(): string {
+  return new Date().getUTCHours() < 11 ? 'Etc/GMT+12' : 'Etc/GMT-14';
+}
+
+function tidy(stderr: string): string {
+  return stderr
+    .replace(/^.*?Error: |\s*Use --debug flag.*$/gs, '')
+    .replace(/\S*trimtab-chart-\w+\/?/g, '')
+    .replace(/\s*\n\s*/g, ' ')
+    .slice(0, 2000);
+}
+
+function withheld(what: string): TrimtabError {
+  return new TrimtabError(
+    `${what}, for a reason that may quote a decrypted value.`,
+    'To see it, run "helm template" with the decrypted values.',
+  );
+}
+
+async function read(output: string, { values }: Prepared): Promise<Document[]> {
+  const text = output.replace(/\r\n?/g, '\n');
+  let source = '';
+  const templates = text.split('\n').map((line) => {
+    source = /^# Source: [^/]+\/(.+)/.exec(line)?.[1] ?? source;
+    return source;
+  });
+  const templateAt = (line = 1): string => templates[line - 1] ?? '';
+  const { manifests, problems } = await readDocuments(text, 'helm', values.redacted !== undefined);
+  const [problem] = problems;
+  if (!problem) return manifests.map((manifest) => ({ ...manifest, template: templateAt(manifest.position.line) }));
+  const what = `The output of ${templateAt(problem.position?.line)} is not a valid manifest`;
+  throw values.redacted ? withheld(what) : new TrimtabError(`${what}: ${problem.message}`, problem.remedy);
+}

@@ -1,0 +1,75 @@
+import { ApiError, hasCode } from '../../kube/api-error.ts';
+import { healthOf } from '../../kube/health.ts';
+import type { JsonObject } from '../../model/json.ts';
+import { labels } from '../../model/names.ts';
+import { describe, type KubeObject, type ObjectRef, refOf } from '../../model/object.ts';
+import { outputValue, replaceOutputRefs } from '../../model/output.ts';
+import { messageOf, TrimtabError } from '../../model/problem.ts';
+import { type ExecuteContext, TaskFailed } from '../../planner/module.ts';
+import { isDefinition } from './capabilities.ts';
+import type { HookInput } from './hooks.ts';
+import { runsToCompletion } from './items.ts';
+import { recordedRevision } from './revision.ts';
+
+const manager = 'trimtab-hook';
+/** On a hook's Job or Pod: which run it is, so that a second attempt waits for it and does not start another. */
+const runAnnotation = 'trimtab.dev/hook-run';
+const holdsData = new Set(['CustomResourceDefinition', 'Namespace', 'PersistentVolume', 'PersistentVolumeClaim']);
+
+export async function runHook(id: string, input: HookInput, context: ExecuteContext): Promise<void> {
+  const ref = refOf(input.object);
+  try {
+    const outputs = await context.outputs(input.release);
+    const object = replaceOutputRefs(input.object, (output) => outputValue(output, outputs));
+    const live = await context.client.get(ref);
+    if (isManaged(live)) throw new TrimtabError(`${describe(ref)} is managed as a manifest, so no hook may replace it.`);
+    const run = `${id} ${recordedRevision(context.records, input.release)?.startedAt}`;
+    if (runsToCompletion(object)) await complete(object, live, run, context);
+    else await put(object, context);
+    for (const spent of input.thenDelete) await remove(spent, context);
+  } catch (error) {
+    if (input.deleteOnFailure && (await hasFailed(ref, context))) await remove(ref, context);
+    // The server's refusal may quote the object.
+    const reason = input.sensitive && error instanceof ApiError ? `The API server answered ${error.code}.` : messageOf(error);
+    throw new TaskFailed(reason, { cause: input.sensitive ? undefined : error });
+  }
+}
+
+async function complete(object: KubeObject, live: KubeObject | undefined, run: string, context: ExecuteContext): Promise<void> {
+  const ref = refOf(object);
+  // A Job that deletes itself when done might be gone before we have seen how it ended.
+  const { ttlSecondsAfterFinished, ...spec } = (object.spec ?? {}) as JsonObject;
+  if (live?.metadata.annotations?.[runAnnotation] !== run || healthOf(live).state === 'failed') {
+    await remove(ref, context);
+    const annotations = { ...object.metadata.annotations, [runAnnotation]: run };
+    await context.client.apply({ ...object, metadata: { ...object.metadata, annotations }, spec }, { manager });
+  }
+  await context.waitFor(ref, 'healthy');
+  if (typeof ttlSecondsAfterFinished !== 'number') return;
+  await context.client.patch(ref, { spec: { ttlSecondsAfterFinished } }, { manager });
+}
+
+/** Helm deletes and recreates. An update gives the same object without a moment in which it is missing. */
+async function put(object: KubeObject, context: ExecuteContext): Promise<void> {
+  const ref = refOf(object);
+  await context.client.apply(object, { manager }).catch(async (error) => {
+    if (!hasCode(error, 422) || !/immutable|cannot change|may not change/.test(error.message)) throw error;
+    await remove(ref, context);
+    await context.client.apply(object, { manager });
+  });
+  if (isDefinition(object)) await context.waitFor(ref, 'healthy');
+}
+
+async function remove(ref: ObjectRef, { client, waitFor }: ExecuteContext): Promise<void> {
+  const live = holdsData.has(ref.kind) ? undefined : await client.get(ref, { metadataOnly: true });
+  if (live && !isManaged(live) && (await client.delete(ref, { uid: live.metadata.uid }))) await waitFor(ref, 'gone');
+}
+
+async function hasFailed(ref: ObjectRef, { client }: ExecuteContext): Promise<boolean> {
+  const live = await client.get(ref).catch(() => undefined);
+  return live !== undefined && healthOf(live).state === 'failed';
+}
+
+function isManaged(live: KubeObject | undefined): boolean {
+  return live?.metadata.labels?.[labels.installation] !== undefined;
+}
