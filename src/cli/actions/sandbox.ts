@@ -14,7 +14,10 @@ const defaultPolicy = 'projects/acme/regions/europe-west1/securityPolicies/edge'
 
 export async function sandbox(command: string[], flags: Flags): Promise<void> {
   const pools = Object.fromEntries((flags.pool ?? ['web=1', 'game=3']).map(parsePool));
-  const [first = defaultPolicy, ...others] = flags.securityPolicy ?? [defaultPolicy, defaultPolicy.replace(/edge$/, 'strict')];
+  const [first = defaultPolicy, ...others] = flags.securityPolicy ?? [
+    defaultPolicy,
+    defaultPolicy.replace(/edge$/, 'strict'),
+  ];
   const options = { pools, securityPolicies: [parsePolicy(first), ...others.map(parsePolicy)] } as const;
   console.error('Starting the sandbox…');
   const running = await startSandbox(options);

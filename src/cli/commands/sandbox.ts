@@ -9,11 +9,7 @@ export function addSandboxCommands(program: Command): void {
       'Start a throwaway real control plane and a Compute Engine stand-in on loopback. Pods are reported as running, but no containers run.',
     )
     .argument('[command...]', 'run this against the sandbox, then stop; put -- before it')
-    .option(
-      '--pool <name=size>',
-      'a pool of Nodes, labelled pool=NAME; repeatable (default: web=1, game=3)',
-      collect,
-    )
+    .option('--pool <name=size>', 'a pool of Nodes, labelled pool=NAME; repeatable (default: web=1, game=3)', collect)
     .option(
       '--security-policy <url>',
       'a Cloud Armor policy that exists in the stand-in; repeatable (default: edge and strict, in projects/acme/regions/europe-west1)',

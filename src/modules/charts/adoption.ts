@@ -22,14 +22,18 @@ export async function firstStart(release: Prepared, items: Item[], context: Obse
   // What outlives a release, or may be there before it, says nothing about it.
   const telling = items.filter(
     ({ object, events }) =>
-      !events && !isDefinition(object) && object.kind !== 'Namespace' && object.metadata.annotations?.[annotations.prune] !== 'false',
+      !events &&
+      !isDefinition(object) &&
+      object.kind !== 'Namespace' &&
+      object.metadata.annotations?.[annotations.prune] !== 'false',
   );
   if (telling.some(({ key }) => context.inventory.has(key))) return { event: 'upgrade', asUpgrade: true };
 
   const deployed = await deployedByHelm(release, context);
   if (deployed) {
     const { version } = await describeChart(release.chart.files);
-    const isSame = deployed.chart?.metadata?.version === version && sameJson(deployed.config ?? {}, release.values.given);
+    const isSame =
+      deployed.chart?.metadata?.version === version && sameJson(deployed.config ?? {}, release.values.given);
     return { event: isSame ? 'adopt' : 'upgrade', asUpgrade: !isSame || deployed.version > 1 };
   }
   const found = await Promise.all(telling.map(({ object }) => context.live.get(refOf(object), { metadataOnly: true })));
@@ -41,10 +45,16 @@ export async function firstStart(release: Prepared, items: Item[], context: Obse
   return { event: isOtherVersion ? 'upgrade' : 'adopt', asUpgrade: isOtherVersion };
 }
 
-async function deployedByHelm({ name, namespace }: Prepared, { live }: ObserveContext): Promise<HelmRelease | undefined> {
+async function deployedByHelm(
+  { name, namespace }: Prepared,
+  { live }: ObserveContext,
+): Promise<HelmRelease | undefined> {
   const labelSelector = `owner=helm,status=deployed,name=${name}`;
   const secrets = await live
-    .list<KubeObject<{ data?: { release?: string } }>>({ apiVersion: 'v1', kind: 'Secret' }, { namespace, labelSelector })
+    .list<KubeObject<{ data?: { release?: string } }>>(
+      { apiVersion: 'v1', kind: 'Secret' },
+      { namespace, labelSelector },
+    )
     .catch(tolerate(403));
   const stored = secrets?.at(-1)?.data?.release;
   // Helm encodes the compressed JSON as base64 itself, and the Secret does so again.

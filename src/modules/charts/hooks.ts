@@ -22,7 +22,12 @@ export function isReleaseHook({ events }: Item): boolean {
 }
 
 /** The hooks of one phase as a chain of tasks, of which the first has `needs`. */
-export function hookTasks(release: Release & { items: Item[] }, revision: Revision, phase: 'pre' | 'post', needs: Need[]): Task[] {
+export function hookTasks(
+  release: Release & { items: Item[] },
+  revision: Revision,
+  phase: 'pre' | 'post',
+  needs: Need[],
+): Task[] {
   const event = `${phase}-${revision.event}`;
   const hooks = release.items.filter(({ events }) => events?.includes(event)).sort(byWeightAndName);
   const idOf = ({ key }: Item): string => `${release.id}/${revision.number}/${event}/${key}`;

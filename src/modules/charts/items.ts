@@ -42,11 +42,20 @@ export function itemsOf(release: Prepared, rendered: Rendered[], { isNamespaced,
     if (isDefinition || helmList(object, 'resource-policy')?.includes('keep')) {
       object.metadata.annotations = { [annotations.prune]: 'false', ...object.metadata.annotations };
     }
-    const position = release.chart.files.has(template) && !release.chart.files.has(archiveName) && !template.startsWith('charts/')
-      ? { file: posix.join(release.spec.chart, template) }
-      : release.declaration.position;
+    const position =
+      release.chart.files.has(template) && !release.chart.files.has(archiveName) && !template.startsWith('charts/')
+        ? { file: posix.join(release.spec.chart, template) }
+        : release.declaration.position;
     const events = isDefinition ? undefined : helmList(object, 'hook');
-    return { key: keyOf(refOf(object)), object, again: again ? objectOf(again) : undefined, position, sensitive, isDefinition, events };
+    return {
+      key: keyOf(refOf(object)),
+      object,
+      again: again ? objectOf(again) : undefined,
+      position,
+      sensitive,
+      isDefinition,
+      events,
+    };
   });
 }
 
@@ -67,7 +76,10 @@ function generatedNames(rendered: Rendered[], release: string, change: string): 
     if (names[0] === names[1]) return [];
     const pattern = patternOf(...names);
     const seed = digestText([release, template, ...pattern.fixed, runsToCompletion(first) ? change : ''].join(' '));
-    const name = fill(pattern, pattern.generated.map(({ length }) => `x${seed}`.slice(0, Math.max(length, 5))));
+    const name = fill(
+      pattern,
+      pattern.generated.map(({ length }) => `x${seed}`.slice(0, Math.max(length, 5))),
+    );
     return names.map((from): [string, string] => [from, name]);
   });
 }

@@ -55,15 +55,27 @@ export async function observe(context: ObserveContext): Promise<Observed> {
   return { releases, problems };
 }
 
-async function observeRelease(release: Prepared, capabilities: Capabilities, context: ObserveContext): Promise<ObservedRelease> {
+async function observeRelease(
+  release: Prepared,
+  capabilities: Capabilities,
+  context: ObserveContext,
+): Promise<ObservedRelease> {
   const { chart, values, spec, traits } = release;
-  const change = (values.redacted ? context.keyedDigest : digestOf)([chart.digest, values.given, spec.regenerate ?? {}]);
-  const itemsAs = (asUpgrade: boolean): Promise<Item[]> => renderItems(release, { capabilities, change, asUpgrade }, context);
+  const change = (values.redacted ? context.keyedDigest : digestOf)([
+    chart.digest,
+    values.given,
+    spec.regenerate ?? {},
+  ]);
+  const itemsAs = (asUpgrade: boolean): Promise<Item[]> =>
+    renderItems(release, { capabilities, change, asUpgrade }, context);
   const last = recordedRevision(context.records, release.id);
 
   let revision = last && last.change !== change ? nextRevision(release, last, startAfter(last, context), change) : last;
   let items = await itemsAs(revision?.asUpgrade ?? false);
-  if (!revision && (traits.tellsUpgrades || spec.dependsOn?.length || items.some((item) => item.again || isReleaseHook(item)))) {
+  if (
+    !revision &&
+    (traits.tellsUpgrades || spec.dependsOn?.length || items.some((item) => item.again || isReleaseHook(item)))
+  ) {
     revision = nextRevision(release, undefined, await firstStart(release, items, context), change);
     if (revision.asUpgrade && traits.tellsUpgrades) items = await itemsAs(true);
   }
@@ -78,16 +90,27 @@ async function renderItems(
   { settings, signal }: ObserveContext,
 ): Promise<Item[]> {
   const renderAs = (asUpgrade: boolean): Promise<Rendered[]> =>
-    render(release, { kubeVersion: capabilities.kubeVersion, apiVersions: capabilities.apiVersions, asUpgrade, signal });
+    render(release, {
+      kubeVersion: capabilities.kubeVersion,
+      apiVersions: capabilities.apiVersions,
+      asUpgrade,
+      signal,
+    });
   const rendered = await renderAs(asUpgrade).catch((error) => {
     // Many charts refuse an upgrade in which `lookup` finds no password. We keep their passwords ourselves.
-    if (asUpgrade && release.traits.tellsUpgrades && error instanceof TrimtabError && /^helm failed/.test(error.message)) return renderAs(false);
+    if (
+      asUpgrade &&
+      release.traits.tellsUpgrades &&
+      error instanceof TrimtabError &&
+      /^helm failed/.test(error.message)
+    )
+      return renderAs(false);
     throw error;
   });
   const definitions = rendered.filter(({ json }) => json.includes('"CustomResourceDefinition"'));
   const known = capabilities.with(definitions.map(({ json }) => parseJson<KubeObject>(json)));
   const items = itemsOf(release, rendered, { isNamespaced: (kind) => known.isNamespaced(kind), change }).filter(
-    (item) => !item.events || !item.events.some((event) => event.startsWith('test')),
+    (item) => !item.events?.some((event) => event.startsWith('test')),
   );
   // Hooks are no objects of the plan, so the planner would not check them; and nothing outside may even be read.
   const isInScope = scopeFilter(settings);
@@ -95,7 +118,11 @@ async function renderItems(
     const ref = refOf(object);
     if (isInScope(ref) && !isState(ref)) continue;
     const { message, remedy } = isState(ref) ? stateProblem(ref, position) : scopeProblem(ref, settings, position);
-    throw new SourceError(message, position, isDefinition ? `Set "crds: skip", and install ${describe(ref)} by other means.` : remedy);
+    throw new SourceError(
+      message,
+      position,
+      isDefinition ? `Set "crds: skip", and install ${describe(ref)} by other means.` : remedy,
+    );
   }
   return items;
 }

@@ -17,7 +17,10 @@ export async function renderOffline(declared: Declared, { download }: { download
   for (const release of releasesOf(declared)) {
     try {
       const prepared = await prepare(release, declared.files, { download });
-      const items = itemsOf(prepared, await render(prepared, { apiVersions: [] }), { isNamespaced: () => true, change: '' });
+      const items = itemsOf(prepared, await render(prepared, { apiVersions: [] }), {
+        isNamespaced: () => true,
+        change: '',
+      });
       for (const item of items.filter((item) => !item.events || isReleaseHook(item))) {
         const { object, position, sensitive, key } = item;
         const manifest = { ...refOf(object), json: canonicalJson(object), position, locate: () => position, sensitive };

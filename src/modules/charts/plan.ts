@@ -49,15 +49,28 @@ export function plan(context: PlanContext, observed: Observed): ModulePlan {
 function planRelease(release: ObservedRelease, dependencies: Need[], context: PlanContext): ReleasePlan {
   const { id, items, revision, spec, namespace } = release;
   const listed = items.filter(({ events }) => !events);
-  const desired = ({ object, position, sensitive }: Item, needs: Need[]): DesiredObject => ({ object, position, sensitive, needs, asManifest: true });
+  const desired = ({ object, position, sensitive }: Item, needs: Need[]): DesiredObject => ({
+    object,
+    position,
+    sensitive,
+    needs,
+    asManifest: true,
+  });
   if (!revision) return { objects: listed.map((item) => desired(item, [])), tasks: [] };
 
   // Hooks may need these, so they cannot wait for hooks.
   const isGround = (item: Item): boolean => item.isDefinition || item.object.kind === 'Namespace';
   const declaresNamespace = context.manifests.some(({ kind, name }) => kind === 'Namespace' && name === namespace);
-  const ground = [...needsOn(listed.filter(isGround), 'healthy'), ...(declaresNamespace ? [need(`Namespace/${namespace}`)] : [])];
+  const ground = [
+    ...needsOn(listed.filter(isGround), 'healthy'),
+    ...(declaresNamespace ? [need(`Namespace/${namespace}`)] : []),
+  ];
   const pre = hookTasks(release, revision, 'pre', [need(id), ...ground]);
-  const post = hookTasks(release, revision, 'post', [need(id), ...lastOf(pre), ...needsOn(listed, spec.postHooksAfter ?? 'applied')]);
+  const post = hookTasks(release, revision, 'post', [
+    need(id),
+    ...lastOf(pre),
+    ...needsOn(listed, spec.postHooksAfter ?? 'applied'),
+  ]);
 
   const last = recordedRevision(context.records, id);
   const isRecorded = last?.number === revision.number;
@@ -70,12 +83,20 @@ function planRelease(release: ObservedRelease, dependencies: Need[], context: Pl
   };
 }
 
-function revisionTask({ id, name, namespace, declaration, generated }: ObservedRelease, revision: Revision, last?: Revision): Task {
+function revisionTask(
+  { id, name, namespace, declaration, generated }: ObservedRelease,
+  revision: Revision,
+  last?: Revision,
+): Task {
   const input: RevisionInput = { type: 'revision', revision };
-  const regenerated = Object.keys(revision.regenerate).filter((key) => last && last.regenerate[key] !== revision.regenerate[key]);
+  const regenerated = Object.keys(revision.regenerate).filter(
+    (key) => last && last.regenerate[key] !== revision.regenerate[key],
+  );
   const risks = [
     ...regenerated.map((secret) => `the generated values of Secret ${secret} are made anew`),
-    ...(generated?.replaced ?? []).map((field) => `the generated value in ${field} cannot be found again, and is made anew`),
+    ...(generated?.replaced ?? []).map(
+      (field) => `the generated value in ${field} cannot be found again, and is made anew`,
+    ),
   ].map((detail): Risk => ({ type: 'irreversible', detail }));
   return {
     id,
@@ -105,8 +126,12 @@ function withoutSharedDefinitions(releases: ObservedRelease[], { manifests }: Pl
   const own = new Set(manifests.filter(isDefinition).map(({ name }) => name));
   const all = releases.flatMap(({ items }) => items.filter((item) => item.isDefinition));
   const isCopy = (item: Item): boolean =>
-    own.has(item.object.metadata.name) || all.find(({ key, object }) => key === item.key && sameJson(object, item.object)) !== item;
-  return releases.map((release) => ({ ...release, items: release.items.filter((item) => !item.isDefinition || !isCopy(item)) }));
+    own.has(item.object.metadata.name) ||
+    all.find(({ key, object }) => key === item.key && sameJson(object, item.object)) !== item;
+  return releases.map((release) => ({
+    ...release,
+    items: release.items.filter((item) => !item.isDefinition || !isCopy(item)),
+  }));
 }
 
 function unlisted(plans: ReleasePlan[], { inventory }: PlanContext): string[] {
@@ -129,8 +154,11 @@ function noticesOf(release: ObservedRelease, { records }: PlanContext): Notice[]
   const { traits, items, revision, id } = release;
   const isNew = revision !== undefined && !records.has(id);
   return [
-    traits.schemaLeadsOutside && 'The values are not checked: values.schema.json is malformed or refers to other files or URLs.',
+    traits.schemaLeadsOutside &&
+      'The values are not checked: values.schema.json is malformed or refers to other files or URLs.',
     isNew && revision.event === 'adopt' && 'It is installed already, so no hooks run.',
-    isNew && items.some(({ events }) => events?.some((event) => event.endsWith('-delete'))) && 'Its delete hooks will never run.',
+    isNew &&
+      items.some(({ events }) => events?.some((event) => event.endsWith('-delete'))) &&
+      'Its delete hooks will never run.',
   ].flatMap((message) => (message ? [noticeAbout(release, message)] : []));
 }

@@ -52,10 +52,17 @@ export async function render(release: Prepared, options: RenderOptions): Promise
     if (String(documents.map(({ kind }) => kind)) !== String(twins.map(({ kind }) => kind))) {
       throw new TrimtabError('The chart renders other objects each time.', 'Set the values that it chooses at random.');
     }
-    const independent = new Set((redacted ? await read(redacted, release).catch(() => []) : []).map(({ json }) => json));
+    const independent = new Set(
+      (redacted ? await read(redacted, release).catch(() => []) : []).map(({ json }) => json),
+    );
     const rendered = documents.map(({ json, template }, index): Rendered => {
       const again = twinOf(documents[index] as Document, twins, index);
-      return { json, template, again: again === json ? undefined : again, sensitive: values.redacted && !independent.has(json) };
+      return {
+        json,
+        template,
+        again: again === json ? undefined : again,
+        sensitive: values.redacted && !independent.has(json),
+      };
     });
     // What a chart generates may be a credential wherever it lands.
     if (key && first === second && !documents.some(isSecret)) writeCache(key, rendered);
@@ -83,15 +90,24 @@ function argumentsFor({ name, namespace, spec, traits }: Prepared, options: Rend
   ];
 }
 
-async function run({ values, traits }: Prepared, template: Template): Promise<Record<'first' | 'second' | 'redacted', string>> {
+async function run(
+  { values, traits }: Prepared,
+  template: Template,
+): Promise<Record<'first' | 'second' | 'redacted', string>> {
   const running = template(values.given);
   const [first, second, redacted] = await Promise.allSettled([
     running,
-    traits.usesClock ? running.then(() => sleep(1000)).then(() => template(values.given, anotherDay())) : template(values.given),
+    traits.usesClock
+      ? running.then(() => sleep(1000)).then(() => template(values.given, anotherDay()))
+      : template(values.given),
     values.redacted ? template(values.redacted) : '',
   ]);
   if (first.status === 'fulfilled' && second.status === 'fulfilled') {
-    return { first: first.value, second: second.value, redacted: redacted.status === 'fulfilled' ? redacted.value : '' };
+    return {
+      first: first.value,
+      second: second.value,
+      redacted: redacted.status === 'fulfilled' ? redacted.value : '',
+    };
   }
   const { reason } = (first.status === 'rejected' ? first : second) as PromiseRejectedResult;
   if (!(reason instanceof RenderFailed)) throw reason;

@@ -22,7 +22,8 @@ export async function runHook(id: string, input: HookInput, context: ExecuteCont
     const outputs = await context.outputs(input.release);
     const object = replaceOutputRefs(input.object, (output) => outputValue(output, outputs));
     const live = await context.client.get(ref);
-    if (isManaged(live)) throw new TrimtabError(`${describe(ref)} is managed as a manifest, so no hook may replace it.`);
+    if (isManaged(live))
+      throw new TrimtabError(`${describe(ref)} is managed as a manifest, so no hook may replace it.`);
     const run = `${id} ${recordedRevision(context.records, input.release)?.startedAt}`;
     if (runsToCompletion(object)) await complete(object, live, run, context);
     else await put(object, context);
@@ -30,12 +31,18 @@ export async function runHook(id: string, input: HookInput, context: ExecuteCont
   } catch (error) {
     if (input.deleteOnFailure && (await hasFailed(ref, context))) await remove(ref, context);
     // The server's refusal may quote the object.
-    const reason = input.sensitive && error instanceof ApiError ? `The API server answered ${error.code}.` : messageOf(error);
+    const reason =
+      input.sensitive && error instanceof ApiError ? `The API server answered ${error.code}.` : messageOf(error);
     throw new TaskFailed(reason, { cause: input.sensitive ? undefined : error });
   }
 }
 
-async function complete(object: KubeObject, live: KubeObject | undefined, run: string, context: ExecuteContext): Promise<void> {
+async function complete(
+  object: KubeObject,
+  live: KubeObject | undefined,
+  run: string,
+  context: ExecuteContext,
+): Promise<void> {
   const ref = refOf(object);
   // A Job that deletes itself when done might be gone before we have seen how it ended.
   const { ttlSecondsAfterFinished, ...spec } = (object.spec ?? {}) as JsonObject;

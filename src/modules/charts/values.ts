@@ -25,7 +25,9 @@ export async function readValues({ spec, declaration }: Release, files: Files): 
   }
   layers.push({ value: (spec.values ?? {}) as JsonObject, sensitive: declaration.sensitive });
   const given = layers.map(({ value }) => value).reduce(merge);
-  const redacted = layers.map(({ value, sensitive }) => (sensitive ? (redact(value) as JsonObject) : value)).reduce(merge);
+  const redacted = layers
+    .map(({ value, sensitive }) => (sensitive ? (redact(value) as JsonObject) : value))
+    .reduce(merge);
   return sameJson(given, redacted) ? { given } : { given, redacted };
 }
 

@@ -26,7 +26,8 @@ export async function unpack(archive: Buffer, maximumBytes: number = limits.tota
     const tar = gunzipSync(archive, { maxOutputLength: Math.max(1, maximumBytes) });
     await Promise.all([once(parser, 'end'), parser.end(tar)]);
   } catch (error) {
-    const reason = error instanceof RangeError ? `it is past the size limit of ${formatBytes(limits.totalBytes)}` : messageOf(error);
+    const reason =
+      error instanceof RangeError ? `it is past the size limit of ${formatBytes(limits.totalBytes)}` : messageOf(error);
     throw new TrimtabError(`The chart's archive cannot be read: ${reason}.`);
   }
   return files;

@@ -39,7 +39,8 @@ export async function loadChart({ spec }: Release, sources: Sources): Promise<Ch
     : await readLocal(chart, sources, 0);
   if (version && !isRemote(spec)) {
     const actual = (await describeChart(files)).version;
-    if (actual !== version) throw new TrimtabError(`The chart has version ${actual}, not ${version}.`, 'Change or remove version.');
+    if (actual !== version)
+      throw new TrimtabError(`The chart has version ${actual}, not ${version}.`, 'Change or remove version.');
   }
   return { files, digest: digestOf([...files].map(([path, bytes]) => [path, hash('sha256', bytes)])) };
 }
@@ -50,7 +51,8 @@ export async function describeChart(files: ChartFiles): Promise<Metadata> {
 }
 
 async function readLocal(path: string, sources: Sources, depth: number): Promise<ChartFiles> {
-  if (depth > maximumDepth) throw new TrimtabError(`Charts depend on each other more than ${maximumDepth} deep.`, 'Look for a cycle.');
+  if (depth > maximumDepth)
+    throw new TrimtabError(`Charts depend on each other more than ${maximumDepth} deep.`, 'Look for a cycle.');
   const onDisk = await sources.files.pathOnDisk(path);
   const names = (await sources.files.list(path)).map((file) => posix.relative(path, file));
   const isArchive = names.length === 0 && /\.t(ar\.)?gz$/.test(path);
@@ -61,7 +63,8 @@ async function readLocal(path: string, sources: Sources, depth: number): Promise
   let size = 0;
   for (const name of isArchive ? [''] : names) {
     size += (await stat(join(onDisk, name))).size;
-    if (size > limits.fileBytes) throw new TrimtabError(`The chart is past the size limit of ${formatBytes(limits.fileBytes)}.`);
+    if (size > limits.fileBytes)
+      throw new TrimtabError(`The chart is past the size limit of ${formatBytes(limits.fileBytes)}.`);
     files.set(name || archiveName, await readFile(join(onDisk, name)));
   }
   if (!isArchive) await addDependencies(files, path, sources, depth);
@@ -88,7 +91,8 @@ async function addDependencies(files: ChartFiles, path: string, sources: Sources
       continue;
     }
     if (!/^(https?|oci):\/\//.test(repository)) refuse('names a repository by alias', "Write the repository's URL.");
-    if (!isExactVersion(version)) refuse('has no exact version', 'Pin it, or commit the Chart.lock of "helm dependency update".');
+    if (!isExactVersion(version))
+      refuse('has no exact version', 'Pin it, or commit the Chart.lock of "helm dependency update".');
     files.set(`${archive}.tgz`, await sources.pull({ chart: name, repository, version: version as string }));
   }
 }

@@ -43,7 +43,10 @@ export function pullerFor({ spec }: Release, access: Access): Pull {
     const archive = await download(address, flags, access.signal);
     const digest = `sha256:${hash('sha256', archive)}`;
     if (address.digest && address.digest !== digest) {
-      throw new TrimtabError(`The chart's archive has the digest ${digest}.`, 'If that change is meant, update digest.');
+      throw new TrimtabError(
+        `The chart's archive has the digest ${digest}.`,
+        'If that change is meant, update digest.',
+      );
     }
     writeCache(key, archive.toString('base64'));
     return archive;
@@ -60,7 +63,10 @@ async function login(address: Address, ref: { name: string } | undefined, { secr
   const { live, namespace } = secrets;
   type Secret = KubeObject<{ data?: Record<string, string> }>;
   const secret = await live.get<Secret>({ apiVersion: 'v1', kind: 'Secret', namespace, name: ref.name });
-  const field = (key: string): string => Buffer.from(secret?.data?.[key] ?? '', 'base64').toString().trim();
+  const field = (key: string): string =>
+    Buffer.from(secret?.data?.[key] ?? '', 'base64')
+      .toString()
+      .trim();
   const allowed = `${field('url').replace(/\/+$/, '')}/`;
   if (!URL.canParse(allowed) || !`${new URL(urlOf(address)).href}/`.startsWith(new URL(allowed).href)) {
     const message = `There is no Secret ${namespace}/${ref.name} whose url covers ${urlOf(address)}.`;
@@ -78,7 +84,10 @@ function download(address: Address, flags: string[], signal: AbortSignal | undef
     await runRenderer('helm', args, { env, signal }).catch((error) => {
       if (!(error instanceof RenderFailed)) throw error;
       const reason = error.stderr.replace(/^.*?Error: /s, '').slice(0, 500);
-      throw new ChartUnavailable(`Cannot download ${urlOf(address)} ${version}: ${reason}.`, 'Check its address and version.');
+      throw new ChartUnavailable(
+        `Cannot download ${urlOf(address)} ${version}: ${reason}.`,
+        'Check its address and version.',
+      );
     });
     const archive = join(folder, (await readdir(folder))[0] ?? '');
     if ((await stat(archive)).size <= limits.fileBytes) return readFile(archive);

@@ -32,7 +32,9 @@ export function generatedFields(object: KubeObject, again: KubeObject, live: Kub
         const name = valueAt(item, ['name']);
         const isNamed = name !== undefined && name === valueAt(second, [index, 'name']);
         const twin = isNamed ? items.find((other) => valueAt(other, ['name']) === name) : items[index];
-        visit(`${path}/${isNamed ? name : index}`, [item, second[index], twin], (value) => first.splice(index, 1, value));
+        visit(`${path}/${isNamed ? name : index}`, [item, second[index], twin], (value) =>
+          first.splice(index, 1, value),
+        );
       }
     } else if (isJsonObject(first)) {
       for (const key of Object.keys(first)) {

@@ -27,7 +27,9 @@ export async function keepGenerated(
     remembered,
     isUnchanged,
     isUpgrade: revision.event === 'upgrade',
-    regenerate: Object.keys(revision.regenerate).filter((name) => last && revision.regenerate[name] !== last.regenerate[name]),
+    regenerate: Object.keys(revision.regenerate).filter(
+      (name) => last && revision.regenerate[name] !== last.regenerate[name],
+    ),
     isOutdated: (fresh, kept) => isHashOutdated(release.values.given, fresh, kept),
   });
   return { outputs: { ...outputs, change: revision.change }, isNew: isNew || !isUnchanged, replaced };

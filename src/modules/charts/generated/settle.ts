@@ -95,10 +95,15 @@ function rank({ item, live }: Slot): number {
   return (live === undefined ? 2 : 0) + (isSecret(item.object) ? 0 : 1);
 }
 
-async function valuesToRenew(slots: Slot[], inUse: Map<string, string>, circumstances: Circumstances): Promise<Set<string>> {
+async function valuesToRenew(
+  slots: Slot[],
+  inUse: Map<string, string>,
+  circumstances: Circumstances,
+): Promise<Set<string>> {
   const { isUnchanged, isUpgrade, regenerate, isOutdated } = circumstances;
   if (isUnchanged) return new Set();
-  const valuesOf = (chosen: (slot: Slot) => boolean): string[] => slots.filter(chosen).flatMap(({ pattern }) => pattern.generated);
+  const valuesOf = (chosen: (slot: Slot) => boolean): string[] =>
+    slots.filter(chosen).flatMap(({ pattern }) => pattern.generated);
   const credentials = new Set(valuesOf(({ path }) => !rolloutTrigger.test(path)));
   const renewed = new Set([
     ...valuesOf(({ item: { object } }) => isSecret(object) && regenerate.includes(object.metadata.name)),
@@ -122,7 +127,11 @@ function choose(
   const values = pattern.generated.map((fresh, gap) => (renewed.has(fresh) ? fresh : (own?.[gap] ?? inUse.get(fresh))));
   const isComplete = values.every((value) => value !== undefined);
   // The text around the values was edited by hand, or is a time that the pattern does not foresee.
-  if (!own && isUnchanged && remembered !== undefined && (previous === remembered || !isComplete)) return { text: remembered };
-  const text = fill(pattern, values.map((value, gap) => value ?? (pattern.generated[gap] as string)));
+  if (!own && isUnchanged && remembered !== undefined && (previous === remembered || !isComplete))
+    return { text: remembered };
+  const text = fill(
+    pattern,
+    values.map((value, gap) => value ?? (pattern.generated[gap] as string)),
+  );
   return { text, losesValue: previous !== undefined && !isComplete };
 }

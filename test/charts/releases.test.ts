@@ -1,0 +1,263 @@
+import { join } from 'node:path';
+import { compareSync } from 'bcryptjs';
+import { execa } from 'execa';
+import { describe, expect, test } from 'vitest';
+import type { Plan } from '../../src/model/plan.ts';
+import { programPath } from '../../src/programs/index.ts';
+import { useCluster } from '../support/cluster.ts';
+import { createFolder } from '../support/repository.ts';
+import { chartYaml, configMap, decoded, helmChart, shop } from './shop.ts';
+
+const cluster = useCluster();
+
+const job = (name: string, annotations: string, more = '') => `
+apiVersion: batch/v1
+kind: Job
+metadata: {name: "${name}", annotations: {${annotations}}}
+spec:
+  backoffLimit: 0
+  ${more}
+  template:
+    metadata: {annotations: {sandbox.trimtab.dev/state: {{ .Values.state | default "Succeeded" }} }}
+    spec: {restartPolicy: Never, containers: [{name: run, image: tool}]}
+`;
+const settings = configMap('settings', 'level: {{ .Values.level | default "info" }}');
+const deployment = `
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: web}
+spec:
+  selector: {matchLabels: {app: web}}
+  template:
+    metadata:
+      labels: {app: web}
+      annotations: {checksum: "{{ include (print $.Template.BasePath "/secret.yaml") . | sha256sum }}"}
+    spec: {containers: [{name: web, image: web}]}
+`;
+const secret = `
+{{- $password := randAlphaNum 20 }}
+apiVersion: v1
+kind: Secret
+metadata: {name: db}
+stringData:
+  password: {{ $password | quote }}
+  url: "postgres://app:{{ $password }}@{{ .Values.host | default "db" }}/shop"
+  {{- if .Values.copy }}
+  copy: {{ $password | quote }}
+  {{- end }}
+`;
+const hooksOf = ({ steps }: Plan) =>
+  steps
+    .filter(({ summary }) => summary?.includes('hook'))
+    .map(({ summary, target }) => `${summary!.split(' ')[0]} ${target.name}`);
+
+describe.concurrent('hooks', () => {
+  test('run in order, once for each change, and tests never', async () => {
+    const app = shop(cluster, {
+      settings,
+      migrate: job('migrate', 'helm.sh/hook: "pre-install,pre-upgrade", helm.sh/hook-weight: "10"'),
+      script: configMap(
+        'script',
+        'a: b',
+        '{helm.sh/hook: pre-install, helm.sh/hook-weight: "-1", helm.sh/hook-delete-policy: hook-succeeded}',
+      ),
+      seed: job('seed-{{ randAlphaNum 5 | lower }}', 'helm.sh/hook: post-install', 'ttlSecondsAfterFinished: 0'),
+      check: job('check', 'helm.sh/hook: test'),
+    });
+    const plan = await app.plan();
+    expect(hooksOf(plan)).toEqual([
+      'pre-install script',
+      'pre-install migrate',
+      expect.stringMatching(/^post-install seed-/),
+    ]);
+    expect((await app.plan()).digest).toBe(plan.digest);
+    await app.apply();
+    const installed = await app.get('Job', 'migrate', 'batch/v1');
+    expect(Number(installed.metadata.resourceVersion)).toBeLessThan(
+      Number((await app.get('ConfigMap', 'settings')).metadata.resourceVersion),
+    );
+    expect(await app.get('ConfigMap', 'script')).toBeUndefined();
+    expect(await app.get('Job', 'check', 'batch/v1')).toBeUndefined();
+
+    await cluster.kubectl('-n', app.namespace, 'delete', 'configmap', 'settings');
+    expect((await app.plan()).steps).toMatchObject([{ target: { name: 'settings' }, cause: 'drift' }]);
+
+    app.declare({ values: { level: 'debug' } });
+    await app.apply();
+    expect((await app.get('Job', 'migrate', 'batch/v1')).metadata.uid).not.toBe(installed.metadata.uid);
+    await app.expectConverged();
+    app.declare({});
+    expect(hooksOf(await app.plan())).toEqual(['pre-upgrade migrate']);
+  });
+
+  test('one that fails keeps the objects back, and the install is still an install', async () => {
+    const migrate = job('migrate', 'helm.sh/hook: pre-install, helm.sh/hook-delete-policy: hook-failed');
+    const app = shop(cluster, { settings, migrate }, { values: { state: 'Failed' } });
+    expect(await app.run('apply', '--yes', '--new')).toMatchObject({ exitCode: 1 });
+    expect(await app.get('ConfigMap', 'settings')).toBeUndefined();
+    expect(await app.get('Job', 'migrate', 'batch/v1')).toBeUndefined();
+    expect(await app.plan()).toMatchObject({ verdicts: [] });
+    app.declare({ values: {} });
+    expect(hooksOf(await app.plan())).toEqual(['pre-install migrate']);
+  });
+
+  test('stay inside the scope', async () => {
+    const outside = configMap('script, namespace: kube-system', 'a: b', '{helm.sh/hook: pre-install}');
+    const { problems } = await shop(cluster, { outside }).plan();
+    expect(problems).toMatchObject([{ type: 'invalid', message: expect.stringContaining('outside the scope') }]);
+  });
+});
+
+describe.concurrent('generated values', () => {
+  test('a password outlives syncs, changes around it and a deletion', async () => {
+    const app = shop(cluster, { secret, deployment });
+    const saved = join(createFolder().path, 'plan.json');
+    await app.run('plan', '--out', saved);
+    const { stdout, stderr } = await app.apply('--plan', saved);
+    const { password, url } = decoded(await app.get('Secret', 'db'));
+    expect(url).toBe(`postgres://app:${password}@db/shop`);
+    expect(stdout + stderr).not.toContain(password);
+    await app.expectConverged();
+
+    app.declare({ values: { host: 'replica', copy: true } });
+    await app.apply();
+    const expected = { password, copy: password, url: `postgres://app:${password}@replica/shop` };
+    expect(decoded(await app.get('Secret', 'db'))).toEqual(expected);
+    expect((await app.get('Deployment', 'web', 'apps/v1')).spec.template.metadata.annotations.checksum).toHaveLength(
+      64,
+    );
+    expect(await cluster.kubectl('-n', app.namespace, 'get', 'replicasets', '-o', 'name')).toMatch(/\n/);
+
+    await cluster.kubectl('-n', app.namespace, 'delete', 'secret', 'db');
+    await app.apply();
+    expect(decoded(await app.get('Secret', 'db'))).toEqual(expected);
+    await app.expectConverged();
+  });
+
+  test('certificates and times stay, a hash follows its password, and regenerating needs consent', async () => {
+    const tls = `
+{{- $ca := genCA "ca" 30 }}
+apiVersion: v1
+kind: Secret
+metadata: {name: tls}
+data: {ca.crt: {{ $ca.Cert | b64enc }}, ca.key: {{ $ca.Key | b64enc }} }
+---
+${configMap('trust', 'bundle: {{ $ca.Cert | b64enc }}\n  made: {{ now | date "Mon Jan 2 15:04:05 2006" | quote }}')}
+---
+apiVersion: v1
+kind: Secret
+metadata: {name: auth}
+stringData: {users: {{ htpasswd "admin" .Values.password | quote }} }
+`;
+    const app = shop(cluster, { tls }, { values: { password: 'first' } });
+    const authority = async () => {
+      const { data } = await app.get('Secret', 'tls');
+      expect((await app.get('ConfigMap', 'trust')).data.bundle).toBe(data['ca.crt']);
+      return data['ca.crt'];
+    };
+    await app.apply();
+    const first = await authority();
+    await app.expectConverged();
+
+    app.declare({ values: { password: 'second' }, regenerate: { tls: '1' } });
+    expect(await app.run('apply', '--yes')).toMatchObject({ exitCode: 3 });
+    expect(await authority()).toBe(first);
+    await app.apply('--allow', 'irreversible');
+    expect(await authority()).not.toBe(first);
+    expect(compareSync('second', decoded(await app.get('Secret', 'auth')).users!.replace('admin:', ''))).toBe(true);
+  });
+});
+
+describe.concurrent('releases', () => {
+  test("taking over Helm's release runs no hooks, rolls no pods and keeps its password", async () => {
+    const script = configMap(
+      'script',
+      'a: b',
+      '{helm.sh/hook: "pre-install,pre-upgrade", helm.sh/hook-delete-policy: hook-succeeded}',
+    );
+    const app = shop(cluster, { secret, deployment, script }, { values: { host: 'mine' } });
+    const flags = ['-n', app.namespace, '--create-namespace', '--set', 'host=mine', '--kubeconfig', cluster.kubeconfig];
+    await execa(await programPath('helm'), ['install', 'app', join(app.path, 'chart'), ...flags], {
+      env: { HOME: createFolder().path },
+    });
+    const state = async () => {
+      const { metadata, spec } = await app.get('Deployment', 'web', 'apps/v1');
+      return [metadata.uid, spec, (await app.get('Secret', 'db')).data];
+    };
+    const before = await state();
+
+    app.declare({ values: { host: 'other' } });
+    expect(hooksOf(await app.plan())).toEqual(['pre-upgrade script']);
+    app.declare({});
+    expect(hooksOf(await app.plan())).toEqual([]);
+    await app.apply();
+    expect(await state()).toEqual(before);
+    await app.expectConverged();
+  });
+
+  test("a chart sees the cluster's version and its own CRDs, which stay when it goes, like what it keeps", async () => {
+    const definition = {
+      apiVersion: 'apiextensions.k8s.io/v1',
+      kind: 'CustomResourceDefinition',
+      metadata: { name: 'widgets.example.com' },
+      spec: {
+        group: 'example.com',
+        scope: 'Cluster',
+        names: { kind: 'Widget', plural: 'widgets' },
+        versions: [{ name: 'v1', served: true, storage: true, schema: { openAPIV3Schema: { type: 'object' } } }],
+      },
+    };
+    const templates = {
+      widget:
+        '{{ if .Capabilities.APIVersions.Has "example.com/v1/Widget" }}\napiVersion: example.com/v1\nkind: Widget\nmetadata: {name: {{ .Release.Name }} }\n{{ end }}',
+      kept: configMap(
+        '{{ .Release.Name }}',
+        'version: {{ .Capabilities.KubeVersion.Version }}',
+        '{helm.sh/resource-policy: keep}',
+      ),
+    };
+    const app = shop(
+      cluster,
+      templates,
+      {},
+      {
+        'chart/crds/widget.yaml': definition,
+        'second.yaml': helmChart({ chart: 'chart', dependsOn: ['app'] }, 'second'),
+      },
+    );
+    expect((await app.plan()).problems[0]?.remedy).toContain('crds: skip');
+    app.coverCluster();
+    await app.apply();
+    expect(await cluster.kubectl('get', 'widgets', '-o', 'name')).toBe(
+      'widget.example.com/app\nwidget.example.com/second',
+    );
+    await app.expectConverged();
+
+    app.remove('app.yaml', 'second.yaml');
+    await app.apply();
+    expect(await cluster.kubectl('get', 'widgets', '-o', 'name')).toBe('');
+    expect((await app.get('ConfigMap', 'app')).data.version).toBe((await cluster.client.discovery()).serverVersion);
+  });
+
+  test('a chart that cannot be rendered or downloaded prunes nothing', async () => {
+    const app = shop(cluster, { settings });
+    await app.apply();
+    app.write({ 'chart/templates/settings.yaml': '{{ required "Set the host." .Values.host }}' });
+    expect(await app.plan()).toMatchObject({
+      steps: [],
+      problems: [{ type: 'invalid', message: expect.stringContaining('Set the host.') }],
+    });
+    app.declare({ chart: 'app', repository: `http://${new URL(cluster.server).host}`, version: '1.0.0' });
+    expect(await app.plan()).toMatchObject({ steps: [], problems: [{ type: 'unknown' }] });
+  });
+
+  test('.Release.IsUpgrade is true from the second revision on, where the chart allows it', async () => {
+    const app = shop(cluster, { settings: configMap('settings', 'upgrade: "{{ .Release.IsUpgrade }}"') });
+    await app.apply();
+    await app.expectConverged();
+    app.write({ 'chart/Chart.yaml': chartYaml('app', '1.0.1') });
+    expect((await app.plan()).steps.at(-1)?.diff).toMatch(/^\+.*upgrade: "true"/m);
+    app.write({ 'chart/templates/check.yaml': '{{ if .Release.IsUpgrade }}{{ fail "Give the password." }}{{ end }}' });
+    expect(await app.plan()).toMatchObject({ problems: [] });
+  });
+});
