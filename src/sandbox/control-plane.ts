@@ -19,6 +19,24 @@ export interface ControlPlaneOptions {
 /** A socket in the private folder: etcd asks for no credentials, so it must not be on a port. */
 const etcdAddress = 'unix://etcd:2379';
 
+/**
+ * Services, pods and Nodes have made-up addresses, which may be somebody's real ones on the user's network. So the API
+ * server's calls to them go to a socket that does not exist.
+ */
+const egress = {
+  apiVersion: 'apiserver.k8s.io/v1beta1',
+  kind: 'EgressSelectorConfiguration',
+  egressSelections: [
+    {
+      name: 'cluster',
+      connection: { proxyProtocol: 'HTTPConnect', transport: { uds: { udsName: 'no-containers-run-in-the-sandbox' } } },
+    },
+  ],
+};
+
+/** Go uses a proxy for every host but loopback, and nothing can listen on port 0: no webhook's URL leads off the machine. */
+const deadProxy = { HTTPS_PROXY: 'http://127.0.0.1:0', HTTP_PROXY: 'http://127.0.0.1:0' };
+
 /** A real etcd, API server and controller manager on loopback. */
 export class ControlPlane {
   readonly #folder = tetheredFolder('trimtab-sandbox-');
@@ -55,6 +73,7 @@ export class ControlPlane {
     const { privateKey } = generateKeyPairSync('ec', { namedCurve: 'P-256' });
     writeFileSync(join(this.folder, 'accounts.key'), privateKey.export({ type: 'sec1', format: 'pem' }));
     writeFileSync(join(this.folder, 'tokens.csv'), `${this.#token},admin,admin,system:masters\n`);
+    writeFileSync(join(this.folder, 'egress.yaml'), stringify(egress));
     await this.#run('etcd', [
       '--data-dir=etcd',
       `--listen-client-urls=${etcdAddress}`,
@@ -98,6 +117,7 @@ export class ControlPlane {
       '--service-account-issuer=https://kubernetes.default.svc',
       '--service-cluster-ip-range=10.96.0.0/16',
       '--allow-privileged',
+      '--egress-selector-config-file=egress.yaml',
       // Each of these relies on a controller that does not run.
       `--disable-admission-plugins=TaintNodesByCondition${controllers ? '' : ',ServiceAccount,StorageObjectInUseProtection'}`,
       ...apiServerFlags,
@@ -135,7 +155,7 @@ export class ControlPlane {
   }
 
   async #run(name: ProgramName, flags: string[]): Promise<void> {
-    const server = tetheredServer(await programPath(name), flags, this.folder);
+    const server = tetheredServer(await programPath(name), flags, this.folder, name === 'etcd' ? {} : deadProxy);
     server.crashed.catch((detail) => this.#crashes.dispatchEvent(new CustomEvent('crash', { detail })));
     this.#servers.set(name, server);
   }

@@ -67,13 +67,13 @@ function containerStatus({ metadata }: Pod, { name, image = '' }: V1Container, s
     CrashLoopBackOff: { waiting: { reason: state, message: `back-off restarting failed container ${name}` } },
     ImagePullBackOff: { waiting: { reason: state, message: `Back-off pulling image "${image}"` } },
   };
-  const [tagged = '', digest = `sha256:${hash('sha256', image)}`] = image.split('@');
-  const repository = tagged.replace(/:[^/:]+$/, '');
+  // With no digest to go by, the id is that of a locally loaded image, which names no registry.
+  const imageID = image.includes('@') ? image.replace(/:[^/:]+@/, '@') : `sha256:${hash('sha256', image)}`;
   const isPulled = state !== 'ImagePullBackOff';
   return {
     name,
     image,
-    imageID: isPulled ? `${repository}@${digest}` : '',
+    imageID: isPulled ? imageID : '',
     containerID: isPulled ? `sandbox://${hash('sha256', `${metadata.uid}/${name}`)}` : undefined,
     ready: state === 'Running',
     started: state === 'Running',

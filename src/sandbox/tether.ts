@@ -27,13 +27,18 @@ export function tetheredFolder(prefix: string): Tethered & { path: string } {
 }
 
 /** Runs a program in `folder`, with its log there, for no longer than this process lives. */
-export function tetheredServer(program: string, flags: string[], folder: string): Server {
+export function tetheredServer(
+  program: string,
+  flags: string[],
+  folder: string,
+  variables: NodeJS.ProcessEnv = {},
+): Server {
   const name = basename(program);
   const logFile = join(folder, `${name}.log`);
   const log = openSync(logFile, 'a');
   const script = 'exec 3<&0; (read _ <&3; kill -KILL 0) & exec "$@"';
   // The user's ETCD_* and proxy variables must not reach the servers.
-  const env = { PATH: process.env.PATH, HOME: folder };
+  const env = { PATH: process.env.PATH, HOME: folder, ...variables };
   const child = spawn('/bin/sh', ['-c', script, 'sh', program, ...flags], {
     cwd: folder,
     env,

@@ -1,3 +1,5 @@
+import { once } from 'node:events';
+import { type AddressInfo, createServer } from 'node:net';
 import { expect, test } from 'vitest';
 import { KubeClient } from '../../src/kube/client.ts';
 import { healthOf } from '../../src/kube/health.ts';
@@ -29,7 +31,7 @@ test.each(['Deployment', 'DaemonSet', 'StatefulSet', 'Job'])(
     const object = await cluster.client.apply(workload(kind, kind.toLowerCase()));
     await expect.poll(() => health(object)).toBe('healthy');
     const [pod] = await podsOf(object.metadata.name);
-    expect(pod.status.containerStatuses[0].imageID).toMatch(/^example.com:5000\/app@sha256:\w{64}$/);
+    expect(pod.status.containerStatuses[0].imageID).toMatch(/^sha256:\w{64}$/);
     await cluster.client.delete(refOf(object));
     await expect.poll(() => podsOf(object.metadata.name)).toEqual([]);
   },
@@ -57,6 +59,38 @@ test('RBAC limits a user', async () => {
   const user = KubeClient.connect({ kubeconfig: await cluster.kubeconfigFor([rule]) });
   expect(await user.list(pods, { namespace: 'kube-public' })).toEqual([]);
   await expect(user.list(pods, { namespace: 'default' })).rejects.toMatchObject({ code: 403 });
+});
+
+test('the API server calls no Service, and no URL but those on loopback', async () => {
+  let calls = 0;
+  const server = createServer((socket) => {
+    calls++;
+    socket.destroy();
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  const { port } = server.address() as AddressInfo;
+  await cluster.kubectl('create', 'service', 'externalname', 'hook', '--external-name=localhost');
+  const call = async (clientConfig: object) => {
+    const rules = [{ apiGroups: [''], apiVersions: ['v1'], resources: ['resourcequotas'], operations: ['CREATE'] }];
+    await cluster.client.apply({
+      apiVersion: 'admissionregistration.k8s.io/v1',
+      kind: 'ValidatingWebhookConfiguration',
+      metadata: { name: 'hook' },
+      webhooks: [
+        { name: 'hook.example.com', clientConfig, rules, sideEffects: 'None', admissionReviewVersions: ['v1'] },
+      ],
+    });
+    const quota = { apiVersion: 'v1', kind: 'ResourceQuota', metadata: { namespace: 'default', name: 'a' } };
+    return cluster.client.dryRun('create', quota, { retries: 0 }).then(() => '', String);
+  };
+  // Each of these addresses would lead to the server above.
+  await expect
+    .poll(() => call({ service: { namespace: 'default', name: 'hook', port } }))
+    .toContain('no-containers-run');
+  await expect.poll(() => call({ url: `https://0.0.0.0:${port}` })).toContain('proxyconnect');
+  expect(calls).toBe(0);
+  await expect.poll(() => call({ url: `https://127.0.0.1:${port}` }).then(() => calls)).toBeGreaterThan(0);
+  server.close();
 });
 
 test('data and the simulation survive a restart of the API server', async () => {
