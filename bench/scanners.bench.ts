@@ -14,6 +14,8 @@ import type { Report } from './run.ts';
 const workloadCount = Number(process.env.TRIMTAB_BENCH_WORKLOADS ?? 500);
 const imageCount = 20;
 const concurrency = 4;
+/** `trivy k8s` takes minutes. By this time the goals are decided. */
+const patience = 40_000;
 const offline = [
   ...['--skip-db-update', '--skip-java-db-update', '--skip-check-update', '--skip-version-check'],
   ...['--disable-telemetry', '--offline-scan', '--image-src', 'remote', '--quiet', '--format', 'json'],
@@ -93,7 +95,15 @@ export default async function (report: Report) {
       ...['--disable-node-collector', '--scanners', 'vuln,secret,misconfig,rbac', '--parallel', String(concurrency)],
       ...['--timeout', '20m', '--report', 'all', '--output', `${trivy.database}/../k8s.json`],
     ];
-    const trivyK8s = await seconds(() => execa(program, k8s));
+    let bound = '';
+    const trivyK8s = await seconds(() =>
+      execa(program, k8s, { timeout: patience, killSignal: 'SIGKILL', env: { TMPDIR: repository.path } }).catch(
+        (error) => {
+          if (!error.timedOut) throw error;
+          bound = ' (a lower bound: `trivy k8s` was stopped)';
+        },
+      ),
+    );
 
     const size = `${workloadCount} workloads, ${imageCount} images`;
     report({ name: `Image scans for ${size}`, value: pulls, unit: 'scans', goal: { atMost: imageCount } });
@@ -108,10 +118,10 @@ export default async function (report: Report) {
     });
     report({ name: 'First full pass, with writing reports', value: first, unit: 's' });
     report({ name: 'Second pass', value: second, unit: 's' });
-    report({ name: '`trivy k8s`', value: trivyK8s, unit: 's' });
-    report({ name: 'First pass, faster than `trivy k8s`', value: trivyK8s / first, unit: 'x', goal: { atLeast: 1 } });
+    report({ name: `\`trivy k8s\`${bound}`, value: trivyK8s, unit: 's' });
+    report({ name: `First pass, faster than it${bound}`, value: trivyK8s / first, unit: 'x', goal: { atLeast: 1 } });
     report({
-      name: 'Second pass, faster than `trivy k8s`',
+      name: `Second pass, faster than it${bound}`,
       value: trivyK8s / second,
       unit: 'x',
       goal: { atLeast: 10 },

@@ -54,6 +54,7 @@ async function install(
     trimtab([command, repository.path, ...flags], { cluster, env: trivy.env });
   const apply = async () => expect(await run('apply', '--yes', '--new', '--no-wait')).toMatchObject({ exitCode: 0 });
   await apply();
+  await cluster.client.rediscover();
   trivy.takeRuns();
   return {
     ...repository,
@@ -82,7 +83,7 @@ describe('images', () => {
 
   test('one pull serves every workload and all three scanners', async () => {
     shop = await install('shop', { enabled: imageScanners, reports: { copyLabels: ['team'] } });
-    await cluster.client.rediscover();
+
     const owner = await runWorkload(cluster.client, 'shop', 'web', vulnerable.reference, {
       ...vulnerable,
       labels: { team: 'a' },

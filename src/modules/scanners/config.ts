@@ -100,6 +100,10 @@ export function scansCluster({ scope }: Config): boolean {
   return scope.mode === 'AllNamespaces';
 }
 
+export function scansComponents(config: Config): boolean {
+  return scansCluster(config) && enables(config, 'vulnerability', 'sbom');
+}
+
 export function collectsNodes(config: Config): boolean {
   return enables(config, 'infraAssessment') && scansCluster(config) && config.jobs.collectNodes !== false;
 }

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { V1DeploymentSpec } from '@kubernetes/client-node';
 import { tolerate } from '../../kube/api-error.ts';
 import type { KubeClient } from '../../kube/client.ts';
@@ -64,9 +65,14 @@ export async function scanOnce(client: KubeClient, config: Config, options: Scan
     onRun: (task) => runs[task]++,
     signal,
   });
+  // A pass looks at every report, so it waits for more than a single result.
+  const progress = async (): Promise<void> => {
+    await Promise.race([session.idle(), sleep(1000, undefined, { ref: false })]);
+    await alarm.wait();
+  };
   try {
     const [subjects] = await Promise.all([listSubjects(client, config), session.load()]);
-    for (let written = 0; ; await alarm.wait()) {
+    for (let written = 0; ; await progress()) {
       signal.throwIfAborted();
       const outcome = await session.pass(subjects);
       written += outcome.written;
@@ -77,7 +83,7 @@ export async function scanOnce(client: KubeClient, config: Config, options: Scan
     }
   } catch (error) {
     stop.abort();
-    await session.stopped();
+    await session.idle();
     throw error;
   }
 }

@@ -116,7 +116,7 @@ class ScanLoop {
     } finally {
       this.#stop.abort();
       this.#metrics.remove();
-      await this.#session.stopped();
+      await this.#session.idle();
     }
   }
 

@@ -51,6 +51,8 @@ export function reportMetadata(
       ...more,
     },
     annotations: fits ? {} : resourceName,
-    ownerReferences: [{ apiVersion, kind, name: subject.name, uid, controller: true, blockOwnerDeletion: false }],
+    ownerReferences: uid
+      ? [{ apiVersion, kind, name: subject.name, uid, controller: true, blockOwnerDeletion: false }]
+      : [],
   };
 }

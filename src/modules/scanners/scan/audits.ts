@@ -2,7 +2,7 @@ import { availableParallelism } from 'node:os';
 import manifest from '../../../../package.json' with { type: 'json' };
 import { digestOf } from '../../../model/digest.ts';
 import { groupBy } from '../../../model/group-by.ts';
-import { type Config, enables, type Scanner } from '../config.ts';
+import { type Config, collectsNodes, enables, type Scanner } from '../config.ts';
 import { type FailedCheck, isExcepted, reported } from '../findings.ts';
 import type { NodeFacts } from '../nodes/collector.ts';
 import { findingsBody, largestReport, scannerOf, timestampOf } from '../reports/bodies.ts';
@@ -19,10 +19,11 @@ interface Audited {
   trivyVersion: string;
 }
 
-/** Trivy takes half a second to load its checks, and about 75 kB of output for each workload. */
+/** Trivy takes half a second to load its checks, and its memory grows with the batch. */
 const largestBatch = 250;
 
 export function auditorsOf(config: Config, subject: Subject): Scanner[] {
+  if (subject.kind === 'Node' && !collectsNodes(config)) return [];
   const role = subjectKindOf(subject)?.role ?? 'workload';
   const scanners: Scanner[] = [role === 'workload' ? 'configAudit' : role];
   return scanners.concat(subject.component ? 'infraAssessment' : []).filter((scanner) => enables(config, scanner));

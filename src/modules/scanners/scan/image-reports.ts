@@ -38,13 +38,16 @@ export async function reportImages(pass: Pass, config: Config, kept: KeptScans, 
   const reportImage = async ({ uses, scan, isPending }: ImageState): Promise<void> => {
     const image = scan && new ImageReports(pass, config, kept, scan, limit);
     const reports = uses.flatMap((use) =>
-      scanners.map(async (scanner) => {
-        const { apiVersion, kind } = reportKindFor(scanner, use.target.namespace);
-        const ref = { apiVersion, kind, namespace: use.target.namespace, name: use.reportName };
-        // With neither a scan nor the prospect of one, a report could only be about an image that has gone.
-        if (image?.covers(scanner)) await image.report(scanner, use, isPending).catch((error) => pass.fail(ref, error));
-        else if (isPending) pass.keep(ref);
-      }),
+      scanners
+        .filter((scanner) => !use.sbom || scanner !== 'exposedSecret')
+        .map(async (scanner) => {
+          const { apiVersion, kind } = reportKindFor(scanner, use.target.namespace);
+          const ref = { apiVersion, kind, namespace: use.target.namespace, name: use.reportName };
+          // With neither a scan nor the prospect of one, a report could only be about an image that has gone.
+          if (image?.covers(scanner))
+            await image.report(scanner, use, isPending).catch((error) => pass.fail(ref, error));
+          else if (isPending) pass.keep(ref);
+        }),
     );
     await Promise.all(reports);
   };

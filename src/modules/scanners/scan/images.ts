@@ -6,6 +6,7 @@ import { sameJson } from '../../../model/json.ts';
 import { enables } from '../config.ts';
 import type { Container } from '../subjects/subject.ts';
 import type { Target } from '../subjects/targets.ts';
+import type { Sbom } from '../trivy/image.ts';
 import type { Pass, ScanContext } from './context.ts';
 import { engineOf, loginsForImage } from './credentials.ts';
 import { DatabaseWatch } from './database-watch.ts';
@@ -17,6 +18,8 @@ export interface Use {
   target: Target;
   container: Container;
   reportName: string;
+  /** Given where there is nothing to pull. */
+  sbom?: Sbom;
 }
 
 /** The containers that run one digest, and what is known of it. */
@@ -104,7 +107,9 @@ export class ImageScans {
     const { config } = this.#context;
     const isComplete =
       scan && scan.platform === config.trivy.platform && (scan.withSecrets || !enables(config, 'exposedSecret'));
-    if (!isComplete) return () => this.#pull(image, uses, database);
+    const given = uses[0]?.sbom;
+    if (given && !scan) return () => this.#keep(image, given);
+    if (!scan || !(isComplete || given)) return () => this.#pull(image, uses, database);
     if (!database) return undefined;
     const { match } = scan;
     const isCurrent = match?.database === database && sameJson(match.fields, config.reports.vulnerabilityFields);
@@ -140,6 +145,12 @@ export class ImageScans {
       sbom,
     );
     if (isTag) this.#tags.set(image, { digest: facts.digest, at });
+  }
+
+  #keep(image: string, sbom: Sbom): Promise<void> {
+    const digest = image.split('@')[1] as string;
+    const facts = { digest, trivyVersion: '', os: {}, pulledAt: Date.now(), withSecrets: false, tags: {} };
+    return this.#kept.save(facts, { vulnerabilities: [], secrets: [] }, sbom);
   }
 
   async #match(scan: KeptScan, database: string): Promise<void> {

@@ -1,17 +1,18 @@
 import type { KubeClient } from '../../../kube/client.ts';
 import type { OwnerReference } from '../../../model/object.ts';
 import { Compliance, type StandardResult } from '../compliance/compliance.ts';
-import { type Config, scansImages } from '../config.ts';
+import { type Config, scansComponents, scansImages } from '../config.ts';
 import { ReportStore, type StoreOptions } from '../reports/store.ts';
 import type { JobBase } from '../runners/job-manifest.ts';
 import { JobRunner } from '../runners/job-runner.ts';
 import { processRunner, type Runner, Skipped, type TaskName } from '../runners/runner.ts';
+import { clusterComponents } from '../subjects/components.ts';
 import type { Subject } from '../subjects/subject.ts';
 import { targetsOf } from '../subjects/targets.ts';
 import { Audits } from './audits.ts';
 import { type Entry, type Gap, Pass, type ScanContext } from './context.ts';
 import { reportImages, usesOf } from './image-reports.ts';
-import { ImageScans } from './images.ts';
+import { ImageScans, type Use } from './images.ts';
 import { KeptScans } from './kept-scans.ts';
 import { ScanQueue } from './queue.ts';
 
@@ -88,7 +89,8 @@ export class ScanSession {
     const { config, queue, nodeQueue } = this.#context;
     const pass = new Pass(config, this.store);
     const targets = targetsOf(subjects, config);
-    const images = await this.#images.advance(pass, scansImages(config) ? usesOf(targets) : []);
+    const uses = [...(scansImages(config) ? usesOf(targets) : []), ...(await this.#componentsUse(subjects))];
+    const images = await this.#images.advance(pass, uses);
     await Promise.all([this.#audits.advance(pass, targets), reportImages(pass, config, this.#kept, images)]);
     const compliance = await this.#compliance.advance(pass);
     await pass.sweep();
@@ -99,14 +101,21 @@ export class ScanSession {
       entries,
       gaps,
       compliance,
-      images: images.length,
+      images: images.filter(({ uses }) => !uses[0]?.sbom).length,
       pending: queue.pending() + nodeQueue.pending(),
       written,
     };
   }
 
-  /** After the signal: resolves once every child process has ended and every Job is deleted. */
-  async stopped(): Promise<void> {
+  async #componentsUse(subjects: Subject[]): Promise<Use[]> {
+    const { config, client } = this.#context;
+    if (!scansComponents(config)) return [];
+    const { target, sbom } = clusterComponents((await client.discovery()).serverVersion, subjects);
+    return usesOf([target]).map((use) => ({ ...use, sbom, reportName: target.name }));
+  }
+
+  /** Resolves once no scan runs. After the signal, that means that child processes have ended and Jobs are deleted. */
+  async idle(): Promise<void> {
     await Promise.all([this.#context.queue.idle(), this.#context.nodeQueue.idle()]);
   }
 }

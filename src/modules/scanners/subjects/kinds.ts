@@ -1,5 +1,5 @@
 import type { KindRef } from '../../../model/object.ts';
-import { type Config, collectsNodes, enables, scansCluster, scansImages } from '../config.ts';
+import { type Config, collectsNodes, enables, scansCluster, scansComponents, scansImages } from '../config.ts';
 
 export interface SubjectKind extends KindRef {
   plural: string;
@@ -35,7 +35,7 @@ export function kindsToRead(config: Config): SubjectKind[] {
   const workloads: string[] = [...config.workloadKinds, 'Pod', 'Job'];
   return subjectKinds.filter(({ kind, role, namespaced }) => {
     if (!namespaced && !scansCluster(config)) return false;
-    if (role === 'infraAssessment') return collectsNodes(config);
+    if (role === 'infraAssessment') return collectsNodes(config) || scansComponents(config);
     if (role !== 'workload') return enables(config, role);
     if (scansImages(config) || enables(config, 'configAudit')) return workloads.includes(kind);
     return kind === 'Pod' && enables(config, 'infraAssessment');

@@ -33,6 +33,7 @@ export interface Subject extends ObjectRef {
   isIdle: boolean;
   /** The control-plane program that the pod runs. */
   component?: string;
+  kubeletVersion?: string;
 }
 
 type Template = { template?: V1PodTemplateSpec };
@@ -53,8 +54,15 @@ export function subjectOf(object: Scannable, config: Config): Subject | undefine
 
   const controller = ownerReferences?.find((owner) => owner.controller);
   const base = { ...refOf(object), uid, createdAt: Date.parse(creationTimestamp) || 0, labels, controller };
-  if (object.kind === 'Node')
-    return { ...base, isIdle: false, specHash: digestOf([node?.bootID, node?.kubeletVersion]) };
+  if (object.kind === 'Node') {
+    const { bootID, kubeletVersion } = node ?? {};
+    return {
+      ...base,
+      isIdle: false,
+      kubeletVersion: kubeletVersion || undefined,
+      specHash: digestOf([bootID, kubeletVersion]),
+    };
+  }
 
   const spec = podSpecOf(object);
   const audited = defersToController(base) ? undefined : auditedPart(object, Object.keys(config.checks).length > 0);
