@@ -22,6 +22,8 @@ await build({
   minifySyntax: true,
   // Google's libraries read their own files at run time, so they stay in node_modules.
   external: ['@google-cloud/compute', 'google-auth-library'],
+  // The Node build of yaml reads process.env for every token, which takes a quarter of its time.
+  alias: { yaml: './node_modules/yaml/browser/index.js' },
   banner: {
     js: "import { createRequire as createBundleRequire } from 'node:module'; const require = createBundleRequire(import.meta.url);",
   },

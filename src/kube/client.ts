@@ -4,6 +4,7 @@ import { type KindRef, type KubeObject, type ObjectRef, refOf } from '../model/o
 import { TrimtabError } from '../model/problem.ts';
 import { hasCode } from './api-error.ts';
 import { Discovery, pathOf } from './discovery.ts';
+import { withoutRefusedNulls } from './error-fields.ts';
 import { type ConnectionOptions, readContext } from './kubeconfig.ts';
 import { type Request, Transport } from './transport.ts';
 
@@ -197,7 +198,7 @@ export class KubeClient implements LiveReader {
   ): Promise<T> {
     const ref = refOf(object);
     const isApply = verb === 'apply';
-    return this.request({
+    const request: Request = {
       ...options,
       method: ({ apply: 'PATCH', create: 'POST', update: 'PUT' } as const)[verb],
       path: await this.path(verb === 'create' ? { ...ref, name: '' } : ref, options.subresource),
@@ -209,6 +210,11 @@ export class KubeClient implements LiveReader {
       },
       contentType: isApply ? 'application/apply-patch+yaml' : undefined,
       body: object,
+    };
+    return this.request<T>(request).catch((error: unknown) => {
+      const mended = withoutRefusedNulls(object, error);
+      if (!mended) throw error;
+      return this.#write(verb, mended, options, dryRun);
     });
   }
 }

@@ -1,4 +1,4 @@
-import type { Problem } from '../model/problem.ts';
+import type { Notice, Problem } from '../model/problem.ts';
 import type { Repository } from '../model/repository.ts';
 import { type Settings, settingsOf } from '../model/settings.ts';
 import { place, wantedByManifest } from './desired.ts';
@@ -18,22 +18,41 @@ export function declaredFor(entry: ModuleEntry, repository: Repository, settings
   };
 }
 
-/** Every problem that a plan would find and that needs no cluster. */
-export async function checkRepository(repository: Repository, modules: ModuleEntry[]): Promise<Problem[]> {
+/** Every problem that a plan would find and that needs neither a cluster nor a network. */
+export async function checkRepository(
+  repository: Repository,
+  modules: ModuleEntry[],
+): Promise<{ problems: Problem[]; notices: Notice[] }> {
   const settings = settingsOf(repository.installation.value);
-  const wanted = repository.manifests.map(wantedByManifest);
-  const definitions = new Definitions(wanted);
-  const { desired, problems } = place(wanted, settings, ({ ref }) => ({ namespaced: definitions.isNamespaced(ref) }));
-
   const inUse = modules.filter(({ kinds }) => repository.declarations.some(({ kind }) => kinds.includes(kind)));
   const ofModules = await Promise.all(
-    inUse.map(async (entry) => (await entry.load()).validate?.(declaredFor(entry, repository, settings)) ?? []),
+    inUse.map(async (entry) => {
+      const [module, declared] = [await entry.load(), declaredFor(entry, repository, settings)];
+      const problems = (await module.validate?.(declared)) ?? [];
+      const rendered = problems.length === 0 ? await module.manifests?.(declared, { download: false }) : undefined;
+      return rendered ?? { manifests: [], problems, notices: [] };
+    }),
   );
-  const isPartial = inUse.length > 0 || problems.length > 0;
-  return [
-    ...problems,
-    ...readDirectives(desired, isPartial).problems,
-    ...(await checkPolicies(repository)),
-    ...ofModules.flat(),
-  ];
+
+  const wanted = [...repository.manifests, ...ofModules.flatMap(({ manifests }) => manifests)].map(wantedByManifest);
+  const definitions = new Definitions(wanted);
+  const { desired, problems } = place(wanted, settings, ({ ref }) => ({ namespaced: definitions.isNamespaced(ref) }));
+  return {
+    problems: [
+      ...problems,
+      ...readDirectives(desired, inUse.length > 0 || problems.length > 0).problems,
+      ...(await checkSafeguards(repository)),
+      ...ofModules.flatMap((found) => found.problems),
+    ],
+    notices: ofModules.flatMap(({ notices }) => notices),
+  };
+}
+
+/** Whether the policies compile and the sync windows parse. Most repositories have neither, and load no parser. */
+export async function checkSafeguards(repository: Repository): Promise<Problem[]> {
+  const { installation } = repository;
+  const windows = installation.value.spec.sync?.windows
+    ? (await import('../model/window.ts')).checkWindows(installation)
+    : [];
+  return [...windows, ...(await checkPolicies(repository))];
 }

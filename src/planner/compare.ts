@@ -3,7 +3,7 @@ import { ApiError, hasCode } from '../kube/api-error.ts';
 import { type Observation, readAll } from '../kube/read-many.ts';
 import { groupBy } from '../model/group-by.ts';
 import { sameJson } from '../model/json.ts';
-import { describe, type KubeObject } from '../model/object.ts';
+import { describe, groupKindOf, type KubeObject } from '../model/object.ts';
 import type { InventoryEntry } from '../model/operation.ts';
 import { Rivals } from './adoption.ts';
 import { Creations } from './creations.ts';
@@ -42,7 +42,11 @@ export async function compare(
   const { live, settings, state, installation } = planning;
   const comparison: Comparison = { drafts: [], failures: [], answers: new Map(), uids: new Set() };
   const creations = await Creations.read(planning, doubted, sampleCreations);
-  const served = doubted.filter((desired) => desired.resource && !creations.isInNewNamespace(desired));
+  // An object may exist in another version than the one that this plan's CRD brings.
+  const served = doubted.filter(
+    (desired) =>
+      planning.discovery.versionsOf(groupKindOf(desired.ref)).length > 0 && !creations.isInNewNamespace(desired),
+  );
   const observations = await readAll(live, new Map(served.map(({ key, ref }) => [key, ref])).values(), settings);
   const rivals = new Rivals(live);
 
@@ -88,7 +92,12 @@ export async function compare(
     if ('doubt' in basis && basis.doubt === 'unverified' && isRemembered) return false;
 
     // An unchanged share still has to be written once, or its fields would not be ours to give up.
-    const draft = objectDraft(planning, subject, basis, follows || (desired.share !== undefined && !known));
+    const draft = objectDraft(
+      planning,
+      subject,
+      basis,
+      follows || !desired.resource || (desired.share !== undefined && !known),
+    );
     if (draft) {
       if (current && !follows && !desired.share && (!known?.uid || !ownerOf(current)))
         draft.step.risks.push(...(await rivals.risksOf(current)));

@@ -1,4 +1,5 @@
 import { ApiError } from '../kube/api-error.ts';
+import { fieldsIn, pathIn } from '../kube/error-fields.ts';
 import { describe, groupKindOf } from '../model/object.ts';
 import type { Position, Problem } from '../model/problem.ts';
 import type { Failure } from './compare.ts';
@@ -6,7 +7,7 @@ import type { Draft, Planning } from './draft.ts';
 import type { Definitions } from './kinds.ts';
 import { objectDraft } from './object-step.ts';
 import { referencesOf } from './references.ts';
-import { explain, fieldsIn, pathIn } from './refusal.ts';
+import { explain } from './refusal.ts';
 import { Objection } from './subject.ts';
 
 /**

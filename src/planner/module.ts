@@ -26,6 +26,11 @@ export interface ModuleEntry {
 export interface Module<Observed = unknown> {
   /** Checks what the schema cannot, without a cluster. A module with problems is not asked to plan. */
   validate?(declared: Declared): Problem[] | Promise<Problem[]>;
+  /** The ordinary manifests that its declarations stand for, as far as that can be told without a cluster. */
+  manifests?(
+    declared: Declared,
+    options: { download: boolean },
+  ): Promise<{ manifests: Manifest[]; problems: Problem[]; notices: Notice[] }>;
   /** What the agent needs. They are also the only way past the scope: a `patch` right admits the module's objects. */
   rights?(declared: Declared): Right[];
   /** What it observes besides its own objects. The agent watches these, and plans the module again when one changes. */

@@ -53,7 +53,9 @@ export function addWriteNeeds(
     };
     const namespace = `Namespace/${step.target.namespace}`;
     if (created.has(namespace)) needAll(namespace, 'applied');
-    for (const key of referencesOf(after)) needAll(key, 'applied');
+    // A module orders its own objects: its phases may go against what their references imply.
+    const isGenerated = step.operation?.type === 'apply' && step.operation.entry.generated;
+    for (const key of isGenerated ? [] : referencesOf(after)) needAll(key, 'applied');
 
     const definition = definitions.of(after)?.key;
     if (definition && step.unvalidated) need(step, definition, 'healthy');
@@ -68,9 +70,7 @@ export function addWriteNeeds(
     if (step.operation?.type === 'apply' && step.operation.references) {
       for (const task of tasksReferredTo(step.operation.object)) need(step, task, 'applied');
     }
-    // A module knows its own backends.
-    if (backends && !(step.operation?.type === 'apply' && step.operation.entry.generated))
-      step.needs.push(...backends.needsOf(draft, notices));
+    if (backends && !isGenerated) step.needs.push(...backends.needsOf(draft, notices));
   }
 
   // Writes of one object go one after another: its phases in their order, then its shares.

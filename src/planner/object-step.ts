@@ -1,3 +1,4 @@
+import { fieldsIn } from '../kube/error-fields.ts';
 import { isJsonObject, type Json, sameJson, valueAt } from '../model/json.ts';
 import { groupKindOf, isSecret, type KubeObject } from '../model/object.ts';
 import type { ApplyOperation, InventoryEntry } from '../model/operation.ts';
@@ -10,7 +11,6 @@ import { type Draft, newStep, type Planning } from './draft.ts';
 import type { Judgement } from './judge.ts';
 import { preconditionFingerprint } from './leave.ts';
 import { managerFor, managersOverruled, ourFields, ownerOf } from './ownership.ts';
-import { fieldsIn } from './refusal.ts';
 
 /** One desired object, with all that was found out about it. */
 export interface Subject {

@@ -8,11 +8,12 @@ import { formatProblem, type Notice } from '../model/problem.ts';
 import type { Loaded, Repository } from '../model/repository.ts';
 import { settingsOf } from '../model/settings.ts';
 import { findInstallations } from '../state/neighbours.ts';
+import { checkSafeguards } from './check.ts';
 import type { ClusterView } from './cluster-view.ts';
 import { type Draft, type Planning, stepDigest } from './draft.ts';
 import type { ModuleEntry, ModulePlan } from './module.ts';
 import { planObjects } from './objects.ts';
-import { checkPolicies, declaredPolicies, verdictsOn } from './policies.ts';
+import { declaredPolicies, verdictsOn } from './policies.ts';
 import { acceptedForm, type ModuleMemory, type ModuleRun, runModules, taskDrafts } from './run-modules.ts';
 import { safeguardDrafts } from './safeguards.ts';
 
@@ -64,7 +65,7 @@ export async function plan(input: PlanInput): Promise<Planned> {
     state,
     live,
     discovery: await live.discovery(),
-    problems: await checkPolicies(repository),
+    problems: await checkSafeguards(repository),
     notices: [],
   };
   const candidate = candidateOf(planning, repository, input.modules);

@@ -41,15 +41,23 @@ export async function verdictsOn(
   facts: Record<string, Json>,
 ): Promise<Verdict[]> {
   if (drafts.length === 0) return [];
-  const { compileCel, toCel } = await import('../model/cel.ts');
+  const { CelCostExceeded, compileCel, toCel } = await import('../model/cel.ts');
   const { state, installation, settings } = planning;
   const [earlier, later] = [policiesInForce(state.accepted ?? candidate), policiesInForce(candidate)];
   const policies = [...earlier, ...[...later].filter(([name, spec]) => !sameJson(spec, earlier.get(name)))].map(
     ([name, spec]) => {
       let program: CelProgram | undefined;
+      let exceeded: Error | undefined;
       const matches = (context: Record<string, unknown>): unknown => {
-        program ??= compileCel(spec.when, variables);
-        return program(context);
+        // Running into the cost limit takes long, so it is done once, not for every step.
+        if (exceeded) throw exceeded;
+        try {
+          program ??= compileCel(spec.when, variables);
+          return program(context);
+        } catch (error) {
+          if (error instanceof CelCostExceeded) exceeded = error;
+          throw error;
+        }
       };
       return { name, matches, ...spec };
     },
@@ -76,7 +84,9 @@ export async function verdictsOn(
         if (result) verdict(effect, message);
       } catch (error) {
         const reason = step.sensitive ? '' : `: ${firstLine(error)}`;
-        verdict('deny', `The policy failed to evaluate${reason}. Guard fields that may be absent with has().`);
+        const remedy =
+          error instanceof CelCostExceeded ? '' : ' Check the action first, and guard absent fields with has().';
+        verdict('deny', `The policy failed to evaluate${reason}.${remedy}`);
       }
     }
     step.heldBy = [...verdicts.values()].filter(({ effect }) => effect === 'hold').map(({ policy }) => policy);

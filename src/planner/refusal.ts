@@ -1,5 +1,5 @@
 import { ApiError } from '../kube/api-error.ts';
-import type { FieldPath } from '../model/json.ts';
+import { fieldsIn } from '../kube/error-fields.ts';
 import { messageOf } from '../model/problem.ts';
 
 /** The server's own words for a field that cannot change. They differ from kind to kind. */
@@ -8,37 +8,6 @@ const immutable =
 
 export function isAboutImmutability(error: ApiError): boolean {
   return error.code === 422 && immutable.test(error.message);
-}
-
-/** The fields that the server names, as it writes them. */
-export function fieldsIn(error: ApiError): string[] {
-  const causes =
-    error.status.details?.causes?.flatMap(({ field }) => (field && field !== '<nil>' ? [field] : [])) ?? [];
-  const mismatches = [...error.message.matchAll(/(?<=\s)\.(\S+): (?:field not declared|expected|duplicate entries)/g)];
-  return [...new Set([...causes, ...mismatches.map(([, field]) => field as string)])];
-}
-
-/** Finds `spec.containers[name="web"].ports[0]` in an object. Keys may hold dots, so the object decides where they end. */
-export function pathIn(object: unknown, field: string): FieldPath {
-  const rest = field.replace(/^\./, '');
-  if (typeof object !== 'object' || object === null || rest === '') return [];
-  const bracket = /^\[([^\]]*)\]/.exec(rest);
-  const keys = Object.keys(object);
-  let key: string | undefined;
-  if (!bracket) {
-    key = keys
-      .filter((name) => rest.startsWith(name) && /^([.[]|$)/.test(rest.slice(name.length)))
-      .sort()
-      .at(-1);
-  } else if (Array.isArray(object) && bracket[1]?.includes('=')) {
-    const pairs = bracket[1].split(',').map((pair) => pair.replaceAll('"', '').split('='));
-    key = keys.find((index) =>
-      pairs.every(([name = '', value]) => String(object[Number(index)]?.[name] ?? value) === value),
-    );
-  } else key = keys.find((name) => name === bracket[1]);
-  if (key === undefined) return [];
-  const below = pathIn((object as Record<string, unknown>)[key], rest.slice(bracket?.[0].length ?? key.length));
-  return [Array.isArray(object) ? Number(key) : key, ...below];
 }
 
 /** Why a request failed. The server and its webhooks quote what they were sent, so for a sensitive object only field names get through. */

@@ -44,12 +44,9 @@ export function safeguardDrafts(repository: Repository, accepted: Accepted | und
       { position },
       () => diffOf(before, after),
     );
-    drafts.push({
-      step,
-      position,
-      covers: after,
-      values: { before: before && { spec: before }, after: after && { spec: after } },
-    });
+    const asObject = (spec: Json | undefined): Json | undefined =>
+      spec && { apiVersion: declarationApiVersion, kind, metadata: { name }, spec };
+    drafts.push({ step, position, covers: after, values: { before: asObject(before), after: asObject(after) } });
   };
 
   const { installation } = repository;
