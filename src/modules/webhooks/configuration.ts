@@ -67,6 +67,7 @@ export function admissionOf(
   const digest = digestOf([
     entry,
     ours,
+    defaults,
     spec.certificate?.source,
     spec.certificate?.name,
     risks.map(({ type }) => type),

@@ -7,7 +7,7 @@ export const admissionPort = 9443;
 export const optOutLabel = 'webhooks.trimtab.dev/exclude';
 /** On a configuration: the expressions of its namespace selector that are trimtab's, as JSON. */
 export const ownSelectorAnnotation = 'trimtab.dev/own-selector.v1';
-/** On a configuration: a digest of what trimtab last wrote, without the CA and what others added. */
+/** On a configuration: a digest of what it was last written for, without the CA and what others added. */
 export const digestAnnotation = 'trimtab.dev/declared-digest';
 export const injectionAnnotation = 'cert-manager.io/inject-ca-from';
 export const conversionShare = 'conversion';
