@@ -127,7 +127,7 @@ describe('reads', () => {
   test('a silent server runs into the deadline, or the abort', async () => {
     compute.faults.inject({ type: 'hang' });
     const request = { project: vm.project, zone: vm.zone, instance: vm.name };
-    const call = { service: 'instances', method: 'get', request, permissions: '', timeout: 100 } as const;
+    const call = { service: 'Instances', method: 'get', request, permissions: '', timeout: 100 } as const;
     await expect(sdk.send(call)).rejects.toThrow('nothing came in 0.1 s');
     await expect(sdk.send({ ...call, timeout: 600_000 }, AbortSignal.timeout(100))).rejects.not.toBeInstanceOf(
       ComputeError,

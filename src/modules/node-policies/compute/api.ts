@@ -18,33 +18,33 @@ const vmFields =
 
 const calls = {
   getVm: {
-    service: 'instances',
+    service: 'Instances',
     method: 'get',
     permissions: 'compute.instances.get',
     fields: vmFields,
     timeout: 10_000,
   },
   listVms: {
-    service: 'instances',
+    service: 'Instances',
     method: 'list',
     permissions: 'compute.instances.list',
     fields: `nextPageToken,warning,items(${vmFields})`,
     timeout: 20_000,
   },
   getPolicy: {
-    service: 'regionSecurityPolicies',
+    service: 'RegionSecurityPolicies',
     method: 'get',
     permissions: 'compute.regionSecurityPolicies.get',
     timeout: 10_000,
   },
   setPolicy: {
-    service: 'instances',
+    service: 'Instances',
     method: 'setSecurityPolicy',
     permissions: 'compute.instances.setSecurityPolicy and compute.regionSecurityPolicies.use',
     timeout: 10_000,
   },
   // The server holds this one for up to two minutes.
-  wait: { service: 'zoneOperations', method: 'wait', permissions: 'compute.zoneOperations.get', timeout: 150_000 },
+  wait: { service: 'ZoneOperations', method: 'wait', permissions: 'compute.zoneOperations.get', timeout: 150_000 },
 } satisfies Record<string, Omit<Call, 'request'>>;
 
 /** The calls that node policies make. Undefined means certainly absent; anything less certain throws. */

@@ -3,15 +3,16 @@ import type { InstancesClient } from '@google-cloud/compute';
 import { messageOf } from '../../../model/problem.ts';
 import { type ClientOptions, clientOptions } from './client-options.ts';
 import { ComputeError, classify, credentialsRemedy } from './compute-error.ts';
+import { trimDescriptors } from './trim-descriptors.ts';
 
 type Client = Pick<InstancesClient, 'initialize' | 'innerApiCalls'>;
 
 // One by one: the package's index loads over a hundred clients.
 const services = {
-  instances: async () => (await import('@google-cloud/compute/build/src/v1/instances_client.js')).InstancesClient,
-  zoneOperations: async () =>
+  Instances: async () => (await import('@google-cloud/compute/build/src/v1/instances_client.js')).InstancesClient,
+  ZoneOperations: async () =>
     (await import('@google-cloud/compute/build/src/v1/zone_operations_client.js')).ZoneOperationsClient,
-  regionSecurityPolicies: async () =>
+  RegionSecurityPolicies: async () =>
     (await import('@google-cloud/compute/build/src/v1/region_security_policies_client.js'))
       .RegionSecurityPoliciesClient,
 };
@@ -88,6 +89,7 @@ export class Sdk {
     try {
       this.#options ??= clientOptions(this.#standIn);
       const [Client, options] = await Promise.all([services[service](), this.#options]);
+      trimDescriptors(Object.keys(services));
       const client = new Client({ ...options });
       await client.initialize();
       return client;
