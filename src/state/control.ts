@@ -1,5 +1,4 @@
 import type { KubeClient, LiveReader } from '../kube/client.ts';
-import type { Plan } from '../model/plan.ts';
 import { changeRecord, readRecord } from './record.ts';
 import type { Home } from './stored.ts';
 
@@ -28,6 +27,8 @@ export interface Control {
   approval?: Approval;
   /** A command waits for the plan of this revision, or with none, of the branch's head. */
   preview?: { id: string; revision?: string };
+  /** When `install` last granted rights, which may be what a plan waits for. */
+  installedAt?: string;
   /** When a replica that does not lead last got a hook, by topic. */
   hooks?: Record<string, string>;
 }
@@ -39,8 +40,4 @@ export async function readControl(live: LiveReader, home: Home): Promise<Control
 /** Sets the fields that `change` gives. One that is undefined is removed. */
 export function changeControl(client: KubeClient, home: Home, change: (now: Control) => Control): Promise<Control> {
   return changeRecord<Control>(client, home, 'control', (now = {}) => ({ ...now, ...change(now) }));
-}
-
-export function approvalOf({ digest, revision }: Plan, order: Order, allow: string[]): Approval {
-  return { ...order, digest, revision, allow };
 }

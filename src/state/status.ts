@@ -30,6 +30,8 @@ export interface Status {
   source: { url: string; ref: string; path: string };
   /** What the agent is enforcing. */
   revision?: string;
+  /** That revision's nearest ancestors, so that waiting for one of them ends too. */
+  ancestors: string[];
   /** What the branch, tag or commit names. */
   head?: string;
   /** `synced` means that nothing is left to do for the head, or for the pinned revision. */

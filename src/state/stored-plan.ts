@@ -23,11 +23,17 @@ const sizeLimit = 1_200_000;
 export function encodeWithPlan(
   home: Home,
   part: string,
-  { candidate: _, ...plan }: Plan,
+  plan: Plan,
   wrap: (stored: StoredPlan) => unknown = (stored) => stored,
 ): RecordObject {
   const steps = plan.steps.map(({ operation: _, precondition: __, ...step }): Step => step);
-  let stored: StoredPlan = { ...plan, steps, facts: {}, health: [] };
+  let stored: StoredPlan = {
+    ...plan,
+    candidate: plan.candidate && { ...plan.candidate, declarations: [] },
+    steps,
+    facts: {},
+    health: [],
+  };
   for (let diffs = steps.length, kept = Math.max(steps.length, plan.problems.length, plan.verdicts.length); ; ) {
     const object = encodeRecord(home, part, wrap(stored));
     if ((object.binaryData?.['json.gz']?.length ?? 0) <= sizeLimit || kept === 0) return object;

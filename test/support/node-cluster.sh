@@ -72,7 +72,7 @@ start_node() {
   kube-controller-manager --kubeconfig "$KUBECONFIG" --leader-elect=false --secure-port 0 \
     --service-account-private-key-file accounts.key --root-ca-file server.crt >controllers.log 2>&1 &
   kube-scheduler --kubeconfig "$KUBECONFIG" --leader-elect=false --secure-port 0 >scheduler.log 2>&1 &
-  kubelet --config kubelet.yaml --kubeconfig "$KUBECONFIG" --hostname-override node-1 --node-ip 10.244.0.1 >kubelet.log 2>&1 &
+  kubelet --config "$dir/kubelet.yaml" --kubeconfig "$KUBECONFIG" --hostname-override node-1 --node-ip 10.244.0.1 >kubelet.log 2>&1 &
   kube-proxy --kubeconfig "$KUBECONFIG" --hostname-override node-1 --cluster-cidr 10.244.0.0/24 --conntrack-max-per-core 0 \
     --conntrack-tcp-timeout-established 0 --conntrack-tcp-timeout-close-wait 0 >proxy.log 2>&1 &
 }

@@ -1,4 +1,5 @@
 import { agentName } from '../../model/agent.ts';
+import { groupBy } from '../../model/group-by.ts';
 import type { KubeObject } from '../../model/object.ts';
 import type { Right } from '../../model/right.ts';
 import type { Scope } from '../../model/settings.ts';
@@ -14,11 +15,13 @@ export interface Permission {
   name?: string;
 }
 
+/** Undefined stands for the whole cluster. */
+export function namespacesOf(where: Right['where'], scope: Scope): (string | undefined)[] {
+  if (where === 'targets' && scope.mode !== 'AllNamespaces') return scope.targetNamespaces;
+  return [where === 'own' ? scope.namespace : typeof where === 'object' ? where.namespace : undefined];
+}
+
 export function permissionsOf(rights: Right[], scope: Scope): Permission[] {
-  const namespacesOf = (where: Right['where']): (string | undefined)[] => {
-    if (where === 'targets' && scope.mode !== 'AllNamespaces') return scope.targetNamespaces;
-    return [where === 'own' ? scope.namespace : typeof where === 'object' ? where.namespace : undefined];
-  };
   const all = new Map<string, Permission>();
   const keyOf = ({ namespace, group, resource, verb, name }: Permission): string =>
     [namespace, group, resource, verb, name].join(' ');
@@ -28,7 +31,7 @@ export function permissionsOf(rights: Right[], scope: Scope): Permission[] {
         verbs.flatMap((verb) => resourceNames.map((name) => ({ group, resource, verb, name }))),
       ),
     );
-    for (const namespace of namespacesOf(where)) {
+    for (const namespace of namespacesOf(where, scope)) {
       for (const one of spread) all.set(keyOf({ ...one, namespace }), { ...one, namespace });
     }
   }
@@ -79,15 +82,4 @@ export function rulesOf(permissions: Permission[]): Rule[] {
     });
   }
   return rules;
-}
-
-/** Node 20 has no `Map.groupBy`. */
-export function groupBy<T>(items: T[], keyOf: (item: T) => string): Map<string, T[]> {
-  const groups = new Map<string, T[]>();
-  for (const item of items) {
-    const group = groups.get(keyOf(item)) ?? [];
-    group.push(item);
-    groups.set(keyOf(item), group);
-  }
-  return groups;
 }

@@ -56,10 +56,15 @@ export class Replica {
     };
     const server = await serveEndpoints(host, port, endpoints, this.#log);
     this.#log.info({ host, port: (server.address() as AddressInfo).port }, 'Listening');
-    const failed = election.thread.ended.then((error) => Promise.reject(error));
-    this.#home = await Promise.race([election.thread.home, failed, aborted(signal).then(() => undefined)]);
-    if (this.#home && (await settleIn(this.#client, this.#home, this.#options, this.#log, signal))) {
-      await this.#serve(this.#home, signal);
+    try {
+      const failed = election.thread.ended.then((error) => Promise.reject(error));
+      this.#home = await Promise.race([election.thread.home, failed, aborted(signal).then(() => undefined)]);
+      if (this.#home && (await settleIn(this.#client, this.#home, this.#options, this.#log, signal))) {
+        await this.#serve(this.#home, signal);
+      }
+    } finally {
+      server.close();
+      await election.thread.kill();
     }
   }
 

@@ -1,0 +1,133 @@
+import type { Discovery } from '../../kube/discovery.ts';
+import { parseJson } from '../../model/json.ts';
+import { groupKindOf, groupOf, type KindRef, type KubeObject, type ObjectRef } from '../../model/object.ts';
+import type { InventoryEntry } from '../../model/operation.ts';
+import type { Repository } from '../../model/repository.ts';
+import type { Right } from '../../model/right.ts';
+import { type Settings, settingsOf } from '../../model/settings.ts';
+import { declaredFor } from '../../planner/check.ts';
+import { type Wanted, wantedByManifest } from '../../planner/desired.ts';
+import { Definitions } from '../../planner/kinds.ts';
+import type { ModuleEntry } from '../../planner/module.ts';
+import { scopeFilter } from '../../planner/scope.ts';
+import { refOfEntry } from '../../planner/survey.ts';
+
+export interface Needs {
+  repository: Repository;
+  modules: ModuleEntry[];
+  /** What is managed now, and may have to be pruned. */
+  inventory: ReadonlyMap<string, InventoryEntry>;
+  /** Without it, the plural of a kind that the repository does not define is guessed. */
+  discovery?: Discovery;
+}
+
+const read = ['get', 'list', 'watch'];
+const manage = [...read, 'create', 'patch', 'update', 'delete'];
+const rbacGroup = 'rbac.authorization.k8s.io';
+
+function right(where: Right['where'], group: string, resources: string[], verbs: string[], name?: string): Right {
+  return { where, apiGroups: [group], resources, verbs, ...(name !== undefined && { resourceNames: [name] }) };
+}
+
+/** The least that the agent needs for this repository. */
+export async function neededRights({ repository, modules, inventory, discovery }: Needs): Promise<Right[]> {
+  const settings = settingsOf(repository.installation.value);
+  const inUse = await Promise.all(
+    modules
+      .filter(({ kinds }) => repository.declarations.some(({ kind }) => kinds.includes(kind)))
+      .map(async (entry) => ({
+        name: entry.name,
+        module: await entry.load(),
+        declared: declaredFor(entry, repository, settings),
+      })),
+  );
+  const rendered = await Promise.all(
+    inUse.map(({ module, declared }) => module.manifests?.(declared, { download: true })),
+  );
+  const manifests = [...repository.manifests, ...rendered.flatMap((result) => result?.manifests ?? [])].map(
+    wantedByManifest,
+  );
+  const definitions = new Definitions(manifests);
+  const pluralOf = (kind: KindRef): string =>
+    definitions.of(kind)?.plural ?? discovery?.versionsOf(groupKindOf(kind))[0]?.plural ?? guessPlural(kind.kind);
+  const over = (kind: KindRef, where: Right['where'], verbs: string[], name?: string): Right =>
+    right(where, groupOf(kind.apiVersion), [pluralOf(kind)], verbs, name);
+
+  const ofModules = inUse.flatMap(({ module, declared }) => {
+    const inputs = module.inputs?.(declared) ?? [];
+    return [
+      ...(module.rights?.(declared) ?? []).flatMap(withWatching),
+      ...inputs.map((input) => over(input, input.where, read)),
+    ];
+  });
+
+  const isInScope = scopeFilter(settings);
+  const kinds = new Map<string, Right>();
+  const addManifest = (ref: ObjectRef): void => {
+    const name = groupKindOf(ref) === 'Namespace' && settings.mode !== 'AllNamespaces' ? ref.name : undefined;
+    const key = `${groupKindOf(ref)}/${name}`;
+    if (!kinds.has(key)) kinds.set(key, over(ref, name ? 'cluster' : 'targets', manage, name));
+  };
+  for (const { ref } of manifests) addManifest(ref);
+  for (const [key, entry] of inventory) {
+    const ref = refOfEntry(key, entry);
+    if (entry.generated && !inUse.some(({ name }) => name === entry.module)) {
+      kinds.set(key, over(ref, ref.namespace ? { namespace: ref.namespace } : 'cluster', manage, ref.name));
+    } else if (!entry.generated && isInScope(ref)) addManifest(ref);
+  }
+  return [...engineRights(settings), ...kinds.values(), ...manifests.flatMap(delegation), ...ofModules];
+}
+
+function engineRights({ mode }: Settings): Right[] {
+  const admission = ['mutating', 'validating'].flatMap((type) =>
+    ['webhookconfigurations', 'admissionpolicies', 'admissionpolicybindings'].map((resource) => type + resource),
+  );
+  return [
+    right('own', '', ['configmaps', 'secrets'], manage),
+    right('own', 'coordination.k8s.io', ['leases'], manage),
+    right('own', '', ['events'], ['create']),
+    right('own', '', ['pods'], ['get']),
+    right('own', 'apps', ['deployments'], ['get']),
+    // In a Role, this reaches only the Role's own namespace.
+    right('own', '', ['namespaces'], ['get']),
+    right('targets', '', ['namespaces'], ['get']),
+    // Why a workload is stuck, what a deletion would destroy, and who sets a replica count.
+    right('targets', '', ['pods', 'persistentvolumeclaims'], ['list']),
+    right('targets', 'apps', ['replicasets'], ['list']),
+    right('targets', '', ['pods'], ['get']),
+    right('targets', 'apps', ['statefulsets'], ['get']),
+    right('targets', 'autoscaling', ['horizontalpodautoscalers'], ['list']),
+    // Whether a remembered answer still stands, and whether a claim is meant to stay pending.
+    ...(mode === 'AllNamespaces'
+      ? [
+          right('cluster', '', ['namespaces'], ['list']),
+          right('cluster', 'admissionregistration.k8s.io', admission, ['list']),
+          right('cluster', 'apiextensions.k8s.io', ['customresourcedefinitions'], ['get']),
+          right('cluster', 'storage.k8s.io', ['storageclasses'], ['get']),
+        ]
+      : []),
+  ];
+}
+
+/** The agent watches whatever a module has it write. */
+function withWatching(declared: Right): Right[] {
+  const resources = declared.resources.filter((resource) => !resource.includes('/'));
+  return declared.verbs.includes('patch') ? [declared, { ...declared, resources, verbs: read }] : [declared];
+}
+
+/** Kubernetes lets nobody grant what they do not have, unless they may escalate that role, or bind it. */
+function delegation({ ref, json }: Wanted): Right[] {
+  if (groupOf(ref.apiVersion) !== rbacGroup) return [];
+  const { roleRef } = parseJson<KubeObject<{ roleRef?: ObjectRef }>>(json);
+  const role = roleRef ?? ref;
+  const where = ref.namespace && !ref.kind.startsWith('Cluster') ? { namespace: ref.namespace } : 'targets';
+  const resources = [`${String(role.kind).toLowerCase()}s`];
+  return [right(where, rbacGroup, resources, [roleRef ? 'bind' : 'escalate'], role.name)];
+}
+
+/** Right for every built-in kind, and for a CRD that follows the convention. */
+function guessPlural(kind: string): string {
+  const word = kind.toLowerCase();
+  if (word === 'endpoints') return word;
+  return /(s|x|ch|sh)$/.test(word) ? `${word}es` : `${word.replace(/([^aeiou])y$/, '$1ie')}s`;
+}

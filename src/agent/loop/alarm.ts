@@ -1,0 +1,29 @@
+/** The longest delay that `setTimeout` takes. */
+const longestDelay = 2 ** 31 - 1;
+
+/** Lets one sleeper be woken early. A ring while nobody sleeps is kept for the next sleep. */
+export class Alarm {
+  #hasRung = false;
+  #wake: (() => void) | undefined;
+
+  constructor(signal: AbortSignal) {
+    signal.addEventListener('abort', () => this.ring());
+  }
+
+  ring(): void {
+    this.#hasRung = true;
+    this.#wake?.();
+  }
+
+  async sleepUntil(time: number): Promise<void> {
+    if (!this.#hasRung) {
+      const woken = new Promise<void>((resolve) => {
+        this.#wake = resolve;
+      });
+      const timer = setTimeout(() => this.ring(), Math.min(Math.max(0, time - Date.now()), longestDelay));
+      await woken;
+      clearTimeout(timer);
+    }
+    this.#hasRung = false;
+  }
+}

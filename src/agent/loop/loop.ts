@@ -1,0 +1,218 @@
+import { StalePlan } from '../../applier/run.ts';
+import { Watch } from '../../kube/watch.ts';
+import { milliseconds } from '../../model/duration.ts';
+import type { HealthReport } from '../../model/health.ts';
+import { sameJson } from '../../model/json.ts';
+import type { Accepted } from '../../model/plan.ts';
+import { messageOf, TrimtabError } from '../../model/problem.ts';
+import { nextEdge } from '../../model/window.ts';
+import { type Control, readControl } from '../../state/control.ts';
+import { decodeRecord, type RecordObject, recordRef } from '../../state/record.ts';
+import { configMapKind } from '../../state/stored.ts';
+import type { HookTopic } from '../replica/hooks.ts';
+import { Services } from '../services.ts';
+import { ownPod } from '../surroundings.ts';
+import { Alarm } from './alarm.ts';
+import type { Context } from './context.ts';
+import { Findings } from './findings.ts';
+import { Metrics } from './metrics.ts';
+import { type News, Notifier } from './notifier.ts';
+import { type Parts, Pass } from './pass.ts';
+import { Plans } from './plans.ts';
+import { Previews } from './previews.ts';
+import { type Publication, Publisher } from './publisher.ts';
+import { Reviews } from './reviews.ts';
+import type { Revisions } from './revisions.ts';
+import { RightsCheck } from './rights-check.ts';
+import { Schedule } from './schedule.ts';
+import { Syncer } from './syncer.ts';
+
+/** The leader's work: it sleeps until something may have changed, and then makes a pass. */
+export class Loop {
+  readonly #context: Context;
+  readonly #parts: Parts;
+  readonly #alarm: Alarm;
+  readonly #schedule = new Schedule();
+  readonly #publisher: Publisher;
+  readonly #notifier: Notifier;
+  readonly #previews: Previews;
+  #accepted: Accepted | undefined;
+  /** As the watch last saw it. A pass reads it for itself, since the watch may be behind. */
+  #control: Control = {};
+  #hasPassed = false;
+
+  constructor(context: Context, revisions: Revisions) {
+    const { client, home, modules, log, metrics, signal } = context;
+    const onChange = (): void => this.#wake();
+    const findings = new Findings();
+    const plans = new Plans(context, onChange);
+    const gauges = new Metrics(metrics);
+    const reviews = new Reviews({
+      ...context,
+      gitCredentials: () => revisions.credentials,
+      reconsider: () => this.#reconsider(),
+    });
+    const tell = (news: News): void => this.#notifier.tell(news, this.#accepted?.settings.notifications);
+    const syncer = new Syncer(context, plans, findings, {
+      hasOtherWork: () => this.#schedule.isPrompted || plans.inputs.hasNews || plans.objects.hasNews(),
+      mustStop: () => !!this.#control.suspended && !findings.control.suspended,
+      onChange: () => this.#publisher.publishSoon(),
+      onSynced: (summary, plan) => {
+        gauges.synced(summary);
+        reviews.onSynced(summary, plan);
+        reviews.wake();
+      },
+      tell,
+    });
+    this.#context = context;
+    this.#parts = {
+      home,
+      modules,
+      revisions,
+      plans,
+      syncer,
+      findings,
+      reviews,
+      gauges,
+      rights: new RightsCheck(context),
+    };
+    this.#alarm = new Alarm(signal);
+    this.#notifier = new Notifier(client, home, log, () => gauges.droppedNotifications.inc());
+    this.#publisher = new Publisher(context, { read: () => this.#read(), tell });
+    this.#previews = new Previews(context, revisions, plans);
+    revisions.onChange = () => {
+      reviews.wake();
+      this.#reconsider();
+    };
+  }
+
+  onHook(topic: HookTopic): void {
+    if (topic === 'push') this.#parts.revisions.fetchSoon();
+    this.#parts.reviews.wake();
+  }
+
+  replan(module: string): void {
+    this.#parts.plans.inputs.touch(module);
+  }
+
+  report(service: string, reports: HealthReport[]): void {
+    this.#parts.findings.reports.set(`service ${service}`, reports);
+    this.#publisher.publishSoon();
+  }
+
+  async run(): Promise<void> {
+    const { client, home, options, modules, metrics, log, signal } = this.#context;
+    const services = new Services(modules, {
+      runsOn: 'leader',
+      installation: home.installation,
+      client,
+      host: options.host,
+      pod: await ownPod(client, home, options),
+      metrics,
+      log,
+      onReport: (service, reports) => this.report(service, reports),
+      onReplan: (module) => this.replan(module),
+    });
+    this.#watchControl();
+    const passes = async (): Promise<void> => {
+      while (!signal.aborted) {
+        if (this.#schedule.isDue(Date.now()) || this.#parts.plans.hasNews) await this.#pass(services);
+        if (!signal.aborted) await this.#alarm.sleepUntil(this.#schedule.next);
+      }
+      await services.stop();
+    };
+    await Promise.all([passes(), this.#publisher.run(), this.#parts.reviews.run()]);
+  }
+
+  async #pass(services: Services): Promise<void> {
+    const { client, home, log, signal } = this.#context;
+    const { plans, findings, revisions, gauges } = this.#parts;
+    const startedAt = Date.now();
+    const { isFull, reconsiders } = this.#schedule.begin(startedAt);
+    try {
+      const [control] = await Promise.all([readControl(client, home), plans.begin(isFull)]);
+      findings.control = control;
+      await this.#takeUp(plans.state.accepted, services);
+      const wanted = control.pinned?.revision ?? revisions.head;
+      await this.#previews.answer(control.preview);
+      const pass = new Pass(this.#parts, control, wanted, reconsiders || wanted !== findings.settledOn);
+      await pass.run();
+
+      await this.#takeUp(plans.state.accepted, services);
+      revisions.keepOnly([wanted, this.#accepted?.revision]);
+      if (pass.hasAccepted) await plans.refreshEnvironment();
+      findings.settledOn = wanted;
+      findings.isBusy = pass.hasAccepted || (findings.isBusy && pass.hasRunSteps);
+      findings.setErrors('pass', 'cluster', []);
+      const fights = findings.drift.flatMap(({ fightingUntil }) => (fightingUntil ? Date.parse(fightingUntil) : []));
+      const edge = nextEdge(this.#accepted?.settings.sync.windows ?? [], startedAt);
+      this.#schedule.end(pass.hasRunSteps || pass.hasAccepted, Math.min(edge, ...fights), Date.now());
+      gauges.passed(isFull, (Date.now() - startedAt) / 1000, this.#schedule.interval);
+      log.debug({ isFull, milliseconds: Date.now() - startedAt }, 'A pass has ended');
+    } catch (error) {
+      if (signal.aborted) return;
+      if (!(error instanceof TrimtabError)) log.error({ err: error }, 'A pass failed');
+      findings.settledOn = findings.control.pinned?.revision ?? revisions.head;
+      if (!(error instanceof StalePlan)) findings.setErrors('pass', 'cluster', [messageOf(error)]);
+      this.#schedule.fail(Date.now());
+    }
+    this.#hasPassed = true;
+    this.#publisher.publishSoon();
+  }
+
+  /** Brings all that follows the accepted revision up to date. */
+  async #takeUp(accepted: Accepted | undefined, services: Services): Promise<void> {
+    const { findings, revisions, reviews, plans } = this.#parts;
+    findings.objects = plans.state.inventory.size;
+    if (!accepted || accepted === this.#accepted) return;
+    this.#accepted = accepted;
+    const { interval, timeout } = accepted.settings.sync;
+    this.#schedule.interval = milliseconds(interval);
+    revisions.setInterval(this.#schedule.interval);
+    reviews.update(accepted);
+    void services.update(accepted);
+    findings.timeout = milliseconds(timeout);
+    if (accepted.revision === findings.revision) return;
+    findings.ancestors = accepted.revision ? await revisions.ancestorsOf(accepted.revision).catch(() => []) : [];
+    findings.revision = accepted.revision;
+  }
+
+  #watchControl(): void {
+    const { client, home, signal } = this.#context;
+    new Watch<Control, RecordObject>(client, configMapKind, {
+      namespace: home.namespace,
+      fieldSelector: `metadata.name=${recordRef(home, 'control').name}`,
+      select: (object) => decodeRecord(object),
+      onChange: (_, now = {}, before = {}) => {
+        this.#control = now;
+        for (const topic of ['push', 'review'] as const)
+          if (now.hooks?.[topic] !== before.hooks?.[topic]) this.onHook(topic);
+        const orders = ({ hooks: _, approval, ...rest }: Control): unknown => [rest, approval?.at];
+        if (now.installedAt !== before.installedAt && this.#hasPassed) this.#schedule.distrust();
+        if (!sameJson(orders(now), orders(before))) this.#reconsider();
+      },
+      signal,
+    });
+  }
+
+  #read(): ReturnType<Publication['read']> {
+    const { findings, plans, revisions, gauges } = this.#parts;
+    const { source, replica } = this.#context.options;
+    if (!this.#hasPassed && !findings.reports.get('waits')?.length) return undefined;
+    findings.setErrors('git', 'git', [revisions.error]);
+    findings.setErrors('watches', 'cluster', [...plans.objects.watches.errors, ...plans.inputs.watches.errors]);
+    const status = { source, leader: replica, ...findings.statusOf(revisions.head, plans.objects.unhealthy()) };
+    gauges.describe(status, findings.control);
+    return { status, pending: findings.pending };
+  }
+
+  #reconsider(): void {
+    this.#schedule.isPrompted = true;
+    this.#wake();
+  }
+
+  #wake(): void {
+    this.#alarm.ring();
+    this.#publisher.publishSoon();
+  }
+}

@@ -1,0 +1,205 @@
+import { select } from '../../applier/selection.ts';
+import type { Accepted, Plan, Step } from '../../model/plan.ts';
+import { formatProblem } from '../../model/problem.ts';
+import type { Repository } from '../../model/repository.ts';
+import { settingsOf } from '../../model/settings.ts';
+import type { ModuleEntry } from '../../planner/module.ts';
+import { failedPlan } from '../../planner/planner.ts';
+import { isSignedBy } from '../../source/signers.ts';
+import type { Control } from '../../state/control.ts';
+import type { Obstacle } from '../../state/status.ts';
+import { repositoryOf } from './accepted-repository.ts';
+import type { Context } from './context.ts';
+import type { Findings } from './findings.ts';
+import { consentTo, covers, type Gate, narrow, obstacleTo, pauseOf, standingHolds } from './gate.ts';
+import type { Metrics } from './metrics.ts';
+import { driftOf } from './news.ts';
+import type { MaybePlanned, Plans } from './plans.ts';
+import type { Reviews } from './reviews.ts';
+import type { Revisions } from './revisions.ts';
+import type { RightsCheck } from './rights-check.ts';
+import type { Syncer } from './syncer.ts';
+
+export interface Parts extends Pick<Context, 'home' | 'modules'> {
+  revisions: Revisions;
+  plans: Plans;
+  syncer: Syncer;
+  findings: Findings;
+  reviews: Reviews;
+  rights: RightsCheck;
+  gauges: Metrics;
+}
+
+/**
+ * One round of the loop. A revision that is not accepted yet is tried first. If it may not run, or there is none,
+ * the accepted one is enforced.
+ */
+export class Pass {
+  /** Steps ran or failed, so the next plan will differ. */
+  hasRunSteps = false;
+  hasAccepted = false;
+  readonly #parts: Parts;
+  readonly #control: Control;
+  readonly #wanted: string | undefined;
+  /** Whether more than drift or a module's input has changed since the last pass. */
+  readonly #reconsiders: boolean;
+
+  constructor(parts: Parts, control: Control, wanted: string | undefined, reconsiders: boolean) {
+    this.#parts = parts;
+    this.#control = control;
+    this.#wanted = wanted;
+    this.#reconsiders = reconsiders;
+  }
+
+  async run(): Promise<void> {
+    const { accepted } = this.#parts.plans.state;
+    const isAccepted = this.#wanted === accepted?.revision && !accepted?.dirty;
+    if (isAccepted) this.#parts.findings.setErrors('candidate', 'repository', []);
+    else if (this.#wanted && this.#reconsiders && (await this.#tryCandidate(this.#wanted, accepted))) return;
+    if (accepted) await this.#enforce(accepted, isAccepted || !this.#wanted);
+  }
+
+  async #tryCandidate(commit: string, accepted: Accepted | undefined): Promise<boolean> {
+    const { revisions, plans, findings, home } = this.#parts;
+    const refuse = (plan: Plan, obstacle: Obstacle): false => {
+      findings.pending = { plan, obstacle, holds: standingHolds(plan, consentTo(plan, this.#control)) };
+      findings.setErrors('candidate', 'repository', errorsOf(plan, obstacle));
+      return false;
+    };
+    // The signature comes first, so that nothing of a stranger's commit is rendered or decrypted.
+    const signers = accepted ? accepted.settings.sync.signers : await this.#ownSigners(commit);
+    if (!this.#control.pinned && signers.length > 0 && !(await isSignedBy(revisions.mirror, commit, signers))) {
+      const message = `Commit ${commit.slice(0, 8)} is not signed by a key in sync.signers.`;
+      return refuse(failedPlan({ revision: commit, problems: [], notices: [] }, home.installation), {
+        type: 'unsigned',
+        message,
+      });
+    }
+    const loaded = await revisions.load(commit);
+    const planned = await plans.candidate(loaded);
+    await this.#checkRights(loaded.repository, planned);
+    const { plan } = planned;
+    if (!plan.candidate)
+      return refuse(plan, { type: 'invalid', message: 'The repository has errors, so nothing was applied.' });
+
+    const gate = { accepted: accepted ?? plan.candidate, control: this.#control, now: Date.now() };
+    const obstacle = await this.#judge(plan, gate);
+    if (obstacle) return refuse(plan, obstacle);
+    findings.setErrors('candidate', 'repository', []);
+    findings.pending = undefined;
+    findings.restartClocks();
+    await this.#sync(planned, gate, { runsRepository: true, isWanted: true });
+    this.hasAccepted = true;
+    return true;
+  }
+
+  async #enforce(accepted: Accepted, isWanted: boolean): Promise<void> {
+    const { plans, findings, gauges, home, modules } = this.#parts;
+    const loaded = await this.#loadAccepted(accepted);
+    const repository = loaded ?? repositoryOf(accepted, home, modules);
+    const isExact = loaded && !accepted.dirty;
+    const planned = await plans.enforced(repository);
+    const { plan } = planned;
+    findings.facts = plan.facts;
+    findings.reports.set('modules', plan.health);
+    gauges.set('modules', planned.gauges);
+    if (isExact && isWanted && this.#reconsiders) await this.#checkRights(repository, planned);
+
+    const gate = { accepted, control: this.#control, now: Date.now() };
+    if (!isExact) {
+      // Upkeep can still go on: a module calls a step upkeep only if its declaration is exactly the accepted one.
+      const isDeclared = ({ name, kinds }: ModuleEntry, step: Step): boolean =>
+        name === step.module && repository.declarations.some(({ kind }) => kinds.includes(kind));
+      const upkeep = narrow(
+        plan,
+        (step) => step.cause === 'upkeep' && modules.some((entry) => isDeclared(entry, step)),
+      );
+      return this.#sync({ plan: upkeep }, gate, { runsRepository: false, isWanted: false });
+    }
+    // What is left of a revision that a newer one follows is not finished: the newer one may well undo it.
+    const obstacle = isWanted ? await this.#judge(plan, gate) : undefined;
+    findings.setErrors('enforced', 'repository', errorsOf(plan, obstacle));
+    if (isWanted) {
+      const isLeft = obstacle && plan.steps.some(({ cause }) => cause === 'repository');
+      findings.pending = isLeft
+        ? { plan, obstacle, holds: standingHolds(plan, consentTo(plan, this.#control)) }
+        : undefined;
+    }
+    await this.#sync(planned, gate, { runsRepository: isWanted && !obstacle, isWanted });
+  }
+
+  /** Undefined if git cannot give it, or a person has applied files that git does not have. */
+  async #loadAccepted({ revision }: Accepted): Promise<Repository | undefined> {
+    const { revisions, findings } = this.#parts;
+    if (!revision || (findings.errors.get('accepted')?.length && !this.#reconsiders)) return undefined;
+    const loaded = await revisions.load(revision);
+    const problem = !loaded.repository && loaded.problems[0];
+    const message = problem
+      ? `The accepted revision ${revision.slice(0, 8)} cannot be enforced. ${formatProblem(problem)}`
+      : undefined;
+    findings.setErrors('accepted', 'repository', [message]);
+    return loaded.repository;
+  }
+
+  async #judge(plan: Plan, gate: Gate): Promise<Obstacle | undefined> {
+    const { approval } = this.#control;
+    // A problem can hide steps, and so change the digest for a while.
+    if (approval && !covers(approval, plan) && plan.problems.length === 0 && !plan.unverified) {
+      await this.#parts.syncer.replaceApproval(approval, undefined);
+    }
+    return obstacleTo(plan, gate, () => this.#parts.reviews.judge(plan, gate.accepted));
+  }
+
+  async #sync(
+    { plan, housekeeping }: MaybePlanned,
+    gate: Gate,
+    { runsRepository, isWanted }: Record<'runsRepository' | 'isWanted', boolean>,
+  ): Promise<void> {
+    const { syncer, findings } = this.#parts;
+    const correctsDrift = gate.accepted.settings.sync.drift === 'correct' && !pauseOf(gate);
+    const isLeftAlone = ({ id, cause }: Step): boolean =>
+      cause === 'drift' && (!correctsDrift || !!syncer.fights.pausedUntil(id, gate.now));
+    const allowed = narrow(plan, (step) => (step.cause === 'repository' ? runsRepository : !isLeftAlone(step)));
+    const consent = runsRepository ? consentTo(plan, this.#control) : undefined;
+
+    findings.drift = plan.steps.filter(isLeftAlone).map((step) => {
+      const until = correctsDrift && syncer.fights.pausedUntil(step.id, gate.now);
+      return { ...driftOf(step), fightingUntil: until ? new Date(until).toISOString() : undefined };
+    });
+    const { held } = select(allowed, consent);
+    const kept = new Set(allowed.steps.map(({ id }) => id));
+    const isBehindDrift = runsRepository && plan.steps.some(({ id, cause }) => cause === 'repository' && !kept.has(id));
+    if (isWanted && (held.length > 0 || isBehindDrift)) {
+      const message =
+        held.length > 0
+          ? 'Policies hold steps of the plan.'
+          : 'Steps need an object whose drift is not being corrected.';
+      findings.pending ??= { plan, obstacle: { type: 'held', message }, holds: standingHolds(allowed, consent) };
+    }
+    const results = await syncer.run({
+      plan: allowed,
+      housekeeping,
+      accepts: runsRepository,
+      approval: consent && this.#control.approval,
+    });
+    this.hasRunSteps = results.length > 0;
+  }
+
+  async #checkRights(repository: Repository | undefined, { plan }: MaybePlanned): Promise<void> {
+    const { rights, plans, findings } = this.#parts;
+    const inDoubt = plan.unverified || plan.problems.length > 0 || !!findings.errors.get('steps')?.length;
+    const missing = repository && (await rights.whatIsMissing(repository, plans.state, inDoubt));
+    findings.setErrors('rights', 'rights', [missing]);
+  }
+
+  /** Before anything is accepted, there is only the commit's own word on who may sign. */
+  async #ownSigners(commit: string): Promise<string[]> {
+    const { repository } = await this.#parts.revisions.load(commit);
+    return repository ? settingsOf(repository.installation.value).sync.signers : [];
+  }
+}
+
+function errorsOf({ problems }: Plan, obstacle: Obstacle | undefined): string[] {
+  const isError = obstacle?.type === 'unsigned' || obstacle?.type === 'denied';
+  return [...(isError ? [obstacle.message] : []), ...problems.map(formatProblem)];
+}

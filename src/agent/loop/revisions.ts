@@ -1,0 +1,102 @@
+import { join } from 'node:path';
+import type { KubeClient } from '../../kube/client.ts';
+import { invalid, messageOf } from '../../model/problem.ts';
+import type { Loaded } from '../../model/repository.ts';
+import { memoryCache } from '../../source/content-cache.ts';
+import type { GitCredentials } from '../../source/git-credentials.ts';
+import { loadRepository } from '../../source/load.ts';
+import { Mirror } from '../../source/mirror.ts';
+import { readAgeKeys } from '../../state/age-keys.ts';
+import type { AgentOptions } from '../options.ts';
+import { Alarm } from './alarm.ts';
+
+const firstRetry = 1000;
+const compactEvery = 200;
+
+/** Follows the remote, apart from the loop, so that a slow or absent git server delays no repair. */
+export class Revisions {
+  readonly mirror: Mirror;
+  /** The last that was fetched. */
+  head: string | undefined;
+  /** Why the last fetch failed. */
+  error: string | undefined;
+  credentials: GitCredentials = {};
+  interval = 60_000;
+  onChange: () => void = () => {};
+  readonly #path: string;
+  readonly #client: KubeClient;
+  readonly #signal: AbortSignal;
+  readonly #alarm: Alarm;
+  readonly #loaded = new Map<string, Loaded>();
+  readonly #cache = memoryCache();
+  #moves = 0;
+
+  constructor({ source, folder }: AgentOptions, client: KubeClient, signal: AbortSignal) {
+    this.mirror = new Mirror(join(folder, 'mirror'), { ...source, credentials: () => this.credentials }, signal);
+    this.#path = source.path;
+    this.#client = client;
+    this.#signal = signal;
+    this.#alarm = new Alarm(signal);
+  }
+
+  async follow(): Promise<void> {
+    for (let retry = firstRetry; !this.#signal.aborted; retry = this.error ? retry * 2 : firstRetry) {
+      await this.fetch();
+      await this.#alarm.sleepUntil(Date.now() + Math.min(this.interval, this.error ? retry : this.interval));
+    }
+  }
+
+  /** However often this is called during a fetch, one more follows. */
+  fetchSoon(): void {
+    this.#alarm.ring();
+  }
+
+  setInterval(interval: number): void {
+    if (interval < this.interval) this.fetchSoon();
+    this.interval = interval;
+  }
+
+  async fetch(): Promise<void> {
+    const { head, error } = this;
+    try {
+      this.head = await this.mirror.fetchHead();
+      this.error = undefined;
+    } catch (failure) {
+      if (!this.#signal.aborted) this.error = messageOf(failure);
+    }
+    if (head !== this.head || error !== this.error) this.onChange();
+    if (head !== this.head && ++this.#moves % compactEvery === 0) await this.mirror.compact().catch(() => {});
+  }
+
+  /** A commit that cannot be fetched is one more that does not load. */
+  async load(commit: string): Promise<Loaded> {
+    const known = this.#loaded.get(commit);
+    if (known) return known;
+    const read = async (): Promise<Loaded> =>
+      loadRepository({
+        path: join(this.mirror.folder, this.#path),
+        ref: commit === this.head ? commit : await this.mirror.obtain(commit),
+        cache: this.#cache,
+        ageKeys: ({ value }) => readAgeKeys(this.#client, value),
+        signal: this.#signal,
+      });
+    const loaded = await read().catch((error): Loaded => {
+      this.#signal.throwIfAborted();
+      return { revision: commit, problems: [invalid(messageOf(error))], notices: [] };
+    });
+    this.#loaded.set(commit, loaded);
+    return loaded;
+  }
+
+  /** A failed load is never kept for long, because a key or a remote base may have been missing. */
+  keepOnly(commits: (string | undefined)[]): void {
+    for (const [commit, { repository }] of this.#loaded) {
+      if (!repository || !commits.includes(commit)) this.#loaded.delete(commit);
+    }
+  }
+
+  async ancestorsOf(commit: string): Promise<string[]> {
+    const listed = await this.mirror.git().raw('rev-list', '--max-count=30', `${commit}^@`);
+    return listed.split('\n').filter(Boolean);
+  }
+}

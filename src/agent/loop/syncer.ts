@@ -1,0 +1,150 @@
+import type { Applied } from '../../applier/applier.ts';
+import { select } from '../../applier/selection.ts';
+import { digestOf } from '../../model/digest.ts';
+import type { StepResult } from '../../model/event.ts';
+import { describe } from '../../model/object.ts';
+import type { Consent, Plan, Step } from '../../model/plan.ts';
+import type { Housekeeping } from '../../planner/planner.ts';
+import { totalsText } from '../../render/status-text.ts';
+import { type Approval, changeControl } from '../../state/control.ts';
+import { recordSync, type SyncSummary } from '../../state/history.ts';
+import type { Context } from './context.ts';
+import { execute, type Interruptions } from './execution.ts';
+import { Fights } from './fights.ts';
+import type { Findings } from './findings.ts';
+import { consentedSteps } from './gate.ts';
+import { correctionNews } from './news.ts';
+import type { News } from './notifier.ts';
+import type { Plans } from './plans.ts';
+
+export interface Work {
+  /** Only the steps that may run. */
+  plan: Plan;
+  housekeeping?: Housekeeping;
+  /** Whether the plan's revision becomes the accepted one. */
+  accepts: boolean;
+  /** Given when it covers the plan. */
+  approval?: Approval;
+}
+
+export interface SyncListener extends Pick<Interruptions, 'hasOtherWork' | 'mustStop'> {
+  onChange(): void;
+  onSynced(summary: SyncSummary, plan: Plan): void;
+  tell(news: News): void;
+}
+
+/** Runs what may run, and keeps the books: the approval, the history, failures and fights. */
+export class Syncer {
+  readonly fights = new Fights();
+  readonly #context: Context;
+  readonly #plans: Plans;
+  readonly #findings: Findings;
+  readonly #listener: SyncListener;
+  /** Why each step last failed, by its id. */
+  #failures = new Map<string, string>();
+  #lastFailure: string | undefined;
+
+  constructor(context: Context, plans: Plans, findings: Findings, listener: SyncListener) {
+    this.#context = context;
+    this.#plans = plans;
+    this.#findings = findings;
+    this.#listener = listener;
+  }
+
+  /** Gives the results of the steps that were not held. */
+  async run({ plan, housekeeping, accepts, approval }: Work): Promise<StepResult[]> {
+    const consent = approval && { allow: approval.allow, by: approval.by, reason: approval.reason };
+    const { runnable } = select(plan, consent);
+    if (approval && !approval.started && runnable.length > 0) {
+      await this.replaceApproval(approval, { ...approval, started: consentedSteps(plan).map(({ digest }) => digest) });
+    }
+    if (runnable.some(({ cause }) => cause === 'repository')) {
+      this.#findings.isBusy = true;
+      this.#listener.onChange();
+    }
+
+    const startedAt = new Date();
+    const input = {
+      plan,
+      housekeeping,
+      consent,
+      state: this.#plans.state,
+      only: accepts ? undefined : (): boolean => true,
+    };
+    const applied = await execute(this.#context, input, {
+      ...this.#listener,
+      onWaiting: (reasons) => this.#showWaits(plan, reasons),
+    });
+    const results = applied.results.filter(({ outcome }) => outcome !== 'held');
+    const written = new Set(
+      results.filter(({ outcome }) => outcome === 'done' || outcome === 'unhealthy').map(({ step }) => step),
+    );
+    this.#plans.adopt(applied.state, [...written]);
+
+    this.#noteFailures(plan, results);
+    const corrected = plan.steps.filter(({ id, cause }) => cause === 'drift' && written.has(id));
+    this.fights.corrected(
+      corrected.map(({ id }) => id),
+      Date.now(),
+    );
+    if (corrected.length > 0) this.#listener.tell(correctionNews(corrected, plan.revision));
+    await this.#record(plan, applied, written.size > 0, { startedAt, consent });
+    if (approval && results.every(({ outcome }) => outcome === 'done')) await this.replaceApproval(approval, undefined);
+    return results;
+  }
+
+  /** Leaves alone an approval that was given meanwhile. */
+  async replaceApproval(old: Approval, approval: Approval | undefined): Promise<void> {
+    const { client, home } = this.#context;
+    await changeControl(client, home, (now) => (now.approval?.at === old.at ? { approval } : {}));
+  }
+
+  #showWaits({ steps }: Plan, reasons: ReadonlyMap<string, string>): void {
+    if (reasons.size === 0 && !this.#findings.reports.get('waits')?.length) return;
+    const waits = steps.flatMap(({ id, target: { kind, namespace, name } }) =>
+      reasons.has(id)
+        ? { kind, namespace, name, state: 'progressing' as const, reason: `waiting: ${reasons.get(id)}` }
+        : [],
+    );
+    this.#findings.reports.set('waits', waits);
+    this.#listener.onChange();
+  }
+
+  #noteFailures({ steps }: Plan, results: StepResult[]): void {
+    const byId = new Map(results.map((result) => [result.step, result]));
+    const failureOf = ({ id, action, target }: Step): string | undefined => {
+      const { outcome, message } = byId.get(id) ?? {};
+      if (outcome === 'failed') return `Cannot ${action} ${describe(target)}: ${message}`;
+      if (outcome === 'unhealthy') return message;
+      // A step that was stopped has not shown that it would succeed now.
+      return outcome === 'skipped' ? this.#failures.get(id) : undefined;
+    };
+    this.#failures = new Map(
+      steps.flatMap((step) => [failureOf(step) ?? []].flat().map((failure) => [step.id, failure])),
+    );
+    this.#findings.setErrors('steps', 'step', [...this.#failures.values()]);
+  }
+
+  async #record(
+    plan: Plan,
+    { results }: Applied,
+    wrote: boolean,
+    sync: { startedAt: Date; consent?: Consent },
+  ): Promise<void> {
+    const { client, home, options } = this.#context;
+    // Trying again and failing the same way is not worth an entry.
+    const failure = this.#failures.size > 0 ? digestOf([plan.revision, [...this.#failures.keys()]]) : undefined;
+    const isRepeat = !failure || failure === this.#lastFailure;
+    this.#lastFailure = failure;
+    if (!wrote && isRepeat) return;
+    const summary = await recordSync(client, home, { ...sync, by: options.replica, plan, results });
+    this.#listener.onSynced(summary, plan);
+    if (!wrote || !summary.causes.some((cause) => cause !== 'drift')) return;
+    const what = summary.causes.includes('repository') ? `Applied ${plan.revision?.slice(0, 8)}` : 'Did upkeep';
+    this.#listener.tell({
+      event: 'synced',
+      revision: plan.revision,
+      message: `${what}: ${totalsText(summary.totals)}.`,
+    });
+  }
+}

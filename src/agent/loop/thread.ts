@@ -1,0 +1,86 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { MessagePort } from 'node:worker_threads';
+import type { Logger } from 'pino';
+import { Registry } from 'prom-client';
+import { KubeClient } from '../../kube/client.ts';
+import { milliseconds } from '../../model/duration.ts';
+import { formatProblem } from '../../model/problem.ts';
+import { homeOf } from '../../planner/cluster-view.ts';
+import type { ModuleEntry } from '../../planner/module.ts';
+import { recordRef } from '../../state/record.ts';
+import { parseAccepted } from '../../state/state.ts';
+import type { Home, StateObject } from '../../state/stored.ts';
+import { watchGitSecret } from '../git-secret.ts';
+import { createLog } from '../log.ts';
+import type { FromThread, ThreadData, ToThread } from '../messages.ts';
+import type { Context } from './context.ts';
+import { Loop } from './loop.ts';
+import { Revisions } from './revisions.ts';
+
+/** The sync thread, from standby to the end of its leadership. */
+export async function runSyncThread(
+  port: MessagePort,
+  { options, pulse }: ThreadData,
+  modules: ModuleEntry[],
+): Promise<void> {
+  const post = (message: FromThread): void => port.postMessage(message);
+  setInterval(() => pulse.fill(Date.now()), 10_000);
+  const stop = new AbortController();
+  const { signal } = stop;
+  const [client, log, metrics] = [KubeClient.connect(options.connection), createLog(options.logLevel), new Registry()];
+  const revisions = new Revisions(options, client, signal);
+  const home = options.home ?? (await identify(revisions, log));
+  post({ type: 'home', home });
+  metrics.setDefaultLabels({ installation: home.installation });
+
+  const context = { options, home, client, modules, metrics, log, signal };
+  const secret = watchGitSecret(client, home, {
+    name: options.gitSecret,
+    onChange: (credentials) => {
+      revisions.credentials = credentials;
+      revisions.fetchSoon();
+    },
+    signal,
+  });
+  let loop: Loop | undefined;
+  revisions.onChange = () => void warmUp(context, revisions).catch(() => {});
+  void secret.then(() => revisions.follow());
+
+  port.on('message', async (message: ToThread) => {
+    if (message.type === 'lead') {
+      loop = new Loop(context, revisions);
+      // A hook may have gone to the last leader as it ended.
+      revisions.fetchSoon();
+      await secret;
+      await loop.run();
+      post({ type: 'stopped' });
+    } else if (message.type === 'stop') stop.abort();
+    else if (message.type === 'hook') loop?.onHook(message.topic);
+    else if (message.type === 'replan') loop?.replan(message.module);
+    else if (message.type === 'report') loop?.report(message.service, message.reports);
+    else post({ type: 'metrics', text: await metrics.metrics().catch(() => '') });
+  });
+}
+
+/** Waits for a commit that says which installation this is. */
+async function identify(revisions: Revisions, log: Logger): Promise<Home> {
+  for (let pause = 500; ; pause = Math.min(pause * 2, 30_000)) {
+    await revisions.fetch();
+    const loaded = revisions.head ? await revisions.load(revisions.head) : undefined;
+    if (loaded?.repository) return homeOf(loaded.repository.installation.value);
+    const errors = loaded?.problems.slice(0, 10).map(formatProblem) ?? [revisions.error];
+    log.error({ errors }, 'Cannot tell which installation this is. Mend the repository, or pass --installation.');
+    revisions.keepOnly([]);
+    await sleep(pause);
+  }
+}
+
+/** A standby keeps the accepted revision at hand, so that it takes over quickly, and even while git is down. */
+async function warmUp({ client, home }: Context, revisions: Revisions): Promise<void> {
+  const object = await client.get<StateObject>(recordRef(home, 'accepted'));
+  const accepted = object && parseAccepted(object).accepted;
+  if (!accepted?.revision) return;
+  revisions.setInterval(milliseconds(accepted.settings.sync.interval));
+  await revisions.load(accepted.revision);
+  revisions.keepOnly([accepted.revision, revisions.head]);
+}

@@ -1,0 +1,48 @@
+import { existsSync, mkdtempSync, rmSync } from 'node:fs';
+import { hostname, tmpdir } from 'node:os';
+import { join, resolve } from 'node:path';
+import { Replica } from '../../agent/replica/replica.ts';
+import { TrimtabError } from '../../model/problem.ts';
+import { defaultStateNamespace } from '../../model/settings.ts';
+import { modules } from '../../modules/index.ts';
+import { type InstallationFlags, type RemoteFlags, sourceOf } from '../agent-flags.ts';
+
+interface Flags extends RemoteFlags, InstallationFlags {
+  path: string;
+  listen: string;
+  workDir?: string;
+  logLevel: string;
+}
+
+export async function agent(flags: Flags): Promise<void> {
+  const { installation, namespace = defaultStateNamespace, kubeconfig, context, gitSecret, logLevel } = flags;
+  const options = {
+    // git runs in the mirror's folder, where a relative path would mean something else.
+    source: sourceOf({ ...flags, repo: existsSync(flags.repo) ? resolve(flags.repo) : flags.repo }, flags.path),
+    ...parseAddress(flags.listen),
+    connection: { kubeconfig, context },
+    home: installation ? { installation, namespace } : undefined,
+    gitSecret,
+    isNew: flags.new === true,
+    replica: process.env.TRIMTAB_POD ?? `${hostname()} (pid ${process.pid})`,
+    isInPod: process.env.TRIMTAB_POD !== undefined,
+    logLevel,
+  };
+  const folder = resolve(flags.workDir ?? mkdtempSync(join(tmpdir(), 'trimtab-agent-')));
+  if (!flags.workDir) process.on('exit', () => rmSync(folder, { recursive: true, force: true, maxRetries: 3 }));
+
+  const stop = new AbortController();
+  // A second signal finds no listener, and ends the process at once.
+  for (const signal of ['SIGTERM', 'SIGINT']) process.once(signal, () => stop.abort());
+  await new Replica({ ...options, folder }, modules).run(stop.signal);
+  // Whatever a module's service has left open must not keep a replica alive that has handed over.
+  process.exit();
+}
+
+function parseAddress(listen: string): { host: string; port: number } {
+  const [, host = '', port] = /^\[?(.*?)\]?:(\d{1,5})$/.exec(listen) ?? [];
+  if (!(Number(port) <= 65_535)) {
+    throw new TrimtabError(`"${listen}" is not an address to listen on.`, 'Write it like 127.0.0.1:8080, or :8080.');
+  }
+  return { host, port: Number(port) };
+}

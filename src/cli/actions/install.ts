@@ -1,0 +1,119 @@
+import { stringify } from 'yaml';
+import { gitSecretName } from '../../agent/git-secret.ts';
+import { type AgentManifests, agentManifests, type InstallOptions } from '../../agent/install/manifests.ts';
+import { findRbac } from '../../agent/install/removal.ts';
+import { ensureNamespace } from '../../agent/surroundings.ts';
+import { Denied, refusalOf } from '../../applier/applier.ts';
+import { KubeClient } from '../../kube/client.ts';
+import { describe, keyOf, refOf } from '../../model/object.ts';
+import { messageOf, TrimtabError } from '../../model/problem.ts';
+import type { Repository } from '../../model/repository.ts';
+import { modules } from '../../modules/index.ts';
+import { checkRepository } from '../../planner/check.ts';
+import { homeOf, readCluster } from '../../planner/cluster-view.ts';
+import { plan } from '../../planner/planner.ts';
+import { renderFindings, renderPlanText } from '../../render/plan-text.ts';
+import { checkRemoteUrl } from '../../source/git-credentials.ts';
+import { loadRepository } from '../../source/load.ts';
+import { readAgeKeys } from '../../state/age-keys.ts';
+import { changeControl } from '../../state/control.ts';
+import { State } from '../../state/state.ts';
+import { type Home, secretKind } from '../../state/stored.ts';
+import { type RemoteFlags, sourceOf } from '../agent-flags.ts';
+import { exitStatus } from '../exit-status.ts';
+import type { SourceOptions } from '../planning.ts';
+import { colorsFor, confirm } from '../terminal.ts';
+
+interface Flags extends RemoteFlags, SourceOptions, Omit<InstallOptions, 'source'> {
+  export?: boolean;
+  yes?: boolean;
+}
+
+export async function install(path: string, flags: Flags): Promise<void> {
+  checkRemoteUrl(flags.repo);
+  const loaded = await loadRepository({
+    path,
+    ref: flags.ref,
+    withoutKeys: flags.export,
+    ageKeys: ({ value }) => readAgeKeys(KubeClient.connect(flags), value),
+  });
+  const { problems } = loaded.repository ? await checkRepository(loaded.repository, modules) : loaded;
+  if (!loaded.repository || problems.length > 0) {
+    console.error(renderFindings([], problems, colorsFor(process.stderr)));
+    throw new TrimtabError('The repository has errors, so nothing was installed.');
+  }
+  const options = { ...flags, source: sourceOf(flags, loaded.repository.path) };
+  await (flags.export ? printManifests : installInCluster)(loaded.repository, options);
+}
+
+async function printManifests(repository: Repository, options: Flags & InstallOptions): Promise<void> {
+  const fromCluster = async (): Promise<Parameters<typeof agentManifests>[0]> => {
+    const client = KubeClient.connect(options);
+    const { inventory } = await State.read(client, homeOf(repository.installation.value));
+    return { repository, modules, inventory, discovery: await client.discovery() };
+  };
+  const needs = await fromCluster().catch((error) => {
+    console.error(`notice: The rights are made from the repository alone. ${messageOf(error)}`);
+    return { repository, modules, inventory: new Map() };
+  });
+  const { namespaces, objects } = await agentManifests(needs, options);
+  const all = [...namespaces.map((name) => ({ apiVersion: 'v1', kind: 'Namespace', metadata: { name } })), ...objects];
+  process.stdout.write(
+    all.map((object) => stringify(object, { version: '1.1', aliasDuplicateObjects: false })).join('---\n'),
+  );
+}
+
+async function installInCluster(repository: Repository, options: Flags & InstallOptions): Promise<void> {
+  const client = KubeClient.connect(options);
+  const view = await readCluster(client, repository.installation.value);
+  const { home, inventory } = view.state;
+  const planned = await plan({ repository, view, live: client, modules });
+  process.stdout.write(renderPlanText(planned.plan, { colors: colorsFor(process.stdout) }));
+  const refusal = refusalOf({ plan: planned.plan, isNew: options.new });
+  if (refusal instanceof Denied) {
+    console.error(refusal.message);
+    process.exitCode = exitStatus.denied;
+    return;
+  }
+  if (refusal) throw refusal;
+
+  const manifests = await agentManifests(
+    { repository, modules, inventory, discovery: await client.discovery() },
+    options,
+  );
+  console.log(`\nThe agent:\n${manifests.objects.map((object) => `  ${describe(refOf(object))}`).join('\n')}`);
+  if (repository.dirty || !repository.revision) {
+    console.error(`notice: This plan is of files that are not committed. The agent applies what ${options.repo} has.`);
+  }
+  if (
+    !options.yes &&
+    !(await confirm(`Install the agent in ${client.transport.contextName} (${client.server}), and let it act?`))
+  ) {
+    throw new TrimtabError('Nothing was installed.');
+  }
+  await applyManifests(client, home, manifests);
+
+  const secret = {
+    ...secretKind,
+    namespace: home.namespace,
+    name: gitSecretName(home.installation, options.gitSecret),
+  };
+  console.log(
+    `Installed. Follow it with: trimtab status --installation ${home.installation} -n ${home.namespace} --wait`,
+  );
+  if (await client.get(secret, { metadataOnly: true })) return;
+  console.log(
+    `A private repository needs: kubectl -n ${secret.namespace} create secret generic ${secret.name} --from-file=token=FILE`,
+  );
+}
+
+async function applyManifests(client: KubeClient, home: Home, { namespaces, objects }: AgentManifests): Promise<void> {
+  const manager = 'trimtab-install';
+  await Promise.all(namespaces.map((name) => ensureNamespace(client, name)));
+  // Once the Deployment is there the agent may act, so whatever else can be refused comes before it.
+  for (const object of objects) await client.apply(object, { manager });
+  const wanted = new Set(objects.map((object) => keyOf(refOf(object))));
+  const surplus = (await findRbac(client, home, namespaces)).filter((ref) => !wanted.has(keyOf(ref)));
+  await Promise.all(surplus.map((ref) => client.delete(ref)));
+  await changeControl(client, home, () => ({ installedAt: new Date().toISOString() }));
+}

@@ -1,0 +1,100 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { podTrouble } from '../../applier/gates.ts';
+import { ConnectionError } from '../../kube/api-error.ts';
+import type { KubeClient } from '../../kube/client.ts';
+import { agentName } from '../../model/agent.ts';
+import { milliseconds } from '../../model/duration.ts';
+import type { HealthReport } from '../../model/health.ts';
+import { stringifyJson } from '../../model/json.ts';
+import { TrimtabError } from '../../model/problem.ts';
+import { renderPlanText } from '../../render/plan-text.ts';
+import { renderStatusText } from '../../render/status-text.ts';
+import { type Overview, readOverview } from '../../state/overview.ts';
+import type { Home } from '../../state/stored.ts';
+import { readPendingPlan } from '../../state/stored-plan.ts';
+import { connectToInstallation, type InstallationFlags } from '../agent-flags.ts';
+import { exitStatus } from '../exit-status.ts';
+import { colorsFor } from '../terminal.ts';
+
+interface Flags extends InstallationFlags {
+  plan?: boolean;
+  wait?: string | true;
+  timeout: string;
+  format: string;
+}
+
+const workloadsExplained = 10;
+
+export async function status(flags: Flags): Promise<void> {
+  const deadline = Date.now() + milliseconds(flags.timeout);
+  const commit = typeof flags.wait === 'string' ? flags.wait.toLowerCase() : undefined;
+  if (commit !== undefined && !/^[0-9a-f]{7,64}$/.test(commit)) {
+    throw new TrimtabError(`"${flags.wait}" is not a commit id.`, 'Pass the output of "git rev-parse".');
+  }
+  const { client, home } = await connectToInstallation(flags);
+  const overview = flags.wait ? await waitFor(client, home, commit, deadline) : await readOverview(client, home);
+  await explainWorkloads(client, overview);
+
+  const plan = flags.plan && overview.pending ? await readPendingPlan(client, home) : undefined;
+  const colors = colorsFor(process.stdout);
+  if (flags.format === 'json') console.log(stringifyJson({ formatVersion: 1, ...overview, plan }, 2));
+  else
+    process.stdout.write(
+      renderStatusText(overview, colors) + (plan ? `\n${renderPlanText(plan, { colors, full: true })}` : ''),
+    );
+}
+
+async function waitFor(
+  client: KubeClient,
+  home: Home,
+  commit: string | undefined,
+  deadline: number,
+): Promise<Overview> {
+  let overview = await readOverview(client, home);
+  while (verdictOn(overview, commit) === undefined && Date.now() < deadline) {
+    await sleep(250);
+    overview = await readOverview(client, home).catch((error) => {
+      if (!(error instanceof ConnectionError)) throw error;
+      return overview;
+    });
+  }
+  const verdict = verdictOn(overview, commit);
+  if (verdict === undefined)
+    console.error(`${commit?.slice(0, 8) ?? home.installation} is not synced and healthy in time.`);
+  process.exitCode = verdict ?? (overview.sync === 'waiting' ? exitStatus.held : exitStatus.error);
+  return overview;
+}
+
+/** The exit status, once waiting longer would not change it. */
+function verdictOn(overview: Overview, commit: string | undefined): number | undefined {
+  const { leader, sync, health, revision, head, pinned, pending, ancestors = [], errors = [] } = overview;
+  const wanted = commit ?? pinned?.revision ?? head;
+  if (!leader || !wanted || sync === 'syncing') return undefined;
+  const isIncluded = [revision, ...ancestors].some((one) => one?.startsWith(wanted));
+  if (pending && (pending.revision?.startsWith(wanted) || (isIncluded && pending.revision === revision))) {
+    if (pending.obstacle.type === 'denied') return exitStatus.denied;
+    return ['invalid', 'unsigned', 'rights'].includes(pending.obstacle.type) ? exitStatus.error : undefined;
+  }
+  if (!isIncluded) return undefined;
+  if (health === 'failed') return exitStatus.error;
+  // What is wrong with a newer commit, or with fetching one, is not this one's fault.
+  const hasErrors = errors.some(({ area }) => area === 'step' || area === 'cluster' || (area !== 'git' && !pending));
+  return health === 'healthy' && !hasErrors ? exitStatus.done : undefined;
+}
+
+/** The reason is usually in the pods, which the agent does not watch. Its own pods say why it is not running. */
+async function explainWorkloads(client: KubeClient, overview: Overview): Promise<void> {
+  const { installation, namespace, leader, unhealthy = [] } = overview;
+  const troubleOf = async ({ kind, namespace, name }: Omit<HealthReport, 'state'>): Promise<string | undefined> => {
+    const ref = { apiVersion: kind === 'Job' ? 'batch/v1' : 'apps/v1', kind, namespace, name };
+    const workload = await client.get(ref).catch(() => undefined);
+    return workload && podTrouble(client, workload);
+  };
+  const explaining = unhealthy.slice(0, workloadsExplained).map(async (report) => {
+    report.reason = [report.reason, await troubleOf(report)].filter(Boolean).join('; ');
+  });
+  await Promise.all(explaining);
+  const own = !leader && (await troubleOf({ kind: 'Deployment', namespace, name: agentName(installation) }));
+  if (own)
+    overview.errors = [{ area: 'cluster', message: `The agent is not running: ${own}` }, ...(overview.errors ?? [])];
+}

@@ -1,0 +1,147 @@
+import { randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Denied, refusalOf } from '../../applier/applier.ts';
+import type { KubeClient } from '../../kube/client.ts';
+import { currentUser } from '../../kube/user.ts';
+import { type Plan, standingVerdicts } from '../../model/plan.ts';
+import { TrimtabError } from '../../model/problem.ts';
+import { didYouMean } from '../../model/suggestion.ts';
+import { renderPlanText } from '../../render/plan-text.ts';
+import { type Approval, type Control, changeControl, type Order, readControl } from '../../state/control.ts';
+import { currentLeader } from '../../state/manual-apply.ts';
+import { readRecord } from '../../state/record.ts';
+import { readStatus } from '../../state/status.ts';
+import type { Home } from '../../state/stored.ts';
+import { type Preview, readPendingPlan, type StoredPlan } from '../../state/stored-plan.ts';
+import { connectToInstallation, type InstallationFlags } from '../agent-flags.ts';
+import { exitStatus } from '../exit-status.ts';
+import { colorsFor, confirm } from '../terminal.ts';
+
+interface Flags extends InstallationFlags {
+  allow?: string[];
+  reason?: string;
+  yes?: boolean;
+}
+
+const previewPatience = 180_000;
+
+export async function approve(digest: string, flags: Flags): Promise<void> {
+  if (digest.length < 8)
+    throw new TrimtabError(`"${digest}" is too short for a digest.`, 'Give at least 8 characters.');
+  const { client, home } = await connectToInstallation(flags);
+  const [status, plan] = await Promise.all([readStatus(client, home), readPendingPlan(client, home)]);
+  if (!status?.pending || !plan)
+    throw new TrimtabError(`No plan of ${home.installation} is waiting.`, 'See "trimtab status".');
+  if (!plan.digest.startsWith(digest)) {
+    throw new TrimtabError(
+      `The waiting plan is ${plan.digest}, not ${digest}.`,
+      'Read it with "trimtab status --plan".',
+    );
+  }
+  const { obstacle } = status.pending;
+  if (obstacle.type === 'unsigned') throw new TrimtabError(obstacle.message, 'Push a signed commit.');
+  const holds = [...new Set(plan.verdicts.filter(({ effect }) => effect === 'hold').map(({ policy }) => policy))];
+  // An approval is bound to the digest, so naming the policies lets through these held steps and no others.
+  const approval = approvalOf(plan, await orderOf(client, flags), flags.allow ?? holds);
+  if (!approval) return;
+  await changeControl(client, home, () => ({ approval }));
+  const stillWaits = obstacle.type === 'suspended' || obstacle.type === 'window';
+  console.log(`${approval.by} has approved ${plan.digest}.${stillWaits ? ` It still waits: ${obstacle.message}` : ''}`);
+}
+
+export async function suspend(flags: Flags): Promise<void> {
+  const { client, home } = await connectToInstallation(flags);
+  const suspended = await orderOf(client, flags);
+  await changeControl(client, home, () => ({ suspended }));
+  console.log(
+    `${home.installation} is suspended: commits and drift wait, and upkeep goes on. End that with "trimtab resume".`,
+  );
+}
+
+export async function resume(flags: Flags): Promise<void> {
+  const { client, home } = await connectToInstallation(flags);
+  const { suspended, pinned } = await readControl(client, home);
+  if (!suspended && !pinned) return console.log(`${home.installation} is neither suspended nor rolled back.`);
+  const isDone = await showThenOrder(client, home, flags, {
+    question: `Let the agent of ${home.installation} follow git again?`,
+    control: () => ({ pinned: undefined }),
+  });
+  if (isDone) console.log(`${home.installation} follows git again.`);
+}
+
+export async function rollback(revision: string, flags: Flags): Promise<void> {
+  const { client, home } = await connectToInstallation(flags);
+  const isDone = await showThenOrder(client, home, flags, {
+    revision,
+    question: `Roll ${home.installation} back, and keep it there?`,
+    control: (plan, order) => ({ pinned: { ...order, revision: plan.revision as string } }),
+  });
+  if (isDone)
+    console.log(
+      `${home.installation} is pinned to ${revision}. Follow it with "trimtab status --wait"; end it with "trimtab resume".`,
+    );
+}
+
+interface Change {
+  /** The head of the branch when absent. */
+  revision?: string;
+  question: string;
+  control(plan: Plan, order: Order): Control;
+}
+
+/** Has the agent plan a revision, shows that, asks, and leaves consent to exactly that plan. */
+async function showThenOrder(client: KubeClient, home: Home, flags: Flags, change: Change): Promise<boolean> {
+  const plan = await preview(client, home, change.revision);
+  process.stdout.write(renderPlanText(plan, { colors: colorsFor(process.stdout) }));
+  const order = await orderOf(client, flags);
+  // Drift is corrected again even where the head is broken, so that is no reason to stay suspended.
+  const isHopeless = !change.revision && !flags.allow && refusalOf({ plan, isNew: true });
+  if (isHopeless) console.error('The head will not be applied. The last accepted revision stays enforced.');
+  const approval = isHopeless ? undefined : approvalOf(plan, order, flags.allow ?? []);
+  if (!approval && !isHopeless) return false;
+  if (!flags.yes && !(await confirm(change.question))) throw new TrimtabError('Nothing was changed.');
+  await changeControl(client, home, () => ({ ...change.control(plan, order), suspended: undefined, approval }));
+  if (approval && standingVerdicts(plan, 'hold', approval).length > 0) process.exitCode = exitStatus.held;
+  return true;
+}
+
+async function preview(client: KubeClient, home: Home, revision: string | undefined): Promise<StoredPlan> {
+  if (!(await currentLeader(client, home))) {
+    throw new TrimtabError(
+      `No agent of ${home.installation} is running, so none can show its plan.`,
+      'Start it, or use "trimtab apply --ref".',
+    );
+  }
+  const id = randomUUID();
+  await changeControl(client, home, () => ({ preview: { id, revision } }));
+  for (const deadline = Date.now() + previewPatience; Date.now() < deadline; await sleep(100)) {
+    const answer = await readRecord<Preview>(client, home, 'preview');
+    if (answer?.id !== id) continue;
+    if (answer.plan) return answer.plan;
+    throw new TrimtabError(answer.error as string);
+  }
+  throw new TrimtabError('The agent has not answered with a plan.', 'See "trimtab status" and its log.');
+}
+
+/** Undefined, with the exit status set, if a denial stands. */
+function approvalOf(plan: StoredPlan, order: Order, names: string[]): Approval | undefined {
+  const allow = names.flatMap((name) => name.split(','));
+  const known = plan.verdicts.flatMap(({ policy, step }) => [policy, step]);
+  const idle = allow.find((name) => !known.includes(name));
+  if (idle) throw new TrimtabError(`--allow ${idle} covers nothing in this plan.`, didYouMean(idle, known));
+  const approval = { ...order, digest: plan.digest, revision: plan.revision, allow };
+  const refusal = refusalOf({ plan, consent: approval, isNew: true });
+  if (!refusal) return approval;
+  if (!(refusal instanceof Denied)) throw refusal;
+  console.error(`${refusal.message} Only --allow with --reason lifts a denial.`);
+  process.exitCode = exitStatus.denied;
+  return undefined;
+}
+
+async function orderOf(client: KubeClient, { reason }: Flags): Promise<Order> {
+  return {
+    by: await currentUser(client),
+    at: new Date().toISOString(),
+    reason: reason?.trim().slice(0, 500) || undefined,
+  };
+}

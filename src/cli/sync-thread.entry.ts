@@ -1,0 +1,5 @@
+import { type MessagePort, parentPort, workerData } from 'node:worker_threads';
+import { runSyncThread } from '../agent/loop/thread.ts';
+import { modules } from '../modules/index.ts';
+
+await runSyncThread(parentPort as MessagePort, workerData, modules);

@@ -1,0 +1,208 @@
+import { randomBytes } from 'node:crypto';
+import { expect, test } from 'vitest';
+import { readControl } from '../../src/state/control.ts';
+import { historyLimits, listHistory, readHistoryEntry, recordSync } from '../../src/state/history.ts';
+import { useCluster } from '../support/cluster.ts';
+import { claim, configMap, deployment, inNamespace, job, manifest, namespace } from '../support/manifests.ts';
+import { trimtab } from '../support/trimtab.ts';
+import { scene } from './scene.ts';
+
+const cluster = useCluster({ controllers: false });
+const app = (key: string) => ({ 'app.yaml': configMap('app', { key }) });
+const waitsFor = (type: string, revision?: string) => ({
+  pending: { obstacle: { type }, ...(revision && { revision }) },
+});
+
+test('manual approval consents to one plan, once, and a commit cannot switch it off', async () => {
+  const { start, reaches, push, value, edit, run, declare, home } = await scene(cluster, 'manual', app('1'), {
+    sync: { approval: 'manual' },
+  });
+  await start();
+  const approveWhen = async (expected: object) => {
+    const { pending } = await reaches(expected);
+    expect((await run('approve', pending!.digest.slice(0, 8), '--reason=checked')).exitCode).toBe(0);
+    await reaches({ revision: pending!.revision, sync: 'synced', approval: undefined });
+    return pending!.digest;
+  };
+  await reaches(waitsFor('approval'));
+  expect(await value('app')).toBeUndefined();
+  await approveWhen(waitsFor('approval'));
+
+  const { pending: stale } = await reaches(waitsFor('approval', await push(app('overtaken'))));
+  const second = await push(app('2'));
+  await reaches(waitsFor('approval', second));
+  expect(await run('approve', stale!.digest)).toMatchObject({
+    exitCode: 1,
+    stderr: expect.stringContaining('The waiting plan is'),
+  });
+  expect((await run('status', '--plan')).stdout).toMatch(/\+ +key: "2"/);
+  await edit('app', 'by hand');
+  await expect.poll(() => value('app')).toBe('1');
+  const digest = await approveWhen(waitsFor('approval', second));
+  expect((await listHistory(cluster.client, home))[0]).toMatchObject({
+    digest,
+    consent: { by: expect.stringMatching(/\w/), reason: 'checked' },
+  });
+
+  await approveWhen(waitsFor('approval', await push(app('1'))));
+  await reaches({ pending: { digest, revision: await push(app('2')) } });
+  await reaches({
+    pending: {
+      revision: await push(declare({ sync: { approval: 'auto' } })),
+      held: [{ policy: 'loosened-safeguard' }],
+    },
+  });
+  expect(await value('app')).toBe('1');
+});
+
+test('held steps, windows, reported drift and signers', async () => {
+  const files = { ...app('1'), 'claim.yaml': claim('data') };
+  const { repository, start, reaches, push, value, edit, run, declare } = await scene(cluster, 'gates', files, {
+    sync: { drift: 'report' },
+  });
+  await start();
+  await reaches({ sync: 'synced' });
+  await edit('app', 'by hand');
+  await reaches({ sync: 'drifted', drift: [{ target: { name: 'app' }, by: ['kubectl-edit'] }] });
+
+  repository.remove('claim.yaml');
+  const revision = await push({ 'other.yaml': configMap('other') });
+  const { pending } = await reaches({ revision, sync: 'waiting', pending: { held: [{ policy: 'data-loss' }] } });
+  expect([await value('other'), await value('app')]).toEqual(['value', 'by hand']);
+  expect((await run('status', '--wait', '--timeout=1ms')).exitCode).toBe(3);
+  await run('approve', pending!.digest);
+  await reaches({ sync: 'drifted', objects: 2 });
+  await edit('app', '1');
+  await reaches({ drift: [] });
+
+  // Closed now, and open again in five seconds.
+  const closedAt = new Date(Date.now() - 1000);
+  const schedule = `${closedAt.getUTCSeconds()} ${closedAt.getUTCMinutes()} ${closedAt.getUTCHours()} * * *`;
+  const windows = [{ kind: 'deny', schedule, duration: '6s' }];
+  const signers = ['ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA'];
+  await reaches({ revision: await push(declare({ sync: { windows } })) });
+  const late = await push({ ...app('2'), ...declare({ sync: { windows, signers } }) });
+  await expect.poll(() => value('app')).toBe('2');
+  expect(Date.now()).toBeGreaterThan(closedAt.getTime() + 5000);
+
+  await reaches({
+    revision: late,
+    ...waitsFor('unsigned', await push({ ...app('3'), ...declare({ sync: { windows } }) })),
+  });
+  expect(await value('app')).toBe('2');
+});
+
+test('an emergency: suspend, apply by hand, resume, roll back', async () => {
+  const { repository, start, reaches, push, value, edit, run, home } = await scene(cluster, 'emergency', app('1'));
+  await start();
+  const { revision: good } = await reaches({ sync: 'synced' });
+  await reaches({ revision: await push(app('2')), sync: 'synced' });
+
+  repository.write(app('hotfix'));
+  const apply = () => trimtab(['apply', repository.path, '--yes'], { cluster });
+  expect(await apply()).toMatchObject({ exitCode: 1, stderr: expect.stringContaining('trimtab suspend') });
+  await run('suspend', '--reason=incident');
+  expect((await apply()).exitCode).toBe(0);
+  expect((await listHistory(cluster.client, home))[0]).toMatchObject({
+    dirty: true,
+    by: expect.not.stringContaining('pid'),
+  });
+  await reaches({ suspended: { reason: 'incident' }, ...waitsFor('suspended', await push(app('3'))) });
+
+  const unasked = await run('resume');
+  expect(unasked).toMatchObject({ exitCode: 1, stdout: expect.stringMatching(/- +key: hotfix\n.*\+ +key: "3"/) });
+  expect(await value('app')).toBe('hotfix');
+  await run('resume', '--yes');
+  await expect.poll(() => value('app')).toBe('3');
+
+  expect((await run('rollback', 'no-such-tag', '--yes')).exitCode).toBe(1);
+  expect(await run('rollback', 'HEAD~2', '--yes')).toMatchObject({
+    exitCode: 0,
+    stdout: expect.stringMatching(/\+ +key: "1"/),
+  });
+  const head = await push(app('4'));
+  await reaches({ revision: good, head, sync: 'synced', pinned: { revision: good } });
+  await edit('app', 'by hand');
+  await expect.poll(() => value('app')).toBe('1');
+  await run('resume', '--yes');
+  await reaches({ revision: head, sync: 'synced' });
+  await expect.poll(() => readControl(cluster.client, home)).toEqual({});
+});
+
+test('under the generated rights it says what a commit lacks, and the command that it names mends that', async () => {
+  const rules = [{ apiGroups: [''], resources: ['services'], verbs: ['get'] }];
+  const rbac = 'rbac.authorization.k8s.io';
+  const files = {
+    ...app('1'),
+    'namespace.yaml': namespace('shop'),
+    'roles.yaml': [
+      manifest(`${rbac}/v1`, 'Role', 'reader', { rules }),
+      manifest(`${rbac}/v1`, 'RoleBinding', 'reader', {
+        roleRef: { apiGroup: rbac, kind: 'Role', name: 'reader' },
+        subjects: [{ kind: 'ServiceAccount', name: 'default', namespace: 'shop' }],
+      }),
+    ],
+    'web.yaml': inNamespace('shop', deployment('web')),
+  };
+  const spec = { mode: 'SingleNamespace', targetNamespaces: ['shop'] };
+  const { repository, start, reaches, push, run } = await scene(cluster, 'least', files, spec);
+  const install = ['install', repository.path, `--repo=${repository.path}`, '--image=example.test/trimtab:1'];
+  expect(await trimtab([...install, '--new'], { cluster, input: 'n\n' })).toMatchObject({
+    exitCode: 1,
+    stdout: expect.stringContaining('create Deployment shop/web'),
+  });
+  expect(await cluster.kubectl('-n', 'least', 'get', 'deployments', '-o', 'name')).toBe('');
+  await cluster.kubectl('label', 'namespace', 'least', 'pod-security.kubernetes.io/warn=restricted');
+  const exported = await trimtab([...install, '--export']);
+  await cluster.kubectl('apply', '--server-side', '--warnings-as-errors', '-f', '-', { input: exported.stdout });
+
+  const can = (...what: string[]) =>
+    cluster.kubectl('auth', 'can-i', '--as=system:serviceaccount:least:trimtab-least', ...what).catch(() => 'no');
+  const asked = [
+    ['patch', 'deployments', '-n=shop'],
+    ['get', 'secrets', '-n=shop'],
+    ['list', 'configmaps', '-n=default'],
+    ['delete', 'namespace/default'],
+    ['escalate', 'role/other', '-n=shop'],
+  ];
+  expect(await Promise.all(asked.map((what) => can(...what)))).toEqual(['yes', 'no', 'no', 'no', 'no']);
+  const agent = await start({ kubeconfig: await cluster.kubeconfigForAccount('least', 'trimtab-least') });
+  await reaches({ sync: 'synced', objects: 5, errors: [] });
+
+  const revision = await push({ 'job.yaml': job('migrate') });
+  const lacking = { area: 'rights', message: expect.stringMatching(/may not create, .* jobs.batch in shop/) };
+  const { errors } = await reaches({ errors: expect.arrayContaining([lacking]) });
+  const command = errors!.find(({ area }) => area === 'rights')!.message.split('with: trimtab ')[1]!;
+  expect(await trimtab([...command.split(' '), '--yes'], { cluster, cwd: repository.path })).toMatchObject({
+    exitCode: 0,
+  });
+  await reaches({ revision, sync: 'synced', objects: 6, errors: [] });
+
+  await agent.stop();
+  expect((await run('uninstall', '--yes')).exitCode).toBe(0);
+  const kinds = 'deployments,services,serviceaccounts,pdb,roles,rolebindings,clusterroles,clusterrolebindings';
+  expect(await cluster.kubectl('get', kinds, '-A', '-l', 'trimtab.dev/agent', '-o', 'name')).toBe('');
+  expect(await cluster.kubectl('-n', 'shop', 'get', 'deployments', '-o', 'name')).toBe('deployment.apps/web');
+});
+
+test('the history is bounded in entries and in size, and repairs do not push commits out', async () => {
+  const { home } = await scene(cluster, 'bounded', {});
+  const record = (cause: string, diffs: string[]) => {
+    const steps = diffs.map((diff, id) => ({ id: String(id), action: 'update', cause, diff }));
+    const plan: any = { digest: 'd', steps, problems: [], verdicts: [], notices: [] };
+    return recordSync(cluster.client, home, {
+      startedAt: new Date(),
+      by: 'test',
+      plan,
+      results: steps.map(({ id }) => ({ step: id, outcome: 'done' })),
+    });
+  };
+  await record(
+    'repository',
+    Array.from({ length: 100 }, () => randomBytes(20_000).toString('hex')),
+  );
+  for (let index = 0; index < historyLimits.repairs + 2; index++) await record('drift', ['']);
+  expect(await listHistory(cluster.client, home)).toHaveLength(historyLimits.repairs + 1);
+  const { plan } = (await readHistoryEntry(cluster.client, home, 1))!;
+  expect([plan.shortened, plan.steps.length, plan.steps[0]!.diff.length]).toEqual([true, 100, 40_000]);
+});

@@ -1,0 +1,43 @@
+import { createHmac } from 'node:crypto';
+import pRetry from 'p-retry';
+import type { KubeClient } from '../../src/kube/client.ts';
+import { agentName } from '../../src/model/agent.ts';
+import type { Home } from '../../src/state/stored.ts';
+import { type RunOptions, spawnTrimtab } from './trimtab.ts';
+
+export const hookSecret = 'a secret for hooks';
+
+export type Agent = Awaited<ReturnType<typeof startAgent>>;
+
+/** Runs `trimtab agent` outside a pod, and resolves once it listens. */
+export async function startAgent(flags: string[], options: RunOptions) {
+  const child = spawnTrimtab(['agent', '--new', ...flags], options);
+  const log = (): Record<string, any>[] =>
+    child
+      .stderr()
+      .split('\n')
+      .slice(0, -1)
+      .map((line) => JSON.parse(line));
+  const listening = () => {
+    const line = log().find(({ msg }) => msg === 'Listening');
+    if (!line) throw new Error(`The agent does not listen: ${child.stderr()}`);
+    return line.port as number;
+  };
+  const url = `http://127.0.0.1:${await pRetry(listening, { retries: 1200, factor: 1, minTimeout: 50 })}`;
+  return { ...child, url, log, hook: () => sendHook(url), hasLed: () => log().some(({ msg }) => msg === 'Leading') };
+}
+
+/** Sends what GitHub does after a push, and gives the status of the answer. */
+export async function sendHook(url: string) {
+  const body = '{"ref":"refs/heads/main"}';
+  const signature = `sha256=${createHmac('sha256', hookSecret).update(body).digest('hex')}`;
+  const headers = { 'X-GitHub-Event': 'push', 'X-Hub-Signature-256': signature };
+  return (await fetch(`${url}/hook`, { method: 'POST', headers, body })).status;
+}
+
+/** Makes the state namespace, with a git Secret that lets hooks in. */
+export async function createGitSecret(client: KubeClient, { installation, namespace }: Home, more: object = {}) {
+  await client.apply({ apiVersion: 'v1', kind: 'Namespace', metadata: { name: namespace } }, { manager: 'test' });
+  const metadata = { namespace, name: `${agentName(installation)}-git` };
+  await client.apply({ apiVersion: 'v1', kind: 'Secret', metadata, stringData: { hookSecret, ...more } });
+}
