@@ -1,0 +1,78 @@
+import { actions, type Plan, type Step, totalsOf } from '../model/plan.ts';
+import { code } from './markdown/escape.ts';
+import { layOut } from './markdown/layout.ts';
+import { destroys, parted, restarts, sectionsOf } from './markdown/sections.ts';
+import { count } from './words.ts';
+
+/** GitHub's, which is the lowest of the forges'. */
+export const commentLimit = 65_536;
+
+export interface MarkdownOptions {
+  /** The ids of steps that earlier commits caused. They are set apart, as drift and upkeep are. */
+  inherited?: ReadonlySet<string>;
+  /** Characters to leave for what the caller adds. */
+  reserve?: number;
+}
+
+const shortenedNote = '\n\n_Shortened to fit a comment, the least important first. `trimtab plan --full` shows all._';
+
+/** Never longer than a comment may be. Nothing in the plan is read as Markdown or HTML. */
+export function renderPlanMarkdown(plan: Plan, { inherited, reserve = 0 }: MarkdownOptions = {}): string {
+  const [own, earlier] = ownAndEarlier(plan, inherited);
+  const revision = plan.revision
+    ? ` at ${code(plan.revision.slice(0, 8))}${plan.dirty ? ' with local changes' : ''}`
+    : '';
+  const lead = [
+    `### Plan${plan.installation && ` for ${code(plan.installation)}`}${revision}`,
+    `**${headlineOf(plan, inherited)}**`,
+    ...remarksOn(plan, own, earlier),
+  ].join('\n\n');
+  const digest = own.length > 0 ? `\n\n<sub>Digest ${code(plan.digest)}</sub>` : '';
+  const room = commentLimit - reserve - lead.length - shortenedNote.length - digest.length - 1;
+  const { text, isShortened } = layOut(sectionsOf(plan, own, earlier), room);
+  return `${lead}${isShortened ? shortenedNote : ''}${text}${digest}\n`;
+}
+
+/** One short line, with no text from the repository. */
+export function headlineOf(plan: Plan, inherited?: ReadonlySet<string>): string {
+  const [own] = ownAndEarlier(plan, inherited);
+  const totals = totalsOf(own);
+  const denied = deniedSteps(plan).size;
+  const held = own.filter(({ heldBy }) => heldBy.length > 0).length;
+  const changes = actions.filter((action) => totals[action] > 0).map((action) => `${totals[action]} to ${action}`);
+  const parts = [
+    plan.problems.length > 0 && count(plan.problems.length, 'error'),
+    denied > 0 && `${denied} denied`,
+    changes.join(', '),
+    held > 0 && `${held} held`,
+  ];
+  return `${parts.filter(Boolean).join('; ') || 'No changes'}.`;
+}
+
+/** A denial of drift or upkeep holds only that step, and says nothing against the change. */
+export function deniedSteps({ steps, verdicts }: Plan): Set<string> {
+  const denied = new Set(verdicts.filter(({ effect }) => effect === 'deny').map(({ step }) => step));
+  return new Set(steps.filter(({ id, cause }) => cause === 'repository' && denied.has(id)).map(({ id }) => id));
+}
+
+function ownAndEarlier({ steps }: Plan, inherited: ReadonlySet<string> | undefined): [Step[], Step[]] {
+  return parted(steps, ({ id, cause }) => cause !== 'drift' && cause !== 'upkeep' && !inherited?.has(id));
+}
+
+function remarksOn(plan: Plan, own: Step[], earlier: Step[]): string[] {
+  const findings = (change: 'added' | 'removed'): number => own.flatMap((step) => step.findings?.[change] ?? []).length;
+  const figures: [number, string][] = [
+    [own.filter(destroys).length, 'destroyed'],
+    [own.filter(restarts).length, 'restarted'],
+    [findings('added'), 'new in the scans'],
+    [findings('removed'), 'gone from the scans'],
+    [plan.unchanged, 'unchanged'],
+    [earlier.length, 'already out of sync'],
+  ];
+  return [
+    figures.flatMap(([number, what]) => (number > 0 ? `${number} ${what}` : [])).join(' · '),
+    plan.problems.some(({ type }) => type === 'invalid') && 'Nothing is applied until the errors are mended.',
+    plan.unverified && 'These credentials may not dry-run, so the plan is unverified and cannot be applied.',
+    plan.otherInstallations && 'This cluster has other installations, but not this one. Applying needs `--new`.',
+  ].filter((remark): remark is string => Boolean(remark));
+}
