@@ -5,7 +5,7 @@ import { type Bucket, boltFileOf } from './bolt-file.ts';
 
 export interface Advisory {
   id: string;
-  ecosystem: 'alpine' | 'npm';
+  ecosystem: 'alpine' | 'npm' | 'k8s';
   package: string;
   /** Absent while there is no fix. */
   fixedIn?: string;
@@ -46,7 +46,7 @@ export const madeUpAdvisories: Advisory[] = [
 export function packageFiles({
   alpine = {},
   npm = {},
-}: Partial<Record<Advisory['ecosystem'], Record<string, string>>>) {
+}: Partial<Record<'alpine' | 'npm', Record<string, string>>>) {
   const installed = Object.entries(alpine).map(([name, version]) => `P:${name}\nV:${version}\nA:x86_64\no:${name}\n\n`);
   const modules = Object.entries(npm).map(([name, version]) => [
     `app/node_modules/${name}/package.json`,
@@ -64,7 +64,7 @@ export const vulnerableFiles = packageFiles({ alpine: { libkeel: '1.2.3-r0' }, n
 /** An image with these has none. */
 export const patchedFiles = packageFiles({ alpine: { libkeel: '1.2.4-r0' } });
 
-const sources = { alpine: 'alpine 3.20', npm: 'npm::Made-up advisories' };
+const sources = { alpine: 'alpine 3.20', npm: 'npm::Made-up advisories', k8s: 'k8s::Made-up advisories' };
 
 /** Writes trivy.db and metadata.json into the folder. */
 export function writeAdvisoryDatabase(folder: string, advisories = madeUpAdvisories, updatedAt = new Date()): void {
@@ -78,7 +78,7 @@ export function writeAdvisoryDatabase(folder: string, advisories = madeUpAdvisor
     root[source] ??= {};
     root[source][name] ??= {};
     (root[source][name] as Bucket)[id] = JSON.stringify(affected);
-    root['data-source']![source] = JSON.stringify({ ID: ecosystem === 'npm' ? 'ghsa' : 'alpine', Name: 'Made up' });
+    root['data-source']![source] = JSON.stringify({ ID: ecosystem === 'npm' ? 'ghsa' : ecosystem, Name: 'Made up' });
     root.vulnerability![id] = JSON.stringify({
       Title: title,
       Severity: severity,

@@ -30,6 +30,12 @@ export interface ImageState {
   isPending: boolean;
 }
 
+/** A name to pull by, and the containers that use it. */
+interface Source {
+  image: string;
+  uses: Use[];
+}
+
 type Database = ReturnType<DatabaseWatch['current']>;
 
 /** Sees to it that each digest is pulled once, and matched again when the database changes or the TTL ends. */
@@ -58,7 +64,7 @@ export class ImageScans {
       const its = group.flatMap((member) => member.uses);
       const { image, isPending } = group[0] as (typeof group)[number];
       const scan = this.#kept.get(key);
-      const work = this.#workFor(image, its, scan, database.version);
+      const work = this.#workFor(group, scan, database.version);
       const mayStart = work && !isPending && !database.isChecking;
       const setback: Setback | undefined = mayStart ? this.#context.queue.request(`image:${key}`, work) : undefined;
       if (setback)
@@ -103,13 +109,14 @@ export class ImageScans {
     this.#tags.set(tag, { digest: pulled?.digest, at: pulled?.tags[tag] ?? Date.now() });
   }
 
-  #workFor(image: string, uses: Use[], scan?: KeptScan, database?: string): (() => Promise<void>) | undefined {
+  #workFor(sources: Source[], scan?: KeptScan, database?: string): (() => Promise<void>) | undefined {
+    const { image, uses } = sources[0] as Source;
     const { config } = this.#context;
     const isComplete =
       scan && scan.platform === config.trivy.platform && (scan.withSecrets || !enables(config, 'exposedSecret'));
     const given = uses[0]?.sbom;
     if (given && !scan) return () => this.#keep(image, given);
-    if (!scan || !(isComplete || given)) return () => this.#pull(image, uses, database);
+    if (!scan || !(isComplete || given)) return () => this.#pullAny(sources, database);
     if (!database) return undefined;
     const { match } = scan;
     const isCurrent = match?.database === database && sameJson(match.fields, config.reports.vulnerabilityFields);
@@ -126,7 +133,15 @@ export class ImageScans {
     );
   }
 
-  async #pull(image: string, uses: Use[], database?: string): Promise<void> {
+  /** One digest may go by several names, and a name that cannot be pulled must not hide the others. */
+  async #pullAny([first, ...others]: Source[], database?: string): Promise<void> {
+    await this.#pull(first as Source, database).catch((error: unknown) => {
+      if (others.length === 0) throw error;
+      return this.#pullAny(others, database);
+    });
+  }
+
+  async #pull({ image, uses }: Source, database?: string): Promise<void> {
     const { client, config, runner } = this.#context;
     const fields = config.reports.vulnerabilityFields;
     const withSecrets = enables(config, 'exposedSecret');
