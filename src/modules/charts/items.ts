@@ -4,7 +4,7 @@ import { parseJson } from '../../model/json.ts';
 import { annotations } from '../../model/names.ts';
 import { type KindRef, type KubeObject, keyOf, refOf } from '../../model/object.ts';
 import type { Position } from '../../model/problem.ts';
-import { archiveName } from './chart/archive.ts';
+
 import { fill, patternOf } from './generated/pattern.ts';
 import type { Prepared, Rendered } from './render.ts';
 
@@ -15,7 +15,7 @@ export interface Item {
   again?: KubeObject;
   live?: KubeObject;
   position: Position;
-  sensitive?: boolean;
+  sensitive: boolean;
   /** It comes from a crds/ folder. */
   isDefinition: boolean;
   /** The events that it is a hook for. */
@@ -24,12 +24,11 @@ export interface Item {
 
 export interface Naming {
   isNamespaced(kind: KindRef): boolean;
-  /** Identifies the chart and values that are being released. */
-  change: string;
+  revision: number;
 }
 
-export function itemsOf(release: Prepared, rendered: Rendered[], { isNamespaced, change }: Naming): Item[] {
-  const renames = generatedNames(rendered, release.id, change);
+export function itemsOf(release: Prepared, rendered: Rendered[], { isNamespaced, revision }: Naming): Item[] {
+  const renames = generatedNames(rendered, release.id, revision);
   const objectOf = (json: string): KubeObject => {
     const object = parseJson<KubeObject>(renames.reduce((text, [from, to]) => text.replaceAll(from, to), json));
     if (isNamespaced(object)) object.metadata.namespace ||= release.namespace;
@@ -43,7 +42,7 @@ export function itemsOf(release: Prepared, rendered: Rendered[], { isNamespaced,
       object.metadata.annotations = { [annotations.prune]: 'false', ...object.metadata.annotations };
     }
     const position =
-      release.chart.files.has(template) && !release.chart.files.has(archiveName) && !template.startsWith('charts/')
+      release.chart.files.has(template) && !template.startsWith('charts/')
         ? { file: posix.join(release.spec.chart, template) }
         : release.declaration.position;
     const events = isDefinition ? undefined : helmList(object, 'hook');
@@ -67,15 +66,15 @@ export function runsToCompletion({ kind }: KindRef): boolean {
   return kind === 'Job' || kind === 'Pod';
 }
 
-/** A generated name becomes a fixed one, also where others refer to it. A Job gets a new one for each change. */
-function generatedNames(rendered: Rendered[], release: string, change: string): [from: string, to: string][] {
+/** A generated name becomes a fixed one, also where others refer to it. A Job gets a new one for each revision. */
+function generatedNames(rendered: Rendered[], release: string, revision: number): [from: string, to: string][] {
   return rendered.flatMap(({ json, again, template }) => {
     if (!again) return [];
     const [first, second] = [parseJson<KubeObject>(json), parseJson<KubeObject>(again)];
     const names = [first.metadata.name, second.metadata.name] as const;
     if (names[0] === names[1]) return [];
     const pattern = patternOf(...names);
-    const seed = digestText([release, template, ...pattern.fixed, runsToCompletion(first) ? change : ''].join(' '));
+    const seed = digestText([release, template, ...pattern.fixed, runsToCompletion(first) ? revision : ''].join(' '));
     const name = fill(
       pattern,
       pattern.generated.map(({ length }) => `x${seed}`.slice(0, Math.max(length, 5))),

@@ -2,7 +2,7 @@ import { ApiError, ConnectionError } from '../../kube/api-error.ts';
 import { digestOf } from '../../model/digest.ts';
 import { parseJson } from '../../model/json.ts';
 import { describe, type KubeObject, refOf } from '../../model/object.ts';
-import { type Problem, TrimtabError } from '../../model/problem.ts';
+import type { Problem } from '../../model/problem.ts';
 import type { ObserveContext } from '../../planner/module.ts';
 import { isState, scopeFilter, scopeProblem, stateProblem } from '../../planner/scope.ts';
 import { SourceError } from '../../source/source-error.ts';
@@ -13,7 +13,7 @@ import { isReleaseHook } from './hooks.ts';
 import { type Item, itemsOf } from './items.ts';
 import { prepare, problemWith } from './prepare.ts';
 import { type Release, releasesOf } from './release.ts';
-import { type Prepared, type Rendered, render } from './render.ts';
+import { ChartFailed, type Prepared, type Rendered, render } from './render.ts';
 import { nextRevision, type Revision, recordedRevision, startAfter } from './revision.ts';
 
 export interface ObservedRelease extends Prepared {
@@ -67,7 +67,11 @@ async function observeRelease(
     spec.regenerate ?? {},
   ]);
   const itemsAs = (asUpgrade: boolean): Promise<Item[]> =>
-    renderItems(release, { capabilities, change, asUpgrade }, context);
+    renderItems(
+      release,
+      { capabilities, revision: (last?.number ?? 0) + Number(last?.change !== change), asUpgrade },
+      context,
+    );
   const last = recordedRevision(context.records, release.id);
 
   let revision = last && last.change !== change ? nextRevision(release, last, startAfter(last, context), change) : last;
@@ -86,7 +90,7 @@ async function observeRelease(
 
 async function renderItems(
   release: Prepared,
-  { capabilities, change, asUpgrade }: { capabilities: Capabilities; change: string; asUpgrade: boolean },
+  { capabilities, revision, asUpgrade }: { capabilities: Capabilities; revision: number; asUpgrade: boolean },
   { settings, signal }: ObserveContext,
 ): Promise<Item[]> {
   const renderAs = (asUpgrade: boolean): Promise<Rendered[]> =>
@@ -98,20 +102,12 @@ async function renderItems(
     });
   const rendered = await renderAs(asUpgrade).catch((error) => {
     // Many charts refuse an upgrade in which `lookup` finds no password. We keep their passwords ourselves.
-    if (
-      asUpgrade &&
-      release.traits.tellsUpgrades &&
-      error instanceof TrimtabError &&
-      /^helm failed/.test(error.message)
-    )
-      return renderAs(false);
+    if (asUpgrade && release.traits.tellsUpgrades && error instanceof ChartFailed) return renderAs(false);
     throw error;
   });
   const definitions = rendered.filter(({ json }) => json.includes('"CustomResourceDefinition"'));
   const known = capabilities.with(definitions.map(({ json }) => parseJson<KubeObject>(json)));
-  const items = itemsOf(release, rendered, { isNamespaced: (kind) => known.isNamespaced(kind), change }).filter(
-    (item) => !item.events?.some((event) => event.startsWith('test')),
-  );
+  const items = itemsOf(release, rendered, { isNamespaced: (kind) => known.isNamespaced(kind), revision });
   // Hooks are no objects of the plan, so the planner would not check them; and nothing outside may even be read.
   const isInScope = scopeFilter(settings);
   for (const { object, position, isDefinition } of items.filter((item) => !item.events || isReleaseHook(item))) {

@@ -19,7 +19,7 @@ export async function renderOffline(declared: Declared, { download }: { download
       const prepared = await prepare(release, declared.files, { download });
       const items = itemsOf(prepared, await render(prepared, { apiVersions: [] }), {
         isNamespaced: () => true,
-        change: '',
+        revision: 1,
       });
       for (const item of items.filter((item) => !item.events || isReleaseHook(item))) {
         const { object, position, sensitive, key } = item;

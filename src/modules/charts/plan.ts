@@ -20,6 +20,8 @@ export interface RevisionInput {
 interface ReleasePlan {
   objects: DesiredObject[];
   tasks: Task[];
+  /** What must have happened before any object changes. */
+  before: Need[];
 }
 
 const need = (step: string, gate: Gate = 'applied'): Need => ({ step, gate });
@@ -29,17 +31,20 @@ export function plan(context: PlanContext, observed: Observed): ModulePlan {
   const releases = withoutSharedDefinitions(observed.releases, context);
   const plans = new Map<ObservedRelease, ReleasePlan>();
   const planOf = (release: ObservedRelease): ReleasePlan => {
-    const before = releases.filter(({ declaration }) => release.spec.dependsOn?.includes(declaration.name));
-    const needs = before.flatMap((other) => [...needsOn(other.items, 'healthy'), ...lastOf(planOf(other).tasks)]);
+    const earlier = releases.filter(({ declaration }) => release.spec.dependsOn?.includes(declaration.name));
+    const needs = earlier.flatMap((other) => [...needsOn(other.items, 'healthy'), ...lastOf(planOf(other).tasks)]);
     if (!plans.has(release)) plans.set(release, planRelease(release, needs, context));
     return plans.get(release) as ReleasePlan;
   };
   const known = releases.filter((release) => areDependenciesKnown(release, releases)).map(planOf);
+  const gone = unlisted(known, context);
+  const needs = known.flatMap(({ before }) => before);
   return {
     objects: known.flatMap(({ objects }) => objects),
     tasks: known.flatMap(({ tasks }) => tasks),
-    // Which objects belong to a release that could not be rendered is not known, so none is pruned.
-    retain: observed.problems.length > 0 ? unlisted(known, context) : [],
+    // Which release an unlisted object came from is not known, so it waits for all of them.
+    retain: observed.problems.length > 0 ? gone : [],
+    removals: Object.fromEntries(gone.map((key) => [key, { needs }])),
     ...leftovers(context),
     problems: observed.problems,
     notices: releases.flatMap((release) => noticesOf(release, context)),
@@ -56,7 +61,7 @@ function planRelease(release: ObservedRelease, dependencies: Need[], context: Pl
     needs,
     asManifest: true,
   });
-  if (!revision) return { objects: listed.map((item) => desired(item, [])), tasks: [] };
+  if (!revision) return { objects: listed.map((item) => desired(item, [])), tasks: [], before: [] };
 
   // Hooks may need these, so they cannot wait for hooks.
   const isGround = (item: Item): boolean => item.isDefinition || item.object.kind === 'Namespace';
@@ -77,14 +82,16 @@ function planRelease(release: ObservedRelease, dependencies: Need[], context: Pl
   const hooks = [...pre, ...post].filter((hook) => !isRecorded || revision.hooks.includes(hook.id));
   const earlierHooks = revision.earlierHooks.filter((hook) => context.journal(hook));
   const start = revisionTask(release, { ...revision, hooks: hooks.map((hook) => hook.id), earlierHooks }, last);
+  const before = [need(id), ...lastOf(pre)];
   return {
-    objects: listed.map((item) => desired(item, isGround(item) ? [] : [need(id), ...lastOf(pre)])),
+    before,
+    objects: listed.map((item) => desired(item, isGround(item) ? [] : before)),
     tasks: [...(!isRecorded || release.generated?.isNew ? [{ ...start, needs: dependencies }] : []), ...hooks],
   };
 }
 
 function revisionTask(
-  { id, name, namespace, declaration, generated }: ObservedRelease,
+  { id, name, namespace, declaration, generated, values }: ObservedRelease,
   revision: Revision,
   last?: Revision,
 ): Task {
@@ -107,7 +114,8 @@ function revisionTask(
     risks,
     input: input as unknown as Json,
     observed: generated?.outputs,
-    sensitive: generated !== undefined,
+    // A digest of decrypted values is keyed, and a saved plan may have had no key yet.
+    sensitive: generated !== undefined || values.redacted !== undefined,
   };
 }
 

@@ -7,7 +7,7 @@ import { readCache, writeCache } from '../../source/cache.ts';
 import { readDocuments } from '../../source/documents.ts';
 import { RenderFailed } from '../../source/renderer.ts';
 import type { Chart } from './chart/load.ts';
-import { type Template, withTemplate } from './chart/template.ts';
+import { helmIdentity, type Template, templateOf } from './chart/template.ts';
 import type { Traits } from './chart/traits.ts';
 import type { Release } from './release.ts';
 import type { Values } from './values.ts';
@@ -33,41 +33,38 @@ export interface Rendered {
   /** The chart's file that it comes from, such as `templates/web.yaml`. */
   template: string;
   /** It would be otherwise if the decrypted values were. */
-  sensitive?: boolean;
+  sensitive: boolean;
 }
 
 type Document = Manifest & { template: string };
 
+/** helm ran, and the chart refused. */
+export class ChartFailed extends TrimtabError {}
+
 export async function render(release: Prepared, options: RenderOptions): Promise<Rendered[]> {
   const { chart, values } = release;
   const args = argumentsFor(release, options);
-  const key = values.redacted ? undefined : `helm render ${chart.digest} ${canonicalJson([args, values.given])}`;
+  const key =
+    !values.redacted && canonicalJson(['helm render', await helmIdentity(), chart.digest, args, values.given]);
   const cached = key && readCache<Rendered[]>(key);
   if (cached) return cached;
 
-  return withTemplate(chart, { args, signal: options.signal }, async (template) => {
-    const { first, second, redacted } = await run(release, template);
-    const documents = await read(first, release);
-    const twins = first === second ? documents : await read(second, release);
-    if (String(documents.map(({ kind }) => kind)) !== String(twins.map(({ kind }) => kind))) {
-      throw new TrimtabError('The chart renders other objects each time.', 'Set the values that it chooses at random.');
-    }
-    const independent = new Set(
-      (redacted ? await read(redacted, release).catch(() => []) : []).map(({ json }) => json),
-    );
-    const rendered = documents.map(({ json, template }, index): Rendered => {
-      const again = twinOf(documents[index] as Document, twins, index);
-      return {
-        json,
-        template,
-        again: again === json ? undefined : again,
-        sensitive: values.redacted && !independent.has(json),
-      };
-    });
-    // What a chart generates may be a credential wherever it lands.
-    if (key && first === second && !documents.some(isSecret)) writeCache(key, rendered);
-    return rendered;
+  const { first, second, redacted } = await run(release, templateOf(chart, args, options.signal));
+  const documents = await read(first, release);
+  const twins = first === second ? documents : await read(second, release);
+  if (String(documents.map(({ kind }) => kind)) !== String(twins.map(({ kind }) => kind))) {
+    throw new TrimtabError('The chart renders other objects each time.', 'Set the values that it chooses at random.');
+  }
+  const independent = new Set((await read(redacted, release).catch(() => [])).map(({ json }) => json));
+  const rendered = documents.map((document, index): Rendered => {
+    const { json, template } = document;
+    const again = twins === documents ? json : twinOf(document, twins, index);
+    const sensitive = values.redacted !== undefined && !independent.has(json);
+    return { json, template, again: again === json ? undefined : again, sensitive };
   });
+  // What a chart generates may be a credential wherever it lands.
+  if (key && first === second && !documents.some(isSecret)) writeCache(key, rendered);
+  return rendered;
 }
 
 /** By name, since a template may emit its objects in any order; by place where the name itself is generated. */
@@ -112,7 +109,7 @@ async function run(
   const { reason } = (first.status === 'rejected' ? first : second) as PromiseRejectedResult;
   if (!(reason instanceof RenderFailed)) throw reason;
   const isSafe = !values.redacted || (redacted.status === 'rejected' && redacted.reason.stderr === reason.stderr);
-  throw isSafe ? new TrimtabError(`helm failed: ${tidy(reason.stderr)}`) : withheld('helm failed');
+  throw new ChartFailed(isSafe ? `helm failed: ${tidy(reason.stderr)}` : withheld('helm failed'));
 }
 
 /** A zone in which the date is not today's in UTC, so that a chart that writes the date shows it. */
@@ -123,16 +120,13 @@ function anotherDay(): string {
 function tidy(stderr: string): string {
   return stderr
     .replace(/^.*?Error: |\s*Use --debug flag.*$/gs, '')
-    .replace(/\S*trimtab-chart-\w+\/?/g, '')
+
     .replace(/\s*\n\s*/g, ' ')
     .slice(0, 2000);
 }
 
-function withheld(what: string): TrimtabError {
-  return new TrimtabError(
-    `${what}, for a reason that may quote a decrypted value.`,
-    'To see it, run "helm template" with the decrypted values.',
-  );
+function withheld(what: string): string {
+  return `${what}, for a reason that may quote a decrypted value. To see it, run "helm template" with the decrypted values.`;
 }
 
 async function read(output: string, { values }: Prepared): Promise<Document[]> {
@@ -144,8 +138,13 @@ async function read(output: string, { values }: Prepared): Promise<Document[]> {
   });
   const templateAt = (line = 1): string => templates[line - 1] ?? '';
   const { manifests, problems } = await readDocuments(text, 'helm', values.redacted !== undefined);
+  if (manifests.some(({ json }) => json.includes('{"$output":'))) {
+    throw new TrimtabError('The chart renders the key "$output", which is reserved.', 'Rename it.');
+  }
   const [problem] = problems;
   if (!problem) return manifests.map((manifest) => ({ ...manifest, template: templateAt(manifest.position.line) }));
   const what = `The output of ${templateAt(problem.position?.line)} is not a valid manifest`;
-  throw values.redacted ? withheld(what) : new TrimtabError(`${what}: ${problem.message}`, problem.remedy);
+  throw values.redacted
+    ? new TrimtabError(withheld(what))
+    : new TrimtabError(`${what}: ${problem.message}`, problem.remedy);
 }

@@ -9,6 +9,11 @@ export type ChartFiles = Map<string, Buffer>;
 
 export const archiveName = '.packaged.tgz';
 
+export function refuseOversize(bytes: number): void {
+  if (bytes > limits.fileBytes)
+    throw new TrimtabError(`The chart is past the size limit of ${formatBytes(limits.fileBytes)}.`);
+}
+
 export async function unpack(archive: Buffer, maximumBytes: number = limits.totalBytes): Promise<ChartFiles> {
   const { Parser } = await import('tar');
   const files: ChartFiles = new Map();

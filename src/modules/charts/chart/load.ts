@@ -6,10 +6,10 @@ import { parse } from 'yaml';
 import { digestOf } from '../../../model/digest.ts';
 import { TrimtabError } from '../../../model/problem.ts';
 import type { Files } from '../../../model/repository.ts';
-import { formatBytes, limits } from '../../../source/limits.ts';
+
 import { SourceError } from '../../../source/source-error.ts';
 import { isExactVersion, isRemote, type Release } from '../release.ts';
-import { archiveName, type ChartFiles, unpack } from './archive.ts';
+import { archiveName, type ChartFiles, refuseOversize, unpack } from './archive.ts';
 import type { Pull } from './pull.ts';
 
 /** A chart with all that it depends on, in memory: helm gets a copy, so no link can lead it anywhere else. */
@@ -63,8 +63,7 @@ async function readLocal(path: string, sources: Sources, depth: number): Promise
   let size = 0;
   for (const name of isArchive ? [''] : names) {
     size += (await stat(join(onDisk, name))).size;
-    if (size > limits.fileBytes)
-      throw new TrimtabError(`The chart is past the size limit of ${formatBytes(limits.fileBytes)}.`);
+    refuseOversize(size);
     files.set(name || archiveName, await readFile(join(onDisk, name)));
   }
   if (!isArchive) await addDependencies(files, path, sources, depth);

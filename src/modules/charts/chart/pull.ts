@@ -1,15 +1,16 @@
 import { hash } from 'node:crypto';
-import { readdir, readFile, stat } from 'node:fs/promises';
+import { mkdtemp, readdir, readFile, rm, stat } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { LiveReader } from '../../../kube/client.ts';
 import { canonicalJson } from '../../../model/json.ts';
 import type { KubeObject } from '../../../model/object.ts';
 import { TrimtabError } from '../../../model/problem.ts';
 import { readCache, writeCache } from '../../../source/cache.ts';
-import { formatBytes, limits } from '../../../source/limits.ts';
+
 import { RenderFailed, runRenderer } from '../../../source/renderer.ts';
 import type { Release } from '../release.ts';
-import { withScratchFolder } from './scratch.ts';
+import { refuseOversize } from './archive.ts';
 
 export interface Address {
   chart: string;
@@ -75,22 +76,27 @@ async function login(address: Address, ref: { name: string } | undefined, { secr
   return [`--username=${field('username')}`, `--password=${field('password')}`];
 }
 
-function download(address: Address, flags: string[], signal: AbortSignal | undefined): Promise<Buffer> {
+async function download(address: Address, flags: string[], signal: AbortSignal | undefined): Promise<Buffer> {
   const { chart, repository, version } = address;
   const origin = repository?.startsWith('http') ? [`--repo=${repository}`, '--', chart] : ['--', urlOf(address)];
   const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => networkVariables.test(name)));
-  return withScratchFolder(async (folder) => {
-    const args = ['pull', `--destination=${folder}`, `--version=${version}`, ...flags, ...origin];
-    await runRenderer('helm', args, { env, signal }).catch((error) => {
-      if (!(error instanceof RenderFailed)) throw error;
-      const reason = error.stderr.replace(/^.*?Error: /s, '').slice(0, 500);
-      throw new ChartUnavailable(
-        `Cannot download ${urlOf(address)} ${version}: ${reason}.`,
-        'Check its address and version.',
-      );
+  const folder = await mkdtemp(join(tmpdir(), 'trimtab-chart-'));
+  try {
+    await runRenderer('helm', ['pull', `--destination=${folder}`, `--version=${version}`, ...flags, ...origin], {
+      env,
+      signal,
     });
     const archive = join(folder, (await readdir(folder))[0] ?? '');
-    if ((await stat(archive)).size <= limits.fileBytes) return readFile(archive);
-    throw new TrimtabError(`The chart is past the size limit of ${formatBytes(limits.fileBytes)}.`);
-  });
+    refuseOversize((await stat(archive)).size);
+    return await readFile(archive);
+  } catch (error) {
+    if (!(error instanceof RenderFailed)) throw error;
+    const reason = error.stderr.replace(/^.*?Error: /s, '').slice(0, 500);
+    throw new ChartUnavailable(
+      `Cannot download ${urlOf(address)} ${version}: ${reason}.`,
+      'Check its address and version.',
+    );
+  } finally {
+    await rm(folder, { recursive: true, force: true });
+  }
 }

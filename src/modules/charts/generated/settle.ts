@@ -54,6 +54,7 @@ export async function settle(items: Item[], circumstances: Circumstances): Promi
     const value = slot.encode(text);
     settled.outputs[slot.id] = value;
     if (losesValue) settled.replaced.push(`${slot.path.slice(1)} of ${describe(refOf(slot.item.object))}`);
+    slot.item.sensitive ||= !isSecret(slot.item.object) && mayBeCredential(slot);
     const isRemembered = text === slot.remembered;
     // Until the write has happened, the next plan must not take the superseded value for the one in use.
     if (slot.live !== undefined && slot.live !== text) settled.outputs[`${slot.id}.supersedes`] = slot.live;
@@ -89,6 +90,12 @@ function valuesInUse(slots: Slot[]): Map<string, string> {
     }
   }
   return inUse;
+}
+
+function mayBeCredential({ path, pattern }: Slot): boolean {
+  const isPublic = (value: string): boolean =>
+    /^(-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----\s*)+$/.test(value);
+  return !rolloutTrigger.test(path) && !pattern.generated.every(isPublic);
 }
 
 function rank({ item, live }: Slot): number {
