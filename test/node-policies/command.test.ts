@@ -234,6 +234,17 @@ test('what a killed apply attached is still its own, also once the Node is delet
   expect((await plan()).brief).toEqual(['a/nic0, detach edge, upkeep']);
 });
 
+test('writes that hang keep no Kubernetes step waiting, and an interrupt sends no more of them', async () => {
+  await Promise.all(Array.from({ length: 70 }, (_, index) => fleet.addNode(`n${index}`, game)));
+  folder.write({ 'settings.yaml': configMap('despite-silence') });
+  fleet.compute.faults.inject({ call: 'instances.setSecurityPolicy', type: 'hang' });
+  const running = spawnTrimtab(applyArgs(), { cluster, env: fleet.env });
+  await expect.poll(() => fleet.writes().length).toBe(64);
+  await expect.poll(() => cluster.kubectl('get', 'configmaps')).toContain('despite-silence');
+  expect((await running.stop('SIGINT')).exitCode).toBeGreaterThan(0);
+  expect(new Set(fleet.writes().map(({ path }) => path)).size).toBe(64);
+});
+
 test('a saved plan is refused once a VM or a label has changed', async () => {
   await fleet.addNode('a', game);
   const saved = `${createFolder().path}/plan.json`;

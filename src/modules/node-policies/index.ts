@@ -23,7 +23,7 @@ export const nodePolicies: Module<Observed> = {
   plan,
   check: (task, live) => staleness.whyStale(changeOf(task), live),
   async execute(task, context) {
-    const api = new ComputeApi(sdk, whileApplying, context.signal);
+    const api = new ComputeApi(sdk, whileApplying, AbortSignal.any([context.signal, context.stop]));
     // All of it is waiting for the cloud, which must never keep a Kubernetes step from its turn.
     await context.idle(() => execute(changeOf(task), context, api, queue));
   },
