@@ -12,7 +12,7 @@ import type { Draft, Planning } from './draft.ts';
 import { fingerprint } from './fingerprint.ts';
 import { judge } from './judge.ts';
 import { type Basis, objectDraft, type Subject } from './object-step.ts';
-import { managerFor, ownerOf } from './ownership.ts';
+import { managerFor, ourFields, ownerOf } from './ownership.ts';
 import { causeOf, type Sources, subjectOf, tasksReferredTo } from './subject.ts';
 
 /** An object that could not be planned. Other steps of the plan may yet explain a refusal. */
@@ -103,7 +103,9 @@ export async function compare(
         draft.step.risks.push(...(await rivals.risksOf(current)));
       comparison.drafts.push(draft);
     } else if ('judgement' in basis && !desired.phase) {
-      const refreshed = { ...entry, uid: current?.metadata.uid, answer };
+      // A fingerprint covers only the labels and annotations that we own, and no write is coming to claim the rest.
+      const [owned, declared] = [current, basis.judgement.applied].map((object) => object && ourFields(object)?.['f:metadata']);
+      const refreshed = { ...entry, uid: current?.metadata.uid, answer: sameJson(owned, declared) ? answer : undefined };
       if (!sameJson(refreshed, known)) comparison.answers.set(desired.entryKey, refreshed);
     }
     return draft !== undefined;

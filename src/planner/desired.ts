@@ -75,8 +75,8 @@ function secrecyOf(ref: Pick<ObjectRef, 'apiVersion' | 'kind'>, sensitive: boole
   return isSecret(ref) ? 'secret' : 'none';
 }
 
-export function hasOutputRefs({ rights, json }: Wanted): boolean {
-  return rights !== undefined && json.includes('{"$output":');
+export function hasOutputRefs({ module, json }: Wanted): boolean {
+  return module !== undefined && json.includes('{"$output":');
 }
 
 /** What is known of a kind. A problem rules its object out. */

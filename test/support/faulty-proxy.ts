@@ -1,0 +1,67 @@
+import { once } from 'node:events';
+import { writeFileSync } from 'node:fs';
+import { createServer, type IncomingMessage } from 'node:http';
+import { request } from 'node:https';
+import type { AddressInfo } from 'node:net';
+import { join } from 'node:path';
+import { pipeline } from 'node:stream';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { createFolder } from './repository.ts';
+import type { Cluster } from './start-cluster.ts';
+
+/** `drop` closes before forwarding; `lose-answer` after the server has acted; a number is an HTTP status. */
+export type Fault = 'drop' | 'lose-answer' | number | { delay: number };
+
+/** Stands between trimtab and the API server, on loopback, as an administrator. `decide` may pick a fault for each request. */
+export async function startFaultyProxy(
+  { client }: Pick<Cluster, 'client'>,
+  decide: (request: IncomingMessage) => Fault | undefined = () => undefined,
+) {
+  const options = await client.transport.requestOptions();
+  const requests: string[] = [];
+  const watches = new Set<() => void>();
+
+  const server = createServer(async (incoming, response) => {
+    requests.push(`${incoming.method} ${incoming.url}`);
+    const fault = decide(incoming);
+    if (fault === 'drop') return response.destroy();
+    if (typeof fault === 'number') {
+      response.writeHead(fault, { 'Content-Type': 'application/json' });
+      return response.end(JSON.stringify({ kind: 'Status', code: fault, message: `injected ${fault}` }));
+    }
+    if (typeof fault === 'object') await sleep(fault.delay);
+    const headers = { ...incoming.headers, host: new URL(client.server).host, ...options.headers };
+    const outgoing = request({ ...options, method: incoming.method, path: incoming.url, headers }, (answer) => {
+      if (fault === 'lose-answer') {
+        answer.destroy();
+        return response.destroy();
+      }
+      response.writeHead(answer.statusCode!, answer.headers).flushHeaders();
+      return pipeline(answer, response, () => {});
+    });
+    outgoing.on('error', () => response.destroy());
+    incoming.pipe(outgoing);
+    const cut = () => response.destroy();
+    if (incoming.url!.includes('watch=')) watches.add(cut);
+    return response.on('close', () => watches.delete(cut));
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+
+  const kubeconfig = join(createFolder().path, 'kubeconfig');
+  const cluster = { server: `http://127.0.0.1:${(server.address() as AddressInfo).port}` };
+  const config = {
+    clusters: [{ name: 'proxy', cluster }],
+    contexts: [{ name: 'proxy', context: { cluster: 'proxy' } }],
+    'current-context': 'proxy',
+  };
+  writeFileSync(kubeconfig, JSON.stringify(config));
+  return {
+    kubeconfig,
+    requests,
+    cutWatches: () => [...watches].map((cut) => cut()).length,
+    stop() {
+      server.close();
+      server.closeAllConnections();
+    },
+  };
+}
