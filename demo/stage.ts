@@ -37,7 +37,10 @@ export async function setStage(stopLater: (stop: () => Promise<unknown>) => void
 
   const advisories = createFolder().path;
   writeAdvisoryDatabase(advisories);
-  const env: NodeJS.ProcessEnv = { TRIMTAB_TRIVY_DATABASE: advisories, FORCE_COLOR: colors.isColorSupported ? '1' : undefined };
+  const env: NodeJS.ProcessEnv = {
+    TRIMTAB_TRIVY_DATABASE: advisories,
+    FORCE_COLOR: colors.isColorSupported ? '1' : undefined,
+  };
 
   function start(command: string) {
     console.log(colors.cyan(`$ trimtab ${command}`));

@@ -208,7 +208,7 @@ describe.concurrent('rendering', () => {
       notices: expect.arrayContaining([expect.objectContaining({ message: expect.stringContaining('not checked') })]),
     });
     symlinkSync(join(outside.path, 'file.json'), join(app.path, 'chart/linked.json'));
-    expect(await problemOf(app)).toMatch(/root/);
+    expect(await problemOf(app)).toContain('leads out of the repository');
   });
 });
 

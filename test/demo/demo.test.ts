@@ -8,7 +8,14 @@ test('the demo shows the main job, and leaves nothing behind', { timeout: 300_00
   const temporary = createFolder();
   const env = { TMPDIR: temporary.path, NO_COLOR: '1', TSX_DISABLE_CACHE: '1' };
   const { stdout } = await execa(process.execPath, ['--import', 'tsx', 'demo/run.ts'], { env });
-  for (const shown of ['no containers run', 'CVE-2099-0001', 'Pin the image.', 'kubectl-set', 'shop/web:1.1', 'Done.']) {
+  for (const shown of [
+    'no containers run',
+    'CVE-2099-0001',
+    'Pin the image.',
+    'kubectl-set',
+    'shop/web:1.1',
+    'Done.',
+  ]) {
     expect(stdout).toContain(shown);
   }
   await expect.poll(() => readdirSync(temporary.path)).toEqual([]);

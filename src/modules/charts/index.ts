@@ -2,12 +2,14 @@ import type { Outputs } from '../../model/output.ts';
 import type { Module } from '../../planner/module.ts';
 import type { HookInput } from './hooks.ts';
 import { type Observed, observe } from './observe.ts';
+import { renderOffline } from './offline.ts';
 import { plan, type RevisionInput } from './plan.ts';
 import { checkReleases, releasesOf } from './release.ts';
 import { runHook } from './run-hook.ts';
 
 export const charts: Module<Observed> = {
   validate: (declared) => checkReleases(releasesOf(declared)),
+  manifests: renderOffline,
   rights(declared) {
     const resourceNames = releasesOf(declared).flatMap(({ spec }) => spec.secretRef?.name ?? []);
     if (resourceNames.length === 0) return [];
