@@ -3,7 +3,7 @@ import { describe } from '../../model/object.ts';
 import type { Problem } from '../../model/problem.ts';
 import { namespaceFilter, type Settings } from '../../model/settings.ts';
 import { didYouMean } from '../../model/suggestion.ts';
-import type { Declared } from '../../planner/module.ts';
+import type { Declared, PlanContext } from '../../planner/module.ts';
 import { checkCertificate } from './certificates/validate.ts';
 import { checkDefaults } from './defaulting/validate.ts';
 import { type Finding, finding, problemsOf } from './finding.ts';
@@ -16,7 +16,10 @@ import { isPlainGlob, nameLabel, requirementsOf, selects } from './scope.ts';
 const conversionFields = ['conversionCRDs', 'conversionReviewVersions'];
 const sharedFields = ['type', 'service', 'url', 'certificate'];
 
-export function validate(declared: Declared): Problem[] {
+/** Beside a cluster, the planner also says what that has accepted. */
+type Checked = Declared & Partial<Pick<PlanContext, 'isAccepted'>>;
+
+export function validate(declared: Checked): Problem[] {
   const registrations = registrationsOf(declared);
   return registrations.flatMap((registration, index) => {
     const { declaration, spec, defaults } = registration;
@@ -94,7 +97,9 @@ function checkScope(spec: WebhookSpec, settings: Settings): Finding[] {
   ];
 }
 
-function checkConversion({ spec, targets }: Registration, declared: Declared): Finding[] {
+function checkConversion({ spec, targets, declaration }: Registration, declared: Checked): Finding[] {
+  // An agent that cannot reach git plans with no manifests, and must still renew certificates.
+  if (declared.manifests.length === 0 && declared.isAccepted?.(declaration)) return [];
   const { mode } = declared.settings;
   if (mode !== 'AllNamespaces') {
     const message = `Conversion affects every namespace, which ${mode} does not allow.`;
