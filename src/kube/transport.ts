@@ -1,6 +1,7 @@
 import http, { type IncomingMessage } from 'node:http';
 import https, { type RequestOptions } from 'node:https';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { checkServerIdentity } from 'node:tls';
 import { urlToHttpOptions } from 'node:url';
 import { gunzipSync } from 'node:zlib';
 import pRetry from 'p-retry';
@@ -132,6 +133,9 @@ export class Transport {
     // As in kubectl, the environment's proxy is never used for loopback.
     const proxy = this.#context.cluster['proxy-url'] || (this.#isLoopback ? '' : getProxyForUrl(this.server));
     const options = { keepAlive: true };
+    // Both proxy agents forget a host that is an IP address, and would check the certificate against "localhost".
+    const host = this.#address.servername ?? this.#address.hostname ?? '';
+    if (proxy) this.#address.checkServerIdentity = (_, certificate) => checkServerIdentity(host, certificate);
     if (proxy.startsWith('socks')) return new (await import('socks-proxy-agent')).SocksProxyAgent(proxy, options);
     if (proxy) return new (await import('https-proxy-agent')).HttpsProxyAgent(proxy, options);
     return this.#address.protocol === 'http:' ? new http.Agent(options) : new https.Agent(options);
