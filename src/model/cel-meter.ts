@@ -43,7 +43,7 @@ export class Meter {
     try {
       const result = this.#intercept(evaluator, node, context) ?? node.evaluate(evaluator, node, context);
       if (builders.has(node.op) || isGoneThrough(node, parent)) this.#measure(result);
-      else if (typeof result === 'string') this.#spend(result.length / 100);
+      else if (typeof result === 'string') this.#spend(result.length / 20);
       return result;
     } catch (error) {
       // `||` and `exists` go on after an error, and making one is slow.
@@ -80,7 +80,8 @@ export class Meter {
   #measure(value: unknown): void {
     if (typeof value === 'string' || value instanceof Uint8Array) this.#spend(value.length / 10);
     else if (typeof value === 'object' && value !== null) {
-      for (const item of Object.values(value)) {
+      this.#spend(1);
+      for (const item of Array.isArray(value) ? value : Object.values(value)) {
         this.#spend(0.1);
         this.#measure(item);
       }
@@ -93,8 +94,8 @@ export class Meter {
   }
 }
 
-/** `a == null` looks at none of `a`, but `a == b`, `x in a` and `size(a)` may look at all of it. */
+/** `a == null` looks at none of `a`, but `a == b` and `x in a` may look at all of it. */
 function isGoneThrough(node: CelNode, parent: CelNode | undefined): boolean {
-  if (parent?.op !== '==' && parent?.op !== '!=') return parent?.op === 'in' || parent?.op === 'call';
+  if (parent?.op !== '==' && parent?.op !== '!=') return parent?.op === 'in';
   return (parent.args as CelNode[]).every((operand) => operand === node || operand.op !== 'value');
 }

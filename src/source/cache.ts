@@ -7,7 +7,7 @@ import manifest from '../../package.json' with { type: 'json' };
 /** Raise it when what is stored, or how a file is read, changes between releases. */
 const formatVersion = 1;
 const maximumBytes = 256 * 1024 * 1024;
-const maximumFiles = 500;
+const maximumFiles = 200;
 
 function cacheFolder(): string {
   const xdg = process.env.XDG_CACHE_HOME;

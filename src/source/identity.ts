@@ -56,6 +56,7 @@ export function visible(text: string): string {
 /** Why an object cannot be told from others, or labelled. */
 export function metadataFlaws(object: JsonObject): Flaw[] {
   const { metadata, kind } = object;
+  if (kind === 'List') return [{ path: ['items'], message: 'A List needs "items", which is a list.' }];
   if (!isJsonObject(metadata) || metadata.name === undefined || metadata.name === null || metadata.name === '') {
     return [{ path: ['metadata'], message: `The ${kind} has no metadata.name.`, remedy: nameRemedy(object) }];
   }

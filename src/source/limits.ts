@@ -14,10 +14,11 @@ export const limits = {
   /** Bases and components in one build, counted each time that they are included. */
   inclusions: 10_000,
   renderSeconds: 120,
+  renderBytes: 1024 * mebibyte,
 } as const;
 
 export function formatBytes(bytes: number): string {
-  return `${bytes / mebibyte} MiB`;
+  return `${formatCount(bytes / mebibyte)} MiB`;
 }
 
 export function formatCount(count: number): string {

@@ -1,6 +1,6 @@
 import { execFile } from 'node:child_process';
 import { mkdirSync, writeFileSync } from 'node:fs';
-import { mkdtemp, rm } from 'node:fs/promises';
+import { mkdtemp, readFile, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { TrimtabError } from '../model/problem.ts';
@@ -28,7 +28,7 @@ export class RenderFailed extends TrimtabError {
   }
 }
 
-/** A program's standard output. It runs with no credentials, plug-ins or PATH, within the limits of time and size. */
+/** A program's standard output. It runs with no credentials, plug-ins or PATH, within the limits of time, memory and output. */
 export async function runRenderer(name: ProgramName, args: string[], options: RunOptions = {}): Promise<string> {
   return String(await runIsolated(name, args, options));
 }
@@ -59,16 +59,27 @@ export function writeFiles(folder: string, files: Iterable<[string, string | Uin
 function run(name: string, program: string, args: string[], { input, ...options }: RunOptions): Promise<Buffer> {
   const bounds = { timeout: limits.renderSeconds * 1000, maxBuffer: limits.fileBytes, killSignal: 'SIGKILL' } as const;
   return new Promise((resolve, reject) => {
+    const refuse = (limit: string): void => reject(new TrimtabError(`${name} went past the limit of ${limit}.`));
     const child = execFile(program, args, { ...options, ...bounds, encoding: 'buffer' }, (error, stdout, stderr) => {
+      clearInterval(watchdog);
       if (!error) resolve(stdout);
       else if (options.signal?.aborted) reject(options.signal.reason);
-      else if (error.code === 'ERR_CHILD_PROCESS_STDIO_MAXBUFFER') {
-        reject(new TrimtabError(`The output of ${name} is past the size limit of ${formatBytes(limits.fileBytes)}.`));
-      } else if (error.killed)
-        reject(new TrimtabError(`${name} ran past the time limit of ${limits.renderSeconds} s.`));
+      else if (error.code === 'ERR_CHILD_PROCESS_STDIO_MAXBUFFER') refuse(`${formatBytes(limits.fileBytes)} of output`);
+      else if (error.killed) refuse(`${limits.renderSeconds} s`);
       else reject(new RenderFailed(name, String(stderr).trim() || `it ended with ${error.signal ?? error.code}`));
     });
+    const watchdog = setInterval(async () => {
+      if ((await residentBytes(child.pid)) <= limits.renderBytes) return;
+      refuse(`${formatBytes(limits.renderBytes)} of memory`);
+      child.kill('SIGKILL');
+    }, 50);
     // When the program ends early, its exit status says why.
     child.stdin?.on('error', () => {}).end(input);
   });
+}
+
+/** Only Linux tells, and that is where the agent runs. */
+async function residentBytes(pid: number | undefined): Promise<number> {
+  const status = await readFile(`/proc/${pid}/status`, 'utf8').catch(() => '');
+  return Number(/^VmRSS:\s*(\d+)/m.exec(status)?.[1] ?? 0) * 1024;
 }

@@ -12,9 +12,13 @@ export function decodeText(bytes: Uint8Array, file: string): string {
   throw new SourceError(message, { file }, 'Save the file as UTF-8.');
 }
 
-/** Line ends become `\n`, and the byte-order marks that joining files leaves behind go. */
+/**
+ * Line ends become `\n`, the byte-order marks that joining files leaves behind go, and JSON objects that follow each
+ * other become YAML documents. Every line keeps its number.
+ */
 export function normalizeLines(text: string): string {
-  return text.replace(/\r\n?/g, '\n').replace(/^\uFEFF+/gm, '');
+  const lines = text.replace(/\r\n?/g, '\n').replace(/^\uFEFF+/gm, '');
+  return /^\s*\{/.test(lines) ? lines.replace(/\}(\s*\n)\{/g, '}$1--- {') : lines;
 }
 
 export function decodeLines(bytes: Uint8Array, file: string): string {

@@ -8,12 +8,12 @@ import { lineFinder, normalizeLines } from '../text.ts';
 import { pathIn, type Resolved, readText, resolvePath, type Tree } from '../tree/tree.ts';
 import { kustomizationNames } from '../tree/walk.ts';
 import { offsetOf } from '../yaml/locate.ts';
-import { allValues, onlyDocument } from '../yaml/parse.ts';
+import { allValues, checkLimits, onlyDocument } from '../yaml/parse.ts';
 import { foldCase, kustomizationFields, pluginFields, type Reference, type Role, referencesIn } from './references.ts';
 
 export interface Input {
   file: string;
-  role: Exclude<Role, 'plugin'>;
+  role: Exclude<Role, 'plugin' | 'inline'>;
 }
 
 export interface Kustomization {
@@ -75,9 +75,13 @@ async function follow(tree: Tree, reference: Reference, result: Kustomization): 
   const folder = posix.dirname(result.file);
   const isInline = reference.mayBeInline && /\n|^\s*\{/.test(text);
   if (role === 'plugin') {
-    const plugins = isInline ? inlineValues(text) : await pluginsAt(tree, await find(tree, folder, text), result, 0);
+    const plugins = isInline
+      ? readInline(text, allValues)
+      : await pluginsAt(tree, await find(tree, folder, text), result, 0);
     return reference.replace(await inlinePlugins(tree, plugins, result));
   }
+  if (role === 'inline' || isInline) readInline(text, checkLimits);
+  if (role === 'inline') return;
   // What does not parse, Kustomize tries as a path. With the line end, that names no file.
   if (isInline) return reference.replace(`${text}\n`);
 
@@ -115,9 +119,10 @@ export function kustomizationIn(tree: Tree, folder: string): string {
   return pathIn(folder, name);
 }
 
-function inlineValues(text: string): Json[] {
+/** A fault's place within the text is of no use: it is reported at the field that holds the text. */
+function readInline<T>(text: string, read: (text: string, file: string) => T): T {
   try {
-    return allValues(normalizeLines(text), '');
+    return read(normalizeLines(text), '');
   } catch (error) {
     const { message, remedy } = problemOf(error);
     throw new SourceError(message, undefined, remedy);

@@ -1,7 +1,7 @@
 import { type FieldPath, isJsonObject, type Json, type JsonObject } from '../../model/json.ts';
 
 /** What Kustomize does with a file. */
-export type Role = 'resource' | 'patch' | 'settings' | 'variables' | 'content' | 'plugin';
+export type Role = 'resource' | 'patch' | 'settings' | 'variables' | 'content' | 'plugin' | 'inline';
 
 export interface Reference {
   role: Role;
@@ -20,12 +20,14 @@ const generatorFields = (prefix: string): Fields => ({
   [`${prefix}env`]: 'variables',
 });
 
-/** Every field through which Kustomize reads a file, or fetches a URL. */
+/** Every field through which Kustomize reads a file, fetches a URL or parses more YAML. */
 export const kustomizationFields: Fields = {
   'resources.*': 'resource',
   'bases.*': 'resource',
   'components.*': 'resource',
   'patches.*.path': 'patch',
+  'patches.*.patch': 'inline',
+  'patchesJson6902.*.patch': 'inline',
   'patchesJson6902.*.path': 'patch',
   'patchesStrategicMerge.*': 'patch or inline',
   'crds.*': 'settings',
@@ -42,6 +44,9 @@ export const kustomizationFields: Fields = {
 /** The same for the settings of its built-in generators and transformers. */
 export const pluginFields: Fields = {
   path: 'patch',
+  patch: 'inline',
+  patches: 'inline',
+  jsonOp: 'inline',
   'paths.*': 'patch or inline',
   'replacements.*.path': 'settings',
   targetFilePath: 'settings',

@@ -6,12 +6,11 @@ import { stringifyJson } from '../../model/json.ts';
 import { invalid, type Problem } from '../../model/problem.ts';
 import { programPath } from '../../programs/index.ts';
 import { contentKey } from '../content-cache.ts';
-import { limits } from '../limits.ts';
 import { parseFile } from '../parsed-file.ts';
 import type { Reading } from '../part.ts';
 import { RenderFailed, runRenderer } from '../renderer.ts';
 import { decodeLines } from '../text.ts';
-import { allValues } from '../yaml/parse.ts';
+import { allValues, checkLimits } from '../yaml/parse.ts';
 import { explainFailure, mentionsSecret } from './failure.ts';
 import type { Job } from './job.ts';
 import type { Kustomization } from './kustomization.ts';
@@ -36,7 +35,9 @@ export async function build(job: Job, stage: Stage, { cache, signal }: Reading):
   const cached = cache.get<Built>(key);
   if (cached) return cached;
 
-  refuseBombs(job);
+  for (const { file, role, bytes } of job.inputs) {
+    if (role !== 'content' && role !== 'variables') checkLimits(decodeLines(bytes, file), file);
+  }
   const files = new Map([...stage.files].map(([name, content]) => [`tree/${name}`, content]));
   // The stage holds only what was checked to be in the repository, so a base may be anywhere in it, as under Flux.
   const args = ['build', '--load-restrictor', 'LoadRestrictionsNone', `./tree/${posix.dirname(file)}`];
@@ -51,18 +52,6 @@ export async function build(job: Job, stage: Stage, { cache, signal }: Reading):
   } catch (error) {
     if (!(error instanceof RenderFailed)) throw error;
     return failed(job, [explainFailure(error.stderr, job, await confidential())]);
-  }
-}
-
-/** Kustomize has no limits of its own, so what could pass ours is parsed before it sees it. */
-function refuseBombs({ inputs }: Job): void {
-  const deep = new RegExp(`^[ ?-]{${limits.nesting}}`, 'm');
-  for (const { file, role, bytes } of inputs) {
-    if (role === 'content' || role === 'variables') continue;
-    const text = decodeLines(bytes, file);
-    const hasAliases = /(^|[\s[{,:])&\S/.test(text) && /(^|[\s[{,:])\*\S/.test(text);
-    if (hasAliases || deep.test(text) || text.split(/[[{]/, limits.nesting).length === limits.nesting)
-      allValues(text, file);
   }
 }
 

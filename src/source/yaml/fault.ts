@@ -34,9 +34,20 @@ const explanations: Partial<Record<ErrorCode, [string, string?]>> = {
 export function syntaxFault({ code, pos: [offset] }: YAMLError, text: string): Fault {
   const conflict = text.search(/^<{7} /m);
   if (conflict !== -1) return new Fault(conflict, 'The file holds a merge conflict.', 'Resolve it.');
+  const noBreak = text.search(/(?<=^ {0,200}|[:-])\u00a0/m);
+  if (noBreak !== -1) return noBreakSpace(noBreak);
   const line = text.slice(text.lastIndexOf('\n', offset - 1) + 1, offset + 1);
   const [cause, remedy] = explanations[/^ *\t/.test(line) ? 'TAB_AS_INDENT' : code] ?? [
     code.toLowerCase().replaceAll('_', ' '),
   ];
   return new Fault(offset, `Invalid YAML: ${cause}.`, remedy);
+}
+
+/** Text that was copied from a web page or a chat often has them. */
+export function noBreakSpace(offset: number): Fault {
+  return new Fault(
+    offset,
+    'This is a no-break space, which YAML does not take for a space.',
+    'Replace each with a space.',
+  );
 }

@@ -1,5 +1,6 @@
 import type { Document } from 'yaml';
 import type { Json } from '../../model/json.ts';
+import { limits } from '../limits.ts';
 import { SourceError } from '../source-error.ts';
 import { lineFinder } from '../text.ts';
 import { Fault, syntaxFault } from './fault.ts';
@@ -66,4 +67,13 @@ export function onlyDocument(text: string, file: string): YamlDocument | undefin
   const [first, second] = soundDocuments(text, file);
   if (second) throw new SourceError('The file must hold one document.', { file, ...lineFinder(text)(second.offset) });
   return first;
+}
+
+const deepLine = new RegExp(`^[ ?-]{${limits.nesting}}`, 'm');
+
+/** For a text that goes to a program with no limits of its own. It is parsed only if it could be past ours. */
+export function checkLimits(text: string, file: string): void {
+  const hasAliases = /(^|[\s[{,:])&\S/.test(text) && /(^|[\s[{,:])\*\S/.test(text);
+  const hasManyBrackets = text.split(/[[{]/, limits.nesting).length === limits.nesting;
+  if (hasAliases || hasManyBrackets || deepLine.test(text)) soundDocuments(text, file);
 }

@@ -42,6 +42,7 @@ function integerOf(digits: string): number | bigint | undefined {
 export function spellKey(key: Exclude<ScalarValue, null>, source: string): string {
   if (typeof key !== 'number' || integerOf(source.replaceAll('_', '')) !== undefined) return String(key);
   const single = Math.fround(key);
+  if (Object.is(single, -0)) return '-0';
   if (!Number.isFinite(single)) return Number.isNaN(single) ? '.nan' : `${single < 0 ? '-' : ''}.inf`;
   let precision = 1;
   while (Math.fround(Number(single.toPrecision(precision))) !== single) precision++;

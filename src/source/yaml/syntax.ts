@@ -1,6 +1,7 @@
-import { Composer, type CST, type Document, Lexer, Parser, Schema } from 'yaml';
+import { Composer, type CST, type Document, Parser, Schema } from 'yaml';
 import { formatCount, limits } from '../limits.ts';
 import { Fault } from './fault.ts';
+import { KubectlLexer } from './lexer.ts';
 
 // Every scalar stays a string, and duplicates stay: values.ts gives both the meaning that they have to kubectl.
 const options = { schema: new Schema({ schema: 'failsafe' }), uniqueKeys: false, strict: false };
@@ -13,7 +14,7 @@ export function syntaxTrees(text: string): Generator<Document.Parsed> {
 function* boundedTokens(text: string): Generator<CST.Token> {
   const parser = new Parser();
   let count = 0;
-  for (const lexeme of new Lexer().lex(text)) {
+  for (const lexeme of new KubectlLexer().lex(text)) {
     for (const token of parser.next(lexeme)) {
       if (token.type === 'document') count = 0;
       yield token;

@@ -1,7 +1,7 @@
 import { type Alias, isAlias, isMap, isScalar, isSeq, type ParsedNode, type Scalar, type YAMLMap } from 'yaml';
 import { isJsonObject, type Json, type JsonObject } from '../../model/json.ts';
 import { formatBytes, limits } from '../limits.ts';
-import { Fault } from './fault.ts';
+import { Fault, noBreakSpace } from './fault.ts';
 import { resolvePlain, type ScalarValue, spellKey } from './scalars.ts';
 import { tooDeep } from './syntax.ts';
 
@@ -93,7 +93,10 @@ export class ValueReader {
 
   #key(node: ParsedNode): string {
     const key = isScalar(node) && !node.anchor ? scalarValue(node) : this.#value(node, 0);
-    if (typeof key === 'string') return key;
+    if (typeof key === 'string') {
+      if (key[0] === '\u00a0' && isScalar(node) && node.type === 'PLAIN') throw noBreakSpace(node.range[0]);
+      return key;
+    }
     if (typeof key !== 'object') return spellKey(key, isScalar(node) ? node.source : String(key));
     if (key === null) throw new Fault(node.range[0], 'A key cannot be empty or null.', 'Put it in quotes.');
     const remedy = 'Render a template such as {{ name }} first, or put it in quotes.';

@@ -1,0 +1,52 @@
+import { CST, Lexer } from 'yaml';
+
+type Lexemes<Result> = Generator<string, Result>;
+
+/** The library's lexer, with the members that it does not publish. The tests against kubectl hold them in place. */
+const OpenLexer = Lexer as unknown as new () => {
+  indentNext: number;
+  lex(text: string): Lexemes<void>;
+  parseFlowCollection(): Lexemes<unknown>;
+  parseQuotedScalar(): Lexemes<unknown>;
+};
+
+/**
+ * Takes what kubectl takes and the YAML specification does not. Above all, lines inside brackets or quotes may have
+ * any indentation, as in the common `args: [` that is closed by a `]` under the dash of its container.
+ */
+export class KubectlLexer extends OpenLexer {
+  override parseFlowCollection(): Lexemes<unknown> {
+    // A dash on its own, as in `[cat, -]`, is a string.
+    return this.#unindented(super.parseFlowCollection(), (lexeme, previous) =>
+      lexeme === '-' && previous !== CST.SCALAR ? [CST.SCALAR, lexeme] : [lexeme],
+    );
+  }
+
+  override parseQuotedScalar(): Lexemes<unknown> {
+    return this.#unindented(super.parseQuotedScalar(), (lexeme) => {
+      const mended = lexeme.startsWith('"') ? lexeme.replace(/\\(?:\n((?:[ \t]*\n)+[ \t]*)|.)/gs, mendEscape) : lexeme;
+      // The spaces keep every later offset right.
+      return mended === lexeme ? [lexeme] : [mended, ' '.repeat(lexeme.length - mended.length)].filter(Boolean);
+    });
+  }
+
+  *#unindented(lexemes: Lexemes<unknown>, mend: (lexeme: string, previous: string) => string[]): Lexemes<unknown> {
+    const { indentNext } = this;
+    this.indentNext = 0;
+    for (let previous = ''; ; ) {
+      const { done, value } = lexemes.next();
+      if (done) {
+        this.indentNext = indentNext;
+        return value;
+      }
+      yield* mend(value, previous);
+      previous = value;
+    }
+  }
+}
+
+/** kubectl knows `\'`, and keeps the empty lines after an escaped line end. */
+function mendEscape(written: string, emptyLines: string | undefined): string {
+  if (emptyLines) return emptyLines.split('\n').length > 2 ? `\\n${emptyLines}` : '\\n';
+  return written === "\\'" ? "'" : written;
+}
