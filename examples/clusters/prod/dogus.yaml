@@ -7,6 +7,7 @@ spec:
   namespace: shop
   registry: {path: examples/dogus}
   images: {init: registry.example.com/tools/busybox:1.36}
+  globalConfig: {fqdn: shop.example.com, domain: example.com, admin_group: admins}
   dogus:
     database: {version: 1.0.0-1}
     wiki:
