@@ -51,7 +51,7 @@ export async function writeObject(run: Run, step: Step, operation: ApplyOperatio
 function isLag(error: Error): boolean {
   return (
     error instanceof ApiError &&
-    (error.isSchemaMismatch || error.code === 404 || /not found|no PriorityClass/.test(error.message))
+    (error.isSchemaMismatch || error.code === 404 || /not found|no PriorityClass|admission webhook/.test(error.message))
   );
 }
 
@@ -80,7 +80,14 @@ async function writeWhole(run: Run, step: Step, operation: ApplyOperation, plann
       const sent = leaveFields(object, live, leave);
       return client.apply({ ...sent, metadata: { ...sent.metadata, ...version } });
     };
-    return await guarded(run, step, expected, apply, leave !== undefined && expected.uid !== undefined);
+    const writeUnmerged = (_: object, live?: KubeObject): Promise<KubeObject> =>
+      live ? client.update(overwriting(leaveFields(object, live, leave), live)) : client.create(object);
+    return await guarded(run, step, expected, apply, leave !== undefined && expected.uid !== undefined).catch(
+      (error) => {
+        if (!(error instanceof ApiError && error.hasDuplicateKeys)) throw error;
+        return guarded(run, step, expected, writeUnmerged, true);
+      },
+    );
   } catch (error) {
     const done =
       error instanceof PreconditionFailed && !takeOver ? await alreadyAsDesired(run, step, operation) : undefined;

@@ -25,6 +25,11 @@ export class ApiError extends TrimtabError {
     return /^failed to create typed patch object|strict decoding error|cannot be handled as a/.test(this.message);
   }
 
+  /** Two ports of one number, or two variables of one name: valid in Kubernetes, but server-side apply cannot merge them. */
+  get hasDuplicateKeys(): boolean {
+    return this.isSchemaMismatch && this.message.includes('duplicate entries for key');
+  }
+
   /** RBAC, as opposed to an admission plug-in, which also answers 403. */
   get isUnauthorized(): boolean {
     return this.code === 403 && /cannot \w+ resource "|attempting to grant RBAC permissions/.test(this.message);

@@ -132,13 +132,11 @@ export class Transport {
   async #createAgent(): Promise<http.Agent> {
     // As in kubectl, the environment's proxy is never used for loopback.
     const proxy = this.#context.cluster['proxy-url'] || (this.#isLoopback ? '' : getProxyForUrl(this.server));
-    const options = { keepAlive: true };
-    // Both proxy agents forget a host that is an IP address, and would check the certificate against "localhost".
+    if (!proxy) return new (this.#address.protocol === 'http:' ? http : https).Agent({ keepAlive: true });
+    // The proxy agents forget a host that is an IP address, and would check the certificate against "localhost".
     const host = this.#address.servername ?? this.#address.hostname ?? '';
-    if (proxy) this.#address.checkServerIdentity = (_, certificate) => checkServerIdentity(host, certificate);
-    if (proxy.startsWith('socks')) return new (await import('socks-proxy-agent')).SocksProxyAgent(proxy, options);
-    if (proxy) return new (await import('https-proxy-agent')).HttpsProxyAgent(proxy, options);
-    return this.#address.protocol === 'http:' ? new http.Agent(options) : new https.Agent(options);
+    this.#address.checkServerIdentity = (_, certificate) => checkServerIdentity(host, certificate);
+    return (await import('./proxy.ts')).agentThrough(proxy);
   }
 
   async #send(request: Request, identity: Identity): Promise<IncomingMessage> {

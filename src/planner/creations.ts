@@ -76,22 +76,28 @@ export class Creations {
   }
 
   async #dryRunElsewhere(object: KubeObject): Promise<void> {
-    // This resource version makes the apply create-only, so that it is not merged with a namesake.
-    const metadata = {
-      ...object.metadata,
-      namespace: this.#standIn ?? object.metadata.namespace,
-      resourceVersion: '1',
+    const { live } = this.#planning;
+    const moved = {
+      ...object,
+      metadata: { ...object.metadata, namespace: this.#standIn ?? object.metadata.namespace },
     };
-    await this.#planning.live.dryRun('apply', { ...object, metadata }, { retries: 1 }).catch((error: unknown) => {
-      if (
-        !(error instanceof ApiError) ||
-        error.isMalformed ||
-        (error.isUnauthorized && /cannot \w+ resource/.test(error.message))
-      )
-        throw error;
-      if (error.code === 422 && !/denied (the )?request/.test(error.message)) throw error;
-    });
+    try {
+      // This resource version makes the apply create-only, so that it is not merged with a namesake.
+      await live
+        .dryRun('apply', { ...moved, metadata: { ...moved.metadata, resourceVersion: '1' } }, { retries: 1 })
+        .catch((error: unknown) => {
+          if (error instanceof ApiError && error.hasDuplicateKeys) return live.dryRun('create', moved, { retries: 1 });
+          throw error;
+        });
+    } catch (error) {
+      if (!(error instanceof ApiError) || holdsAnywhere(error)) throw error;
+    }
   }
+}
+
+function holdsAnywhere(error: ApiError): boolean {
+  const isInvalid = error.code === 422 && !/denied (the )?request/.test(error.message);
+  return isInvalid || error.isMalformed || /cannot \w+ resource/.test(error.message);
 }
 
 /** Equal for objects with the same fields and types, whatever their values. */

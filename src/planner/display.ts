@@ -4,7 +4,7 @@ import { labels } from '../model/names.ts';
 import { groupKindOf, type KubeObject } from '../model/object.ts';
 import { knownAfterApply } from '../model/output.ts';
 import { counterpart } from './leave.ts';
-import { objectsAt } from './normalize.ts';
+import { isBuiltIn, objectsAt, podSpecOf } from './normalize.ts';
 
 /** An object without what the server keeps for itself. */
 export function content({ status: _, metadata, ...body }: KubeObject): KubeObject {
@@ -94,8 +94,11 @@ export function shown(
   secrecy: Secrecy,
 ): Json | undefined {
   if (!object) return undefined;
-  const { apiVersion: _version, kind: _kind, metadata, ...body } = object;
-  const { name: _name, namespace: _namespace, ...visible } = structuredClone(metadata);
+  const copy = structuredClone(object);
+  // The old spelling of serviceAccountName says nothing more.
+  if (isBuiltIn(copy)) delete podSpecOf(copy)?.serviceAccount;
+  const { apiVersion: _version, kind: _kind, metadata, ...body } = copy;
+  const { name: _name, namespace: _namespace, ...visible } = metadata;
   // On a new object the label is noise. On an existing one it is the adoption.
   if (!other) delete visible.labels?.[labels.installation];
   if (visible.labels && isEmpty(visible.labels)) delete visible.labels;

@@ -5,8 +5,9 @@ import type { Position, Problem } from '../model/problem.ts';
 import type { Failure } from './compare.ts';
 import type { Draft, Planning } from './draft.ts';
 import type { Definitions } from './kinds.ts';
+import { objectsAt } from './normalize.ts';
 import { objectDraft } from './object-step.ts';
-import { referencesOf } from './references.ts';
+import { isWebhookConfiguration, referencesOf } from './references.ts';
 import { explain } from './refusal.ts';
 import { Objection } from './subject.ts';
 
@@ -40,7 +41,17 @@ function stepsThatCure(
   drafts: Draft[],
   { ids, definitions }: { ids: Set<string>; definitions: Definitions },
 ): string[] {
-  if (!subject || error.isTransient) return [];
+  if (!subject) return [];
+  // Otherwise a webhook that refuses too much, or is down, would block the very commit that mends it.
+  const webhook = /(?:admission|failed calling) webhook "([^"]+)"/.exec(error.message)?.[1];
+  const mends = ({ step, before }: Draft): boolean =>
+    (step.cause === 'repository' || step.action === 'delete') &&
+    before !== undefined &&
+    isWebhookConfiguration(before) &&
+    objectsAt(before, 'webhooks').some(({ name }) => name === webhook);
+  const menders = webhook ? drafts.filter(mends).map(({ step }) => step.id) : [];
+  if (menders.length > 0) return menders;
+  if (error.isTransient) return [];
   const definition = definitions.of(desired.ref)?.key;
   if (definition && ids.has(definition)) return [definition];
 

@@ -1,4 +1,4 @@
-import { childOf, type FieldSet } from '../kube/field-set.ts';
+import { childOf, type FieldSet, union } from '../kube/field-set.ts';
 import { digestText } from '../model/digest.ts';
 import { stringifyJson } from '../model/json.ts';
 import type { KubeObject } from '../model/object.ts';
@@ -12,7 +12,8 @@ import { ourFields, takenFields } from './ownership.ts';
 export function fingerprint(object: KubeObject, key?: Uint8Array): string {
   const { apiVersion: _version, kind: _kind, status: _status, metadata, ...body } = object;
   const ours = ourFields(object);
-  const ourMetadata = childOf(ours, 'f:metadata');
+  const taken = takenFields(object);
+  const ourMetadata = union([childOf(ours, 'f:metadata'), childOf(taken, 'f:metadata')]);
   const covered = [
     metadata.uid,
     metadata.deletionTimestamp,
@@ -21,7 +22,7 @@ export function fingerprint(object: KubeObject, key?: Uint8Array): string {
     owned(metadata.labels, childOf(ourMetadata, 'f:labels')),
     owned(metadata.annotations, childOf(ourMetadata, 'f:annotations')),
     ours,
-    takenFields(object),
+    taken,
     body,
   ];
   return digestText(stringifyJson(covered), key);

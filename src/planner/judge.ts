@@ -1,9 +1,10 @@
 import { ApiError } from '../kube/api-error.ts';
 import type { LiveReader } from '../kube/client.ts';
+import { fieldsIn } from '../kube/error-fields.ts';
 import { isEmpty, only, union } from '../kube/field-set.ts';
-import { isJsonObject, type Json, type JsonObject, sameJson } from '../model/json.ts';
+import { isJsonObject, type Json, type JsonObject, sameJson, valueAt } from '../model/json.ts';
 import { fieldManager } from '../model/names.ts';
-import type { KubeObject } from '../model/object.ts';
+import { groupKindOf, type KubeObject } from '../model/object.ts';
 import { isOurs, othersFields, takenFields, withoutLeftovers } from './ownership.ts';
 import { isAboutImmutability } from './refusal.ts';
 
@@ -14,8 +15,8 @@ export interface Judgement {
   applied?: KubeObject;
   /** Absent for a replacement: the server cannot make an object beside its namesake. */
   result?: KubeObject;
-  /** Why it must be replaced. */
-  refusal?: ApiError;
+  /** For a replacement: the fields that cannot change. */
+  immutable?: string[];
 }
 
 export interface Question {
@@ -32,9 +33,12 @@ export async function judge(live: LiveReader, { object, current, manager, onWarn
   try {
     applied = await live.dryRun('apply', object, { manager, onWarning, retries: 2 });
   } catch (error) {
-    if (!isWhole || !(error instanceof ApiError)) throw error;
+    if (manager !== fieldManager || !(error instanceof ApiError)) throw error;
+    if (error.hasDuplicateKeys) return judgeUnmergeable(live, object, current);
+    if (!current) throw error;
     return judgeRefused(live, object, current, error);
   }
+  if (isWhole && staysHeadless(object, applied)) return replacement(live, object, ['spec.clusterIP']);
   if (!isWhole || isEmpty(takenFields(applied))) return { method: 'apply', applied, result: applied };
 
   const cleaned = withoutLeftovers(applied);
@@ -56,15 +60,45 @@ async function judgeRefused(
     if (result) return { method: 'overwrite', result };
   }
   if (!isAboutImmutability(refusal)) throw refusal;
+  return replacement(live, object, fieldsIn(refusal));
+}
 
-  // Deleting is safe only if the new object is known to be valid. The server validates before it finds the name taken.
+/** The applier, too, writes such an object whole when its apply is refused. */
+async function judgeUnmergeable(
+  live: LiveReader,
+  object: KubeObject,
+  current: KubeObject | undefined,
+): Promise<Judgement> {
+  try {
+    return {
+      method: 'apply',
+      result: await live.dryRun(current ? 'update' : 'create', current ? overwriting(object, current) : object),
+    };
+  } catch (error) {
+    if (!current || !(error instanceof ApiError) || !isAboutImmutability(error)) throw error;
+    return replacement(live, object, fieldsIn(error));
+  }
+}
+
+/** When `clusterIP: None` leaves a manifest, the server silently keeps it. */
+function staysHeadless(object: KubeObject, applied: KubeObject): boolean {
+  const clusterIP = ['spec', 'clusterIP'];
+  const isLeftToOthers = (): boolean => valueAt(othersFields(applied), ['f:spec', 'f:clusterIP']) !== undefined;
+  const isDeclared = Boolean(valueAt(object, clusterIP) || valueAt(object, ['spec', 'clusterIPs', 0]));
+  return (
+    groupKindOf(object) === 'Service' && valueAt(applied, clusterIP) === 'None' && !isDeclared && !isLeftToOthers()
+  );
+}
+
+/** Deleting is safe only if the new object is known to be valid. The server validates before it finds the name taken. */
+async function replacement(live: LiveReader, object: KubeObject, immutable: string[]): Promise<Judgement> {
   await live.dryRun('create', object).catch((error: unknown) => {
     if (!(error instanceof ApiError)) throw error;
     const causes = error.status.details?.causes ?? [];
     const isHeldByTheOld = causes.length > 0 && causes.every(({ message }) => message?.includes('already allocated'));
     if (error.code !== 409 && !isHeldByTheOld && !error.message.includes('exceeded quota')) throw error;
   });
-  return { method: 'replace', refusal };
+  return { method: 'replace', immutable };
 }
 
 function unlessInvalid(error: unknown): undefined {

@@ -42,7 +42,7 @@ export function normalize(object: KubeObject): string[] {
   dropNulls(isBuiltIn(object) && groupKind !== crdGroupKind ? (object as Json) : metadata);
   if (isSecret(object)) foldStringData(object);
   if (groupKind === 'ClusterRole.rbac.authorization.k8s.io' && object.aggregationRule) delete object.rules;
-  for (const container of containersOf(object)) dropShadowedVariables(container);
+  if (isBuiltIn(object)) ownBothAccountFields(podSpecOf(object));
 
   const caBundle = caBundles[groupKind];
   return [...ignoredFields(object), ...(caBundle && dropPlaceholderBundles(object) ? [caBundle] : [])];
@@ -100,14 +100,10 @@ function foldStringData(secret: KubeObject): void {
   delete secret.stringData;
 }
 
-/** The kubelet lets the last of two like-named variables win; server-side apply refuses the pair. */
-function dropShadowedVariables(container: JsonObject): void {
-  const variables = objectsAt(container, 'env');
-  if (new Set(variables.map(({ name }) => name)).size === variables.length) return;
-  container.env = variables.filter(({ name }, index) => {
-    const next = variables.findIndex((later, laterIndex) => laterIndex > index && later.name === name);
-    return next < 0 || variables.slice(index + 1, next + 1).some(({ value }) => String(value).includes(`$(${name})`));
-  });
+/** The server copies each of these two fields into the other, so an account that left git would come back from the copy. */
+function ownBothAccountFields(pod: JsonObject | undefined): void {
+  const account = pod?.serviceAccountName || pod?.serviceAccount;
+  if (pod && account) Object.assign(pod, { serviceAccountName: account, serviceAccount: account });
 }
 
 /** A bundle that holds no certificate waits for an injector, and since 1.31 a CRD refuses it over a real one. */

@@ -1,4 +1,3 @@
-import { fieldsIn } from '../kube/error-fields.ts';
 import { isJsonObject, type Json, sameJson, valueAt } from '../model/json.ts';
 import { groupKindOf, isSecret, type KubeObject } from '../model/object.ts';
 import type { ApplyOperation, InventoryEntry } from '../model/operation.ts';
@@ -134,8 +133,8 @@ function summaryOf(
 const rolling = ['Deployment.apps', 'StatefulSet.apps', 'DaemonSet.apps'];
 
 function risksOf(current: KubeObject, after: KubeObject, judgement: Judgement | undefined): Risk[] {
-  if (judgement?.refusal) {
-    const fields = fieldsIn(judgement.refusal).join(', ') || 'a field';
+  if (judgement?.immutable) {
+    const fields = judgement.immutable.join(', ') || 'a field';
     return [{ type: 'replacement', detail: `${fields} cannot be changed in place` }];
   }
   const risks: Risk[] = [];

@@ -1,3 +1,4 @@
+import { servedByLabel } from '../model/agent.ts';
 import { groupBy } from '../model/group-by.ts';
 import type { Gate } from '../model/health.ts';
 import { describe, groupKindOf, type KubeObject, type ObjectRef, parseKey } from '../model/object.ts';
@@ -89,24 +90,26 @@ function addPreferences({ discovery }: Planning, drafts: Draft[], byId: Map<stri
     .filter(({ before }) => before && !isBuiltIn(before) && before.metadata.finalizers?.length)
     .map(({ step }) => step.id);
 
-  for (const { step, before, after } of drafts) {
+  const interceptedBy = (configuration: KubeObject): Step[] =>
+    drafts.flatMap(({ step, after }) => {
+      if (!after || isWebhookConfiguration(after)) return [];
+      const resource = discovery.versionsOf(groupKindOf(after))[0] ?? { apiVersion: after.apiVersion };
+      return interceptorsOf(configuration).some((webhook) => intercepts(webhook, resource)) ? [step] : [];
+    });
+  for (const { step, after } of drafts) {
+    if (!after || !isWebhookConfiguration(after)) continue;
+    if (after.metadata.labels?.[servedByLabel] && step.cause === 'repository') {
+      // The plan shows what the agent's new rules do to these objects, so the rules must be in force first.
+      for (const other of interceptedBy(after)) other.after = [...(other.after ?? []), step.id];
+    } else if (step.action === 'create') {
+      // With --no-wait its backend may not answer yet, and then it would refuse the rest of the plan.
+      step.after = [...(step.after ?? []), ...interceptedBy(after).map(({ id }) => id)];
+    }
+  }
+
+  for (const { step, before } of drafts) {
     const wished = step.after ?? [];
     step.after = undefined;
-    if (after && step.action === 'create' && isWebhookConfiguration(after)) {
-      // With --no-wait its backend may not answer yet, and then it would refuse the rest of the plan.
-      const isMatched = (other: KubeObject | undefined): boolean => {
-        const resource = other && discovery.versionsOf(groupKindOf(other))[0];
-        return (
-          other !== undefined &&
-          interceptorsOf(after).some((webhook) => intercepts(webhook, resource ?? { apiVersion: other.apiVersion }))
-        );
-      };
-      wished.push(
-        ...drafts
-          .filter((other) => isMatched(other.after) && !isWebhookConfiguration(other.after as KubeObject))
-          .map((other) => other.step.id),
-      );
-    }
     // An operator must outlive the custom resources whose finalizers it removes.
     if (
       before &&

@@ -1,21 +1,38 @@
 import { describe, expect, test } from 'vitest';
 import { serializePlan } from '../../src/applier/saved-plan.ts';
 import { useCluster } from '../support/cluster.ts';
-import { annotated, configMap, definition, deployment, manifest, secret, service, version, widget } from '../support/manifests.ts';
+import {
+  annotated,
+  configMap,
+  definition,
+  deployment,
+  manifest,
+  secret,
+  service,
+  version,
+  widget,
+} from '../support/manifests.ts';
 import { asInput, createProject, summarize } from '../support/project.ts';
 
 const cluster = useCluster({ controllers: false });
-const certificate = Buffer.from('-----BEGIN CERTIFICATE-----\ninjected\n-----END CERTIFICATE-----\n').toString('base64');
+const certificate = Buffer.from('-----BEGIN CERTIFICATE-----\ninjected\n-----END CERTIFICATE-----\n').toString(
+  'base64',
+);
 const autoscaler = (name: string) =>
   manifest('autoscaling/v2', 'HorizontalPodAutoscaler', name, {
     spec: { scaleTargetRef: { apiVersion: 'apps/v1', kind: 'Deployment', name }, minReplicas: 2, maxReplicas: 9 },
   });
 const scale = (namespace: string, name: string, replicas: number) =>
-  cluster.client.patch({ apiVersion: 'apps/v1', kind: 'Deployment', namespace, name }, { spec: { replicas } }, { subresource: 'scale', manager: 'kube-controller-manager' });
+  cluster.client.patch(
+    { apiVersion: 'apps/v1', kind: 'Deployment', namespace, name },
+    { spec: { replicas } },
+    { subresource: 'scale', manager: 'kube-controller-manager' },
+  );
 
 describe('false and missed diffs', () => {
   test('a quantity that the server spells differently is no change', async () => {
-    const web = (cpu: string | number) => deployment('web', { container: { resources: { requests: { cpu, memory: '1024Mi' } } } });
+    const web = (cpu: string | number) =>
+      deployment('web', { container: { resources: { requests: { cpu, memory: '1024Mi' } } } });
     const project = createProject(cluster, [web('1000m')]);
     await project.apply();
     expect(await project.remaining()).toEqual([]);
@@ -27,21 +44,35 @@ describe('false and missed diffs', () => {
     const pod = { volumes: [{ name: 'scratch', emptyDir: {} }] };
     const project = createProject(cluster, [deployment('web', { pod })]);
     await project.apply();
-    const sparse = deployment('web', { container: { resources: {}, env: [], args: null }, pod: { ...pod, nodeSelector: {}, affinity: null } });
+    const sparse = deployment('web', {
+      container: { resources: {}, env: [], args: null },
+      pod: { ...pod, nodeSelector: {}, affinity: null },
+    });
     project.declare([{ ...sparse, metadata: { name: 'web', annotations: null, labels: {} } }]);
     expect(await project.remaining()).toEqual([]);
     expect((await project.get('Deployment', 'web')).spec.template.spec.volumes).toEqual(pod.volumes);
   });
 
   test('defaults inside volumeClaimTemplates are no change', async () => {
-    const volumeClaimTemplates = [{ metadata: { name: 'data' }, spec: { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } } } }];
+    const volumeClaimTemplates = [
+      {
+        metadata: { name: 'data' },
+        spec: { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } } },
+      },
+    ];
     const project = createProject(cluster, [deployment('db', { spec: { volumeClaimTemplates } }, 'StatefulSet')]);
     await project.apply();
     expect(await project.remaining()).toEqual([]);
   });
 
   test('ports are told apart by number and protocol', async () => {
-    const dns = (targetPort: number) => service('dns', { ports: [{ name: 'tcp', port: 53 }, { name: 'udp', port: 53, protocol: 'UDP', targetPort }] });
+    const dns = (targetPort: number) =>
+      service('dns', {
+        ports: [
+          { name: 'tcp', port: 53 },
+          { name: 'udp', port: 53, protocol: 'UDP', targetPort },
+        ],
+      });
     const project = createProject(cluster, [dns(53)]);
     await project.apply();
     project.declare([dns(5353)]);
@@ -54,11 +85,16 @@ describe('false and missed diffs', () => {
   });
 
   test("an aggregated ClusterRole's rules are left to its controller", async () => {
-    const role = manifest('rbac.authorization.k8s.io/v1', 'ClusterRole', 'aggregate', { aggregationRule: { clusterRoleSelectors: [{ matchLabels: { a: 'b' } }] }, rules: [] });
+    const role = manifest('rbac.authorization.k8s.io/v1', 'ClusterRole', 'aggregate', {
+      aggregationRule: { clusterRoleSelectors: [{ matchLabels: { a: 'b' } }] },
+      rules: [],
+    });
     const project = createProject(cluster, [role]);
     await project.apply();
     const rules = [{ apiGroups: [''], resources: ['pods'], verbs: ['get'] }];
-    await cluster.client.apply(manifest(role.apiVersion, role.kind, 'aggregate', { rules }), { manager: 'clusterrole-aggregation-controller' });
+    await cluster.client.apply(manifest(role.apiVersion, role.kind, 'aggregate', { rules }), {
+      manager: 'clusterrole-aggregation-controller',
+    });
     expect(await project.remaining()).toEqual([]);
   });
 
@@ -91,9 +127,20 @@ describe('false and missed diffs', () => {
   test('a placeholder CA bundle is not sent, and the injected one stays', async () => {
     const configuration = (timeoutSeconds: number) =>
       manifest('admissionregistration.k8s.io/v1', 'ValidatingWebhookConfiguration', 'placeholder', {
-        webhooks: [{ name: 'a.example.test', admissionReviewVersions: ['v1'], sideEffects: 'None', timeoutSeconds, clientConfig: { url: 'https://127.0.0.1:1', caBundle: 'Cg==' } }],
+        webhooks: [
+          {
+            name: 'a.example.test',
+            admissionReviewVersions: ['v1'],
+            sideEffects: 'None',
+            timeoutSeconds,
+            clientConfig: { url: 'https://127.0.0.1:1', caBundle: 'Cg==' },
+          },
+        ],
       });
-    const conversion = { strategy: 'Webhook', webhook: { conversionReviewVersions: ['v1'], clientConfig: { url: 'https://127.0.0.1:1', caBundle: 'Cg==' } } };
+    const conversion = {
+      strategy: 'Webhook',
+      webhook: { conversionReviewVersions: ['v1'], clientConfig: { url: 'https://127.0.0.1:1', caBundle: 'Cg==' } },
+    };
     const crd = definition('placeholder.test', undefined, { conversion });
     const project = createProject(cluster, [configuration(5), crd]);
     await project.apply();
@@ -102,8 +149,13 @@ describe('false and missed diffs', () => {
     expect(await project.remaining()).toEqual([]);
     project.declare([configuration(6), crd]);
     await project.apply();
-    expect((await project.get('ValidatingWebhookConfiguration', 'placeholder')).webhooks[0]).toMatchObject({ timeoutSeconds: 6, clientConfig: { caBundle: certificate } });
-    expect((await project.get('CustomResourceDefinition', crd.metadata.name)).spec.conversion.webhook.clientConfig.caBundle).toBeUndefined();
+    expect((await project.get('ValidatingWebhookConfiguration', 'placeholder')).webhooks[0]).toMatchObject({
+      timeoutSeconds: 6,
+      clientConfig: { caBundle: certificate },
+    });
+    expect(
+      (await project.get('CustomResourceDefinition', crd.metadata.name)).spec.conversion.webhook.clientConfig.caBundle,
+    ).toBeUndefined();
   });
 
   test("a person's added field is drift; a controller's, and a restart, are not", async () => {
@@ -112,7 +164,10 @@ describe('false and missed diffs', () => {
     await project.kubectl('rollout', 'restart', 'deployment/web');
     await project.kubectl('annotate', 'deployment/web', 'note=mine');
     const reloaded = deployment('web', { container: { image: undefined, env: [{ name: 'RELOADED', value: '1' }] } });
-    await cluster.client.apply({ ...reloaded, metadata: { name: 'web', namespace: project.name } }, { manager: 'reloader' });
+    await cluster.client.apply(
+      { ...reloaded, metadata: { name: 'web', namespace: project.name } },
+      { manager: 'reloader' },
+    );
     expect(await project.remaining()).toEqual([]);
 
     await project.kubectl('set', 'env', 'deployment/web', 'DEBUG=1');
@@ -128,7 +183,9 @@ describe('false and missed diffs', () => {
 
   test('trimtab.dev/ignore leaves fields to others, and git still gives their first values', async () => {
     const web = (replicas: number) =>
-      annotated(deployment('web', { spec: { replicas } }), { 'trimtab.dev/ignore': 'spec.template.spec.containers[name=app].image, /spec/paused' });
+      annotated(deployment('web', { spec: { replicas } }), {
+        'trimtab.dev/ignore': 'spec.template.spec.containers[name=app].image, /spec/paused',
+      });
     const project = createProject(cluster, [web(1)]);
     await project.apply();
     await project.kubectl('set', 'image', 'deployment/web', 'app=example.test/app:9');
@@ -136,37 +193,55 @@ describe('false and missed diffs', () => {
     expect(await project.remaining()).toEqual([]);
     project.declare([web(2)]);
     await project.apply();
-    expect((await project.get('Deployment', 'web')).spec).toMatchObject({ replicas: 2, paused: true, template: { spec: { containers: [{ image: 'example.test/app:9' }] } } });
+    expect((await project.get('Deployment', 'web')).spec).toMatchObject({
+      replicas: 2,
+      paused: true,
+      template: { spec: { containers: [{ image: 'example.test/app:9' }] } },
+    });
   });
 
   test('a new admission policy ends the remembered answer', async () => {
     const project = createProject(cluster, [configMap('settings')]);
     await project.apply();
     const group = 'admissionregistration.k8s.io/v1';
-    const matchConstraints = { resourceRules: [{ apiGroups: [''], apiVersions: ['v1'], resources: ['configmaps'], operations: ['UPDATE'] }] };
+    const matchConstraints = {
+      resourceRules: [{ apiGroups: [''], apiVersions: ['v1'], resources: ['configmaps'], operations: ['UPDATE'] }],
+    };
     const guard = [
-      manifest(group, 'ValidatingAdmissionPolicy', 'frozen', { spec: { matchConstraints, validations: [{ expression: "object.metadata.name != 'settings'" }] } }),
-      manifest(group, 'ValidatingAdmissionPolicyBinding', 'frozen', { spec: { policyName: 'frozen', validationActions: ['Deny'] } }),
+      manifest(group, 'ValidatingAdmissionPolicy', 'frozen', {
+        spec: { matchConstraints, validations: [{ expression: "object.metadata.name != 'settings'" }] },
+      }),
+      manifest(group, 'ValidatingAdmissionPolicyBinding', 'frozen', {
+        spec: { policyName: 'frozen', validationActions: ['Deny'] },
+      }),
     ];
     await cluster.kubectl('create', '-f', '-', asInput(...guard));
-    await expect.poll(async () => (await project.plan()).problems[0]?.message).toMatch(/ValidatingAdmissionPolicy 'frozen'/);
+    await expect
+      .poll(async () => (await project.plan()).problems[0]?.message)
+      .toMatch(/ValidatingAdmissionPolicy 'frozen'/);
     await cluster.kubectl('delete', '-f', '-', asInput(...guard));
     await expect.poll(() => project.remaining()).toEqual([]);
   });
 });
 
 describe('Secrets', () => {
-  const leaks = (text: string, value: string) => text.includes(value) || text.includes(Buffer.from(value).toString('base64'));
+  const leaks = (text: string, value: string) =>
+    text.includes(value) || text.includes(Buffer.from(value).toString('base64'));
 
   test('a renamed stringData key leaves, and the plan names keys but no value', async () => {
-    const project = createProject(cluster, [secret('login', { old: 'first-value', same: 'steady-value', turned: 'third-value' })]);
+    const project = createProject(cluster, [
+      secret('login', { old: 'first-value', same: 'steady-value', turned: 'third-value' }),
+    ]);
     const created = serializePlan(await project.apply());
     project.declare([secret('login', { new: 'second-value', same: 'steady-value', turned: 'fourth-value' })]);
     const plan = await project.apply();
-    expect(plan.steps[0]!.diff).toBe('  data:\n-   old: (secret)\n-   turned: (secret, old value)\n+   turned: (secret, new value)\n+   new: (secret)');
+    expect(plan.steps[0]!.diff).toBe(
+      '  data:\n-   old: (secret)\n-   turned: (secret, old value)\n+   turned: (secret, new value)\n+   new: (secret)',
+    );
     expect(Object.keys((await project.get('Secret', 'login')).data)).toEqual(['new', 'same', 'turned']);
     const state = await cluster.kubectl('get', 'configmaps', '-n', 'trimtab-system', '-o', 'json');
-    for (const value of ['first', 'second', 'steady', 'third', 'fourth']) expect(leaks(created + serializePlan(plan) + state, `${value}-value`)).toBe(false);
+    for (const value of ['first', 'second', 'steady', 'third', 'fourth'])
+      expect(leaks(created + serializePlan(plan) + state, `${value}-value`)).toBe(false);
   });
 
   test.each([
@@ -201,10 +276,29 @@ describe('Secrets', () => {
 
 describe('where server-side apply alone goes wrong', () => {
   test.each([
-    ['the strategy becomes Recreate', deployment('web'), deployment('web', { spec: { strategy: { type: 'Recreate' } } })],
+    [
+      'the strategy becomes Recreate',
+      deployment('web'),
+      deployment('web', { spec: { strategy: { type: 'Recreate' } } }),
+    ],
     ['a NodePort Service becomes ClusterIP', service('web', { type: 'NodePort' }), service('web')],
-    ['a Service becomes ExternalName', service('web'), manifest('v1', 'Service', 'web', { spec: { type: 'ExternalName', externalName: 'example.test' } })],
-    ['a variable is listed twice', deployment('web'), deployment('web', { container: { env: [{ name: 'A', value: '1' }, { name: 'A', value: '2' }] } })],
+    [
+      'a Service becomes ExternalName',
+      service('web'),
+      manifest('v1', 'Service', 'web', { spec: { type: 'ExternalName', externalName: 'example.test' } }),
+    ],
+    [
+      'a variable is listed twice',
+      deployment('web'),
+      deployment('web', {
+        container: {
+          env: [
+            { name: 'A', value: '1' },
+            { name: 'A', value: '2' },
+          ],
+        },
+      }),
+    ],
   ])('%s', async (_, before, after) => {
     const project = createProject(cluster, [before]);
     await project.apply();
@@ -216,13 +310,63 @@ describe('where server-side apply alone goes wrong', () => {
   });
 
   test('a probe that a person switched to another handler is put back', async () => {
-    const project = createProject(cluster, [deployment('web', { container: { livenessProbe: { httpGet: { port: 80 } } } })]);
+    const project = createProject(cluster, [
+      deployment('web', { container: { livenessProbe: { httpGet: { port: 80 } } } }),
+    ]);
     await project.apply();
-    const edit = [{ op: 'replace', path: '/spec/template/spec/containers/0/livenessProbe', value: { tcpSocket: { port: 81 } } }];
+    const edit = [
+      { op: 'replace', path: '/spec/template/spec/containers/0/livenessProbe', value: { tcpSocket: { port: 81 } } },
+    ];
     await project.kubectl('patch', 'deployment/web', '--type=json', '-p', JSON.stringify(edit));
     await project.apply();
     const { livenessProbe } = (await project.get('Deployment', 'web')).spec.template.spec.containers[0];
     expect([livenessProbe.httpGet.port, livenessProbe.tcpSocket]).toEqual([80, undefined]);
+    expect(await project.remaining()).toEqual([]);
+  });
+
+  test('two ports of one number and a variable that extends itself apply as kubectl applies them', async () => {
+    const ports = ['http', 'metrics'].map((name) => ({ name, containerPort: 9090, protocol: 'TCP' }));
+    const env = [
+      { name: 'A', value: 'a' },
+      { name: 'A', value: '$(A):b' },
+    ];
+    const project = createProject(cluster);
+    for (const container of [
+      { ports, env },
+      { ports, env, image: 'example.test/app:2' },
+      { ports: ports.slice(1), env: env.slice(1) },
+    ]) {
+      project.declare([deployment('web', { container })]);
+      await project.apply();
+      expect((await project.get('Deployment', 'web')).spec.template.spec.containers[0]).toMatchObject(container);
+      expect(await project.remaining()).toEqual([]);
+    }
+  });
+
+  test('a service account that leaves git leaves the pods', async () => {
+    const project = createProject(cluster, [deployment('web', { pod: { serviceAccountName: 'powerful' } })]);
+    await project.apply();
+    project.declare([deployment('web')]);
+    expect((await project.apply()).steps[0]!.diff.match(/^-.*/gm)).toEqual(['-       serviceAccountName: powerful']);
+    expect((await project.get('Deployment', 'web')).spec.template.spec.serviceAccountName).toBeUndefined();
+  });
+
+  test('a Service that is no longer headless is replaced, not silently left so', async () => {
+    const project = createProject(cluster, [service('web', { clusterIP: 'None' })]);
+    await project.apply();
+    project.declare([service('web')]);
+    expect(summarize(await project.apply({ allow: ['replacement'] }))).toEqual(['replace Service/web']);
+    expect((await project.get('Service', 'web')).spec.clusterIP).toMatch(/^10\./);
+  });
+
+  test('a named port of an adopted Service changes its number', async () => {
+    const project = createProject(cluster);
+    await project.apply();
+    await project.kubectl('apply', '-f', '-', asInput(service('web', { ports: [{ name: 'http', port: 80 }] })));
+    const { clusterIP } = (await project.get('Service', 'web')).spec;
+    project.declare([service('web', { ports: [{ name: 'http', port: 8080 }] })]);
+    await project.apply();
+    expect((await project.get('Service', 'web')).spec).toMatchObject({ clusterIP, ports: [{ port: 8080 }] });
     expect(await project.remaining()).toEqual([]);
   });
 
@@ -252,8 +396,17 @@ describe('where server-side apply alone goes wrong', () => {
   });
 
   test('a null in a custom resource is an absent field', async () => {
-    const crd = definition('nulls.test', [version('v1', { size: { type: 'integer' }, tags: { type: 'object', additionalProperties: { type: 'string' } }, list: { type: 'array', items: { type: 'string' } } })]);
-    const project = createProject(cluster, [crd, widget('nulls.test', 'one', { size: 1, tags: { a: 'b' }, list: ['a'] })]);
+    const crd = definition('nulls.test', [
+      version('v1', {
+        size: { type: 'integer' },
+        tags: { type: 'object', additionalProperties: { type: 'string' } },
+        list: { type: 'array', items: { type: 'string' } },
+      }),
+    ]);
+    const project = createProject(cluster, [
+      crd,
+      widget('nulls.test', 'one', { size: 1, tags: { a: 'b' }, list: ['a'] }),
+    ]);
     await project.apply();
     project.declare([crd, widget('nulls.test', 'one', { size: null, tags: null, list: null })]);
     await project.apply();
@@ -262,7 +415,9 @@ describe('where server-side apply alone goes wrong', () => {
   });
 
   test('the last key of a map in a custom resource can leave', async () => {
-    const crd = definition('empties.test', [version('v1', { size: { type: 'integer' }, tags: { type: 'object', additionalProperties: { type: 'string' } } })]);
+    const crd = definition('empties.test', [
+      version('v1', { size: { type: 'integer' }, tags: { type: 'object', additionalProperties: { type: 'string' } } }),
+    ]);
     const project = createProject(cluster, [crd, widget('empties.test', 'one', { size: 1, tags: { a: 'b' } })]);
     await project.apply();
     project.declare([crd, widget('empties.test', 'one', { size: 1, tags: {} })]);
@@ -292,7 +447,11 @@ spec:
     expect(serializePlan(plan)).toContain('"terminationGracePeriodSeconds": 9007199254740993');
     expect(await project.get('Pod', 'scalars')).toMatchObject({
       metadata: { labels: { date: '2024-01-02' }, annotations: { time: '12:30' } },
-      spec: { automountServiceAccountToken: false, terminationGracePeriodSeconds: 9007199254740993n, volumes: [420, 420].map((defaultMode) => ({ configMap: { defaultMode } })) },
+      spec: {
+        automountServiceAccountToken: false,
+        terminationGracePeriodSeconds: 9007199254740993n,
+        volumes: [420, 420].map((defaultMode) => ({ configMap: { defaultMode } })),
+      },
     });
     expect(await project.remaining()).toEqual([]);
   });
