@@ -26,7 +26,6 @@ export default async function (report: Report): Promise<void> {
       memory = Math.round(Number(stderr) * 1.024e-3);
     });
     refusals.push({ time, memory });
-    if (process.env.SHOW) console.log(name, time, memory);
   }
   const worst = (figure: 'time' | 'memory'): number => Math.max(...refusals.map((refusal) => refusal[figure]));
   report({ name: 'Slowest refusal past a limit', value: worst('time'), unit: 'ms', goal: { atMost: 2000 } });

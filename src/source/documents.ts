@@ -2,7 +2,7 @@ import type { FieldPath } from '../model/json.ts';
 import { invalid, type Notice, type Position, type Problem } from '../model/problem.ts';
 import type { Manifest } from '../model/repository.ts';
 import { type Entry, parseFile } from './parsed-file.ts';
-import { lineFinder, normalizeLines } from './text.ts';
+import { type Lines, lineFinder, normalizeLines } from './text.ts';
 import { offsetOf } from './yaml/locate.ts';
 
 export interface Documents {
@@ -12,11 +12,11 @@ export interface Documents {
 }
 
 /** An object of a file. It keeps the file's bytes, and no syntax tree, to say later where a field is. */
-export function manifestOf(entry: Entry, file: string, readText: () => string): Manifest {
+export function manifestOf(entry: Entry, file: string, lines: () => Lines): Manifest {
   const { apiVersion, kind, namespace, name, json, line, column, start, within = [], sensitive } = entry;
   const locate = (path: FieldPath): Position => {
-    const text = readText();
-    return { file, ...lineFinder(text)(offsetOf(text, start, [...within, ...path])) };
+    const { text, lineAt } = lines();
+    return { file, ...lineAt(offsetOf(text, start, [...within, ...path])) };
   };
   return { apiVersion, kind, namespace, name, json, position: { file, line, column }, locate, sensitive };
 }
@@ -27,10 +27,11 @@ export function manifestOf(entry: Entry, file: string, readText: () => string): 
  */
 export async function readDocuments(output: string, file: string, sensitive?: boolean): Promise<Documents> {
   const text = normalizeLines(output);
+  const lines = { text, lineAt: lineFinder(text) };
   const { entries, problems, notices, encrypted } = await parseFile(text, file);
   if (encrypted) problems.push(invalid('The output holds a document that is still encrypted.', { file }));
   return {
-    manifests: entries.map((entry) => ({ ...manifestOf(entry, file, () => text), sensitive })),
+    manifests: entries.map((entry) => ({ ...manifestOf(entry, file, () => lines), sensitive })),
     problems,
     notices,
   };

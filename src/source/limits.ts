@@ -7,10 +7,11 @@ export const limits = {
   files: 100_000,
   objects: 50_000,
   /** Keys, values, punctuation and white space in one YAML document, which is held in memory whole. */
-  documentTokens: 600_000,
+  documentTokens: 1_000_000,
   nesting: 200,
   /** Bytes that the aliases of one file may expand to. */
-  aliasBytes: 8 * mebibyte,
+  aliasBytes: 4 * mebibyte,
+  totalAliasBytes: 16 * mebibyte,
   /** Bases and components in one build, counted each time that they are included. */
   inclusions: 10_000,
   renderSeconds: 120,

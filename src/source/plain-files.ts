@@ -1,11 +1,12 @@
 import { contentKey } from './content-cache.ts';
 import { type Documents, manifestOf } from './documents.ts';
-import { limits } from './limits.ts';
+import { formatBytes, limits } from './limits.ts';
 import { pace } from './pace.ts';
 import { type ParsedFile, parseFile } from './parsed-file.ts';
 import { checkObjectCount, estimateObjects, failedPart, type Part, type Reading } from './part.ts';
 import { type Decrypt, sealedDocuments } from './sops/sealed.ts';
-import { decodeLines } from './text.ts';
+import { SourceError } from './source-error.ts';
+import { decodeLines, lazyLines } from './text.ts';
 import { readWithinLimits } from './tree/tree.ts';
 
 const smallestObjectBytes = 40;
@@ -14,11 +15,14 @@ const smallestObjectBytes = 40;
 export async function readPlainFiles(files: string[], reading: Reading): Promise<Part[]> {
   const parts = new Map<string, Part>();
   const contents = await readWithinLimits(reading.tree, files);
-  if (contents.reduce((sum, { length }) => sum + length, 0) > limits.objects * smallestObjectBytes) {
+  const totalBytes = contents.reduce((sum, { length }) => sum + length, 0);
+  if (totalBytes > limits.objects * smallestObjectBytes) {
     checkObjectCount(contents.reduce((sum, bytes) => sum + estimateObjects(bytes), 0));
   }
   const first = [...files.keys()].filter((index) => contents[index]?.includes('Installation'));
   let count = 0;
+  // As JSON, a file without aliases is hardly ever larger than it was.
+  let room = 2 * totalBytes + limits.totalAliasBytes;
   for (const index of new Set([...first, ...files.keys()])) {
     const file = files[index] as string;
     const part = await readPlainFile(file, contents[index] as Buffer, reading).catch((error) =>
@@ -27,6 +31,8 @@ export async function readPlainFiles(files: string[], reading: Reading): Promise
     parts.set(file, part);
     count += part.manifests.length;
     checkObjectCount(count);
+    for (const { json } of part.manifests) room -= json.length;
+    if (room < 0) throw tooManyAliases(file);
     await reading.onDocuments(part.manifests);
     await pace(reading.signal);
   }
@@ -34,9 +40,10 @@ export async function readPlainFiles(files: string[], reading: Reading): Promise
 }
 
 async function readPlainFile(file: string, bytes: Buffer, { cache, signal }: Reading): Promise<Part> {
-  const text = textReader(bytes, file);
+  const lines = lazyLines(bytes, file);
+  const text = (): string => decodeLines(bytes, file);
   const documentsOf = ({ entries, problems, notices }: ParsedFile): Documents => ({
-    manifests: entries.map((entry) => manifestOf(entry, file, text)),
+    manifests: entries.map((entry) => manifestOf(entry, file, lines)),
     problems,
     notices,
   });
@@ -59,7 +66,8 @@ async function readPlainFile(file: string, bytes: Buffer, { cache, signal }: Rea
   return { ...documentsOf(parsed), unseal };
 }
 
-/** A function of its own, so that a manifest keeps the bytes alive and nothing else. */
-function textReader(bytes: Buffer, file: string): () => string {
-  return () => decodeLines(bytes, file);
+function tooManyAliases(file: string): SourceError {
+  return new SourceError(`Aliases expand past the limit of ${formatBytes(limits.totalAliasBytes)} for all files.`, {
+    file,
+  });
 }

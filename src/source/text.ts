@@ -25,16 +25,34 @@ export function decodeLines(bytes: Uint8Array, file: string): string {
   return normalizeLines(decodeText(bytes, file));
 }
 
-/** Finds lines and columns, quickly when the offsets come in rising order. */
+/** Finds lines and columns, quickly when each offset is near the last. */
 export function lineFinder(text: string): (offset: number) => { line: number; column: number } {
   let line = 1;
   let start = 0;
   return (offset) => {
-    if (offset < start) [line, start] = [1, 0];
+    for (; offset < start; line--) start = start > 1 ? text.lastIndexOf('\n', start - 2) + 1 : 0;
     for (let end = text.indexOf('\n', start); end !== -1 && end < offset; end = text.indexOf('\n', start)) {
       line++;
       start = end + 1;
     }
     return { line, column: offset - start + 1 };
+  };
+}
+
+export interface Lines {
+  text: string;
+  lineAt: ReturnType<typeof lineFinder>;
+}
+
+/** Keeps only the bytes for good. The text is decoded when asked for, and lasts while problems come in a run. */
+export function lazyLines(bytes: Uint8Array, file: string): () => Lines {
+  let kept: WeakRef<Lines> | undefined;
+  return () => {
+    const known = kept?.deref();
+    if (known) return known;
+    const text = decodeLines(bytes, file);
+    const lines = { text, lineAt: lineFinder(text) };
+    kept = new WeakRef(lines);
+    return lines;
   };
 }

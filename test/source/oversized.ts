@@ -38,6 +38,13 @@ export const oversized: Record<string, { files(): Contents; message: RegExp }> =
     message: /nested/,
   },
   'an alias bomb': { files: () => ({ 'a.yaml': object('a', aliasBomb) }), message: /Aliases expand/ },
+  'aliases over many files': {
+    files: () =>
+      Object.fromEntries(
+        range(500).map((n) => [`a${n}.yaml`, object(`a${n}`, `a: &a ${'x'.repeat(2000)}\nb: [${'*a,'.repeat(2000)}]`)]),
+      ),
+    message: /for all files/,
+  },
   'an alias bomb under Kustomize': {
     files: () => kustomized(object('a', aliasBomb)),
     message: /^app\/a.yaml:.*Aliases expand/,

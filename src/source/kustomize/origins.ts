@@ -7,7 +7,7 @@ import type { Manifest } from '../../model/repository.ts';
 import { isDeclaration } from '../declarations.ts';
 import { manifestOf } from '../documents.ts';
 import type { Entry } from '../parsed-file.ts';
-import { decodeLines, lineFinder } from '../text.ts';
+import { decodeLines, type Lines, lazyLines, lineFinder } from '../text.ts';
 import { Fault } from '../yaml/fault.ts';
 import { offsetOf } from '../yaml/locate.ts';
 import { parseYaml } from '../yaml/parse.ts';
@@ -90,25 +90,31 @@ function bestHeading(headings: Heading[], { kind, name }: Entry): Heading | unde
 
 /** Each field is looked for in the patches first, the outermost overlay's first of all. */
 export function manifestsOf(entries: BuiltEntry[], { inputs }: Job): Manifest[] {
-  const contents = new Map(inputs.map(({ file, bytes }) => [file, bytes]));
-  const textOf = (file: string): string => decodeLines(contents.get(file) ?? Buffer.alloc(0), file);
+  const contents = new Map(inputs.map(({ file, bytes }) => [file, lazyLines(bytes, file)]));
+  const linesOf = (file: string): Lines => (contents.get(file) as () => Lines)();
   const patches = inputs.filter(({ role }) => role === 'patch').map(({ file }) => file);
   return entries.map((entry) => {
-    const manifest = manifestOf(entry, entry.file, () => textOf(entry.file));
+    const manifest = manifestOf(entry, entry.file, () => linesOf(entry.file));
     const locate = (path: FieldPath): Position => {
-      const patched = patches.map((file) => locateInPatch(file, textOf(file), entry, path)).find(Boolean);
+      const patched = patches.map((file) => locateInPatch(file, linesOf(file), entry, path)).find(Boolean);
       return patched ?? manifest.locate(path);
     };
-    return patches.length > 0 ? { ...manifest, locate } : manifest;
+    // A generated object has only its kustomization for a place.
+    return { ...manifest, locate: contents.has(entry.file) ? locate : () => manifest.position };
   });
 }
 
-function locateInPatch(file: string, text: string, { kind, name }: Entry, path: FieldPath): Position | undefined {
+function locateInPatch(
+  file: string,
+  { text, lineAt }: Lines,
+  { kind, name }: Entry,
+  path: FieldPath,
+): Position | undefined {
   if (path.length < 2 || !text.includes(kind) || !text.includes(String(path.at(-1)))) return undefined;
   for (const patch of parseYaml(text)) {
     if (patch instanceof Fault || valueAt(patch.value, path) === undefined) continue;
     if (valueAt(patch.value, ['kind']) === kind && name.includes(String(valueAt(patch.value, ['metadata', 'name'])))) {
-      return { file, ...lineFinder(text)(offsetOf(text, patch.start, path)) };
+      return { file, ...lineAt(offsetOf(text, patch.start, path)) };
     }
   }
   return undefined;

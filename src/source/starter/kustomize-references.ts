@@ -27,6 +27,10 @@ nameReference:
     version: v1
     fieldSpecs:
       - {group: trimtab.dev, kind: Scanners, path: spec/trivy/database/claim}
+  - kind: HelmChart
+    group: trimtab.dev
+    fieldSpecs:
+      - {group: trimtab.dev, kind: HelmChart, path: spec/dependsOn}
   - kind: Certificate
     group: cert-manager.io
     fieldSpecs:

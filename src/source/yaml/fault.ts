@@ -31,11 +31,13 @@ const explanations: Partial<Record<ErrorCode, [string, string?]>> = {
   UNEXPECTED_TOKEN: ['this text does not fit here', 'Check the indentation, quotes and brackets.'],
 };
 
-export function syntaxFault({ code, pos: [offset] }: YAMLError, text: string): Fault {
-  const conflict = text.search(/^<{7} /m);
-  if (conflict !== -1) return new Fault(conflict, 'The file holds a merge conflict.', 'Resolve it.');
-  const noBreak = text.search(/(?<=^ {0,200}|[:-])\u00a0/m);
-  if (noBreak !== -1) return noBreakSpace(noBreak);
+/** `start` and `end` bound the document. A cause that is known by sight is named before what the parser makes of it. */
+export function syntaxFault({ code, pos: [offset] }: YAMLError, text: string, start: number, end: number): Fault {
+  const document = text.slice(start, Math.max(end, offset + 8));
+  const conflict = document.search(/^<{7} /m);
+  if (conflict !== -1) return new Fault(start + conflict, 'The file holds a merge conflict.', 'Resolve it.');
+  const noBreak = document.search(/(?<=^ {0,200}|[:-])\u00a0/m);
+  if (noBreak !== -1) return noBreakSpace(start + noBreak);
   const line = text.slice(text.lastIndexOf('\n', offset - 1) + 1, offset + 1);
   const [cause, remedy] = explanations[/^ *\t/.test(line) ? 'TAB_AS_INDENT' : code] ?? [
     code.toLowerCase().replaceAll('_', ' '),

@@ -33,7 +33,7 @@ function documentOf(
   text: string,
   reader: ValueReader,
 ): YamlDocument | Fault {
-  if (errors[0]) return syntaxFault(errors[0], text);
+  if (errors[0]) return syntaxFault(errors[0], text, range[0], range[2]);
   try {
     const value = reader.read(contents);
     const start = range[0] && text.lastIndexOf('\n', range[0] - 1) + 1;

@@ -1,0 +1,48 @@
+import { readFileSync } from 'node:fs';
+import { execa } from 'execa';
+import { globSync } from 'tinyglobby';
+import { expect, test } from 'vitest';
+import { validators } from '../../src/generated/validators.ts';
+import { formatProblem } from '../../src/model/problem.ts';
+import { checkDeclaration, checkInstallation, isDeclaration, isInstallation } from '../../src/source/declarations.ts';
+import { readDocuments } from '../../src/source/documents.ts';
+import { createFolder } from '../support/repository.ts';
+
+const declares = new RegExp(`^(apiVersion: trimtab\\.dev|kind: (${[...validators.keys()].join('|')})\\b)`, 'm');
+
+/** Each YAML block with a declaration, padded so that its lines have their numbers in the page. */
+const examples = globSync(['*.md', '{docs,examples}/**/*.md']).flatMap((page) => {
+  const text = readFileSync(page, 'utf8');
+  return [...text.matchAll(/^( *)```ya?ml\n([\s\S]*?)^ *```/gm)].flatMap(({ 1: indent, 2: body = '', index }) => {
+    const line = text.slice(0, index).split('\n').length;
+    const yaml = '\n'.repeat(line) + body.replace(new RegExp(`^${indent}`, 'gm'), '');
+    return declares.test(yaml) ? [{ place: `${page}:${line}`, page, yaml }] : [];
+  });
+});
+
+test('the docs have examples', () => {
+  expect(examples.length).toBeGreaterThan(0);
+});
+
+test.each(examples)('the declarations at $place are valid', async ({ page, yaml }) => {
+  const { manifests, problems } = await readDocuments(yaml, page);
+  for (const manifest of manifests.filter(isDeclaration)) {
+    const checked = await (isInstallation(manifest) ? checkInstallation(manifest) : checkDeclaration(manifest));
+    problems.push(...(checked.problems ?? []));
+  }
+  expect(problems.map(formatProblem)).toEqual([]);
+});
+
+test('a reference block is filled from its schema, and checked against it', async () => {
+  const folder = createFolder({
+    'docs/policy.md': 'Before.\n<!-- reference: schemas/policy.json -->\n<!-- /reference -->\n',
+    'schemas/policy.json': readFileSync('schemas/policy.json'),
+  });
+  const script = `${process.cwd()}/scripts/reference-tables.ts`;
+  const run = (...args: string[]) =>
+    execa(`${process.cwd()}/node_modules/.bin/tsx`, [script, ...args], { cwd: folder.path, reject: false });
+  expect((await run('--check')).exitCode).toBe(1);
+  await run();
+  expect(folder.read('docs/policy.md')).toMatch(/^Before.*\| `spec.effect` \| `warn`, `hold`, `deny` \| required \|/s);
+  expect((await run('--check')).exitCode).toBe(0);
+});
