@@ -18,7 +18,7 @@ export interface StepResult {
 }
 
 export type ApplyEvent =
-  | { type: 'started' | 'applied'; step: Step }
+  | { type: 'started' | 'applied' | 'resumable'; step: Step }
   | { type: 'waiting'; step: Step; gate: Gate; reason: string }
   | { type: 'progress'; step: Step; message: string }
   | { type: 'finished'; step: Step; outcome: StepOutcome; message?: string };
