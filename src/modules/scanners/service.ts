@@ -100,7 +100,7 @@ class ScanLoop {
         config.detailedMetrics.some((name) => /(audits|ments)_info/.test(name)),
       listener: this.#broadcast(),
       backoff: 30_000,
-      patience: 2 * 60_000,
+      patience: 30_000,
       now: Date.now,
       onProgress: this.#alarm.ring,
       onRun: (task, succeeded) => this.#metrics.runs.inc({ task, outcome: succeeded ? 'done' : 'failed' }),

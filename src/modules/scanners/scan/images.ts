@@ -93,7 +93,7 @@ export class ImageScans {
     const { queue, patience } = this.#context;
     const known = this.#tags.get(image);
     const isFresh = known !== undefined && !this.#hasExpired(known.at);
-    const isStarting = uses.every(({ target }) => Date.now() < (target.newestPodAt ?? 0) + patience);
+    const isStarting = uses.every(({ target }) => Date.now() < (target.pod?.startingSince ?? 0) + patience);
     if (!isFresh && !isStarting) queue.request(`tag:${image}`, () => this.#resolve(image, uses));
     return { image: known?.digest ? `${image}@${known.digest}` : image, isPending: !isFresh && !known?.digest };
   }

@@ -17,6 +17,8 @@ export interface Container {
 
 export interface PodFacts extends Pick<V1PodSpec, 'imagePullSecrets' | 'serviceAccountName'> {
   containers: Container[];
+  /** When the pod was made, while it is pending and so may yet tell its digests. */
+  startingSince?: number;
 }
 
 /** The little that scanning needs of an object. Anything else may change without a new scan. */
@@ -65,14 +67,18 @@ export function subjectOf(object: Scannable, config: Config): Subject | undefine
   }
 
   const spec = podSpecOf(object);
+  const phase = object.status?.phase ?? '';
   const audited = defersToController(base) ? undefined : auditedPart(object, Object.keys(config.checks).length > 0);
   const programs = object.metadata.namespace === 'kube-system' ? spec?.containers : undefined;
   return {
     ...base,
     json: audited && stringifyJson(audited),
     specHash: audited ? digestOf(audited) : '',
-    pod: spec && podFactsOf(spec, object.status),
-    isIdle: object.spec?.replicas === 0 || /Succeeded|Failed/.test(object.status?.phase ?? ''),
+    pod: spec && {
+      ...podFactsOf(spec, object.status),
+      startingSince: phase === 'Pending' ? base.createdAt : undefined,
+    },
+    isIdle: object.spec?.replicas === 0 || /Succeeded|Failed/.test(phase),
     component: programs?.map(({ command }) => command?.[0]?.match(controlPlane)?.[1]).find(Boolean),
   };
 }

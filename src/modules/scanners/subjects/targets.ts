@@ -6,10 +6,7 @@ import { matchesImage } from '../findings.ts';
 import { type Container, defersToController, type PodFacts, type Subject } from './subject.ts';
 
 /** An object that gets reports of its own. A workload's `pod` tells what its pods really run. */
-export interface Target extends Subject {
-  /** When the newest of its pods was made, if it has any. */
-  newestPodAt?: number;
-}
+export type Target = Subject;
 
 export function isExcluded({ exclude }: Config, { namespace, labels }: Subject): boolean {
   return (
@@ -42,7 +39,7 @@ export function targetsOf(subjects: Subject[], config: Config): Target[] {
     return [
       {
         ...subject,
-        newestPodAt: live[0]?.createdAt,
+
         pod: { ...pod, containers: scannedContainers(config, containers) },
       },
     ];
