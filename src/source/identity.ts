@@ -6,7 +6,7 @@ export interface Flaw {
   remedy?: string;
 }
 
-export const ignoreHint = 'If the file is no manifest, list it in .trimtabignore.';
+const ignoreHint = 'If the file is no manifest, list it in .trimtabignore.';
 
 const identityKeys = ['apiVersion', 'kind'];
 const lettersOf = (key: string): string => key.toLowerCase().replace(/[^a-z]/g, '');
@@ -76,7 +76,7 @@ function nameRemedy(object: JsonObject): string {
   }
   const written = isJsonObject(metadata) ? spellingOf(metadata, 'name') : spellingOf(object, 'metadata');
   if (written && written !== 'name' && written !== 'metadata') return `Check the spelling of ${visible(written)}.`;
-  return `Add one, or check the indentation. ${ignoreHint}`;
+  return metadata === undefined ? `Add one. ${ignoreHint}` : 'Add one, or check the indentation.';
 }
 
 function nameFlaws(metadata: JsonObject, field: string): Flaw[] {

@@ -6,6 +6,7 @@ import { type ContentCache, diskCache } from './content-cache.ts';
 import { checkInstallation, isDeclaration, isInstallation } from './declarations.ts';
 import type { Documents } from './documents.ts';
 import { filesOf } from './files.ts';
+import { savedPlanNotice } from './parsed-file.ts';
 import { checkObjectCount, type Part, type Reading } from './part.ts';
 import { readPlainFiles } from './plain-files.ts';
 import { uncheckedNotice } from './sops/ciphertext.ts';
@@ -81,8 +82,8 @@ async function load({ tree, folder, version }: Opened, cache: ContentCache, opti
 
   const { installation, ...contents } = await assemble(manifests, problems);
   if (!installation && problems.length === 0) problems.push(noInstallation(options.path, read));
-  const skipped = notices.flatMap(({ message, position }) => (message.startsWith('Skipped') && position?.file) || []);
-  const { revision, dirty } = await version(read, skipped);
+  const savedPlans = notices.flatMap(({ message, position }) => (message === savedPlanNotice && position?.file) || []);
+  const { revision, dirty } = await version(read, savedPlans);
   const files = filesOf(tree, decrypt);
   const repository = installation && { installation, ...contents, files, path: folder, revision, dirty, notices };
   return { repository, problems, notices, revision };

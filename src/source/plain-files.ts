@@ -53,7 +53,7 @@ async function readPlainFile(file: string, bytes: Buffer, { cache, signal }: Rea
     parsed = await parseFile(text(), file, { signal });
     if (parsed.problems.length === 0) cache.set(key, parsed, parsed.confidential);
   }
-  if (!parsed.encrypted) return documentsOf(parsed);
+  if (!parsed.encrypted) return parsed.entries.length > 0 ? documentsOf(parsed) : withoutObjects(file, parsed);
 
   const unseal = async (decrypt: Decrypt): Promise<Documents> => {
     try {
@@ -64,6 +64,19 @@ async function readPlainFile(file: string, bytes: Buffer, { cache, signal }: Rea
     }
   };
   return { ...documentsOf(parsed), unseal };
+}
+
+function withoutObjects(file: string, { problems, notices }: ParsedFile): Documents {
+  // Its folder would be read as it stands, without what the kustomization changes.
+  if (/(^|\/)kustomi[sz]ation\.(ya?ml|json)$/i.test(file)) {
+    throw new SourceError('Kustomize does not know this name.', { file }, 'Rename it to kustomization.yaml.');
+  }
+  const isSilent = problems.length + notices.length === 0;
+  return {
+    manifests: [],
+    problems,
+    notices: isSilent ? [{ message: 'Skipped: it is empty.', position: { file } }] : notices,
+  };
 }
 
 function tooManyAliases(file: string): SourceError {

@@ -91,7 +91,9 @@ function typeComplaint(types: string[], data: unknown): [string, string?] {
   if (types.includes('string') && typeof data !== 'object') {
     return [complaint, 'Put it in quotes: without them YAML reads 1.10 as the number 1.1, and no as false.'];
   }
-  return [complaint];
+  const isQuoted =
+    typeof data === 'string' && /^(-?[\d.]+|true|false)$/.test(data) && /integer|number|boolean/.test(types.join());
+  return [complaint, isQuoted ? 'Take the quotes off.' : undefined];
 }
 
 function unionComplaint({ keyword, schema, data }: ErrorObject): [string, string?] {

@@ -39,6 +39,7 @@ describe('a file as people save it', () => {
     ['a missing separator', clean + configMapText('b'), /^a.yaml:11:1: .*"---" missing/],
     ['a stray separator', clean.replace('data:\n  text', '---\ndata:\n  text'), /^a.yaml:6:1: .*stray "---"/],
     ['a merge conflict', `${clean}<<<<<<< HEAD\na: 1\n=======\na: 2\n>>>>>>> b\n`, /^a.yaml:9:1: .*merge conflict/],
+    ['a Markdown fence', `\`\`\`yaml\n${clean}\`\`\`\n`, /^a.yaml:1:1: .*Markdown/],
     ['a template', configMapText('{{ .Values.name }}'), /^a.yaml:4:.*template/],
     ['a Git LFS pointer', 'version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 1\n', /Git LFS/],
     ['generateName', clean.replace('name: a', 'generateName: a-'), /^a.yaml:3:1: .*generateName/],
@@ -57,6 +58,11 @@ describe('a file as people save it', () => {
     expect((await loadFiles({ 'a.yaml.txt': clean })).problems).toEqual([
       expect.stringMatching(/^a.yaml.txt: .*Rename/),
     ]);
+  });
+
+  test('a kustomization in other letters is refused, and an empty file gets a notice', async () => {
+    const { problems, notices } = await loadFiles({ 'a/Kustomization.YAML': 'namePrefix: a-', 'b.yaml': '# nothing' });
+    expect([problems, notices]).toEqual([[expect.stringMatching(/Rename it/)], ['b.yaml: Skipped: it is empty.']]);
   });
 
   test('a repeated key gets a notice in a manifest, and is an error in a declaration', async () => {

@@ -35,7 +35,7 @@ test('a work tree is dirty when it declares something other than its commit does
   const isDirty = async () => (await loadPath(repo.path)).repository.dirty;
   repo.write({ 'run.log': 'x', 'plan.json': '{"apiVersion": "trimtab.dev/v1", "kind": "Plan"}' });
   expect(await isDirty()).toBe(false);
-  for (const file of ['local/b.yaml', 'b.yaml', 'a.yaml']) {
+  for (const file of ['local/b.yaml', 'b.yaml', 'notes.txt', 'a.yaml']) {
     repo.write({ [file]: configMap('b') });
     expect(await isDirty(), file).toBe(true);
     repo.remove(file);

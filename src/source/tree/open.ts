@@ -28,7 +28,7 @@ function openFolder(path: string): Opened {
     tree: folderTree(root),
     root,
     folder: withSlashes(relative(root, absolute)),
-    version: async (read, skipped) => versionOf(String((await status) ?? '').split('\0'), read, skipped),
+    version: async (read, savedPlans) => versionOf(String((await status) ?? '').split('\0'), read, savedPlans),
   };
 }
 
@@ -37,14 +37,14 @@ export function gitRootOf(folder: string): string | undefined {
   return dirname(folder) === folder ? undefined : gitRootOf(dirname(folder));
 }
 
-function versionOf(status: string[], read: string[], skipped: string[]): Version {
+function versionOf(status: string[], read: string[], savedPlans: string[]): Version {
   const revision = /^# branch\.oid ([0-9a-f]+)$/.exec(status[0] ?? '')?.[1];
   if (!revision) return {};
   const dirty = status.some((line) => {
     const path = line.slice(2).replace(/\/$/, '');
     if (line.startsWith('!')) return read.some((file) => isInside(path, file));
     // A plan that was saved into the folder does not change what the folder declares.
-    return line.startsWith('?') ? !skipped.includes(path) : /^[12u]/.test(line);
+    return line.startsWith('?') ? !savedPlans.includes(path) : /^[12u]/.test(line);
   });
   return { revision, dirty };
 }

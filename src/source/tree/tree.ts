@@ -31,8 +31,8 @@ export interface Opened {
   root: string;
   /** The folder that was asked for, relative to the root. */
   folder: string;
-  /** Takes the files that were read, and those among them that declare nothing. */
-  version(read: string[], skipped: string[]): Promise<Version>;
+  /** Takes the files that were read, and the saved plans among them. */
+  version(read: string[], savedPlans: string[]): Promise<Version>;
 }
 
 export interface Resolved {

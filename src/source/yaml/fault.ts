@@ -36,6 +36,8 @@ export function syntaxFault({ code, pos: [offset] }: YAMLError, text: string, st
   const document = text.slice(start, Math.max(end, offset + 8));
   const conflict = document.search(/^<{7} /m);
   if (conflict !== -1) return new Fault(start + conflict, 'The file holds a merge conflict.', 'Resolve it.');
+  const fence = document.search(/^```/m);
+  if (fence !== -1) return new Fault(start + fence, 'This is the fence of a Markdown code block.', 'Remove the line.');
   const noBreak = document.search(/(?<=^ {0,200}|[:-])\u00a0/m);
   if (noBreak !== -1) return noBreakSpace(start + noBreak);
   const line = text.slice(text.lastIndexOf('\n', offset - 1) + 1, offset + 1);
