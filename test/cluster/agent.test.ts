@@ -1,0 +1,191 @@
+import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
+import { agentLabel, agentName, agentPort } from '../../src/model/agent.ts';
+import { listHistory } from '../../src/state/history.ts';
+import { readOverview } from '../../src/state/overview.ts';
+import { createGitSecret, sendHook } from '../support/agent.ts';
+import {
+  annotated,
+  configMap,
+  definition,
+  deployment,
+  inNamespace,
+  installation,
+  namespace,
+  widget,
+} from '../support/manifests.ts';
+import { agentImage, busyboxImage, type NodeCluster, startNodeCluster } from '../support/node-cluster.ts';
+import { type Contents, createRepository } from '../support/repository.ts';
+import { trimtab } from '../support/trimtab.ts';
+
+let node: NodeCluster;
+beforeAll(async () => {
+  node = await startNodeCluster();
+  await node.loadAgentImage();
+});
+afterAll(() => node?.stop());
+
+const patiently = { timeout: 60_000 };
+const web = (text: string) =>
+  deployment('web', {
+    container: { image: busyboxImage, command: ['sh', '-c', `echo ${text}; sleep inf`] },
+    pod: { terminationGracePeriodSeconds: 0 },
+  });
+
+/** Installs an agent that fetches with a token, and waits until it has synced. */
+async function install(name: string, spec: object, files: Contents) {
+  const home = { installation: name, namespace: `${name}-system` };
+  const repository = createRepository({
+    'trimtab.yaml': installation(name, { namespace: home.namespace, sync: { interval: '1h' }, ...spec }),
+    ...files,
+  });
+  const git = await node.serveGit(repository.path, { token: 'token' });
+  await createGitSecret(node.client, home, { token: 'token' });
+  await node.kubectl(
+    'label',
+    'namespace',
+    home.namespace,
+    `pod-security.kubernetes.io/enforce=${name === 'own' ? 'baseline' : 'restricted'}`,
+  );
+  const run = async (...args: string[]) => {
+    const { exitCode, stdout, stderr } = await trimtab(args, { cluster: node });
+    expect(exitCode, stdout + stderr).toBe(0);
+  };
+  await run('install', repository.path, `--repo=${git.url}`, `--image=${agentImage}`, '--new', '--yes');
+  await run('status', `--installation=${name}`, '--wait', repository.git('rev-parse', 'HEAD'), '--timeout=3m');
+  const status = () => readOverview(node.client, home);
+  expect(await status()).toMatchObject({ sync: 'synced', errors: [] });
+  return { home, repository, git, status, uninstall: () => run('uninstall', `--installation=${name}`, '--yes') };
+}
+
+const logsOfWeb = (namespace: string) => node.kubectl('-n', namespace, 'logs', '-l', 'app=web');
+
+test.each([
+  ['own', { mode: 'OwnNamespace' }, ['own-system']],
+  ['single', { mode: 'SingleNamespace', targetNamespaces: ['single'] }, ['single']],
+  ['multi', { mode: 'MultiNamespace', targetNamespaces: ['multi-a', 'multi-b'] }, ['multi-a', 'multi-b']],
+])('%s: installs under the generated rights, and uninstalling leaves the workloads', async (name, spec, targets) => {
+  for (const target of targets) await node.client.apply(namespace(target));
+  const { home, uninstall } = await install(name, spec, {
+    'web.yaml': targets.map((target) => inNamespace(target, web(name))),
+  });
+  expect(await node.kubectl('get', 'clusterroles', '-l', agentLabel, '-o', 'name')).toBe('');
+  await uninstall();
+  expect(await node.kubectl('-n', home.namespace, 'get', 'pods', '-l', agentLabel, '-o', 'name')).toBe('');
+  for (const target of targets) expect(await logsOfWeb(target)).toBe(name);
+});
+
+describe('in AllNamespaces', () => {
+  let agent: Awaited<ReturnType<typeof install>>;
+  let url: string;
+  const push = async (files: Contents) => {
+    const revision = agent.repository.commit(files);
+    await expect.poll(() => sendHook(url), patiently).toBe(202);
+    return revision;
+  };
+  const reaches = (expected: object) => expect.poll(agent.status, patiently).toMatchObject(expected);
+  const settings = { apiVersion: 'v1', kind: 'ConfigMap', namespace: 'shop', name: 'settings' };
+  const repairsDrift = async () => {
+    await node.client.patch(settings, { data: { key: 'by hand' } }, { manager: 'kubectl-edit' });
+    await expect.poll(() => node.client.get(settings), patiently).toMatchObject({ data: { key: 'value' } });
+  };
+  const bothReady = () =>
+    node.waitUntilHealthy({
+      apiVersion: 'apps/v1',
+      kind: 'Deployment',
+      namespace: agent.home.namespace,
+      name: agentName('all'),
+    });
+
+  beforeAll(async () => {
+    agent = await install(
+      'all',
+      { defaultNamespace: 'shop' },
+      {
+        'base.yaml': [
+          namespace('shop'),
+          configMap('settings'),
+          definition('example.com'),
+          widget('example.com', 'one'),
+        ],
+        'web.yaml': web('first'),
+      },
+    );
+    const address = await node.kubectl(
+      '-n',
+      agent.home.namespace,
+      'get',
+      'service',
+      agentName('all'),
+      '-o',
+      'jsonpath={.spec.clusterIP}',
+    );
+    url = `http://127.0.0.1:${await node.forward(address, agentPort)}`;
+    await bothReady();
+  });
+
+  afterEach(async ({ task }) => {
+    if (task.result?.state !== 'fail') return;
+    console.error(await node.kubectl('-n', agent.home.namespace, 'logs', '-l', agentLabel, '--prefix', '--tail=50'));
+  });
+
+  test('a commit becomes a running pod', async () => {
+    await reaches({ revision: await push({ 'web.yaml': web('second') }), sync: 'synced', health: 'healthy' });
+    await expect.poll(() => logsOfWeb('shop')).toBe('second');
+  });
+
+  test('another replica finishes the apply of a leader that was killed', async () => {
+    const last = annotated(configMap('last'), { 'trimtab.dev/depends-on': 'Deployment/gated' });
+    const gated = deployment('gated', {
+      container: { image: busyboxImage },
+      pod: { schedulingGates: [{ name: 'test' }], terminationGracePeriodSeconds: 0 },
+    });
+    const revision = await push({ 'more.yaml': [gated, last] });
+    await reaches({ reports: [{ reason: expect.stringContaining('waiting') }] });
+    const { leader } = await agent.status();
+    const id = await node.kubectl(
+      '-n',
+      agent.home.namespace,
+      'get',
+      'pod',
+      leader!,
+      '-o',
+      'jsonpath={.status.containerStatuses[0].containerID}',
+    );
+    await node.run('ctr', ['--namespace=k8s.io', 'tasks', 'kill', '--signal=KILL', id.replace('containerd://', '')]);
+    await node.kubectl('-n', agent.home.namespace, 'delete', 'pod', leader!, '--wait=false');
+
+    const pod = await node.kubectl('-n', 'shop', 'get', 'pods', '-l', 'app=gated', '-o', 'name');
+    await node.kubectl(
+      '-n',
+      'shop',
+      'patch',
+      pod,
+      '--type=json',
+      '-p',
+      '[{"op":"remove","path":"/spec/schedulingGates"}]',
+    );
+    await reaches({ revision, sync: 'synced', health: 'healthy', leader: expect.not.stringContaining(leader!) });
+    expect(await node.client.get({ ...settings, name: 'last' })).toBeDefined();
+    expect((await listHistory(node.client, agent.home))[0]).toMatchObject({ revision, totals: { create: 1 } });
+  });
+
+  test('drift is repaired during a git outage, also by the next leader', async () => {
+    await bothReady();
+    agent.git.down = true;
+    const revision = await push({ 'new.yaml': configMap('new') });
+    await reaches({ errors: [{ area: 'git' }] });
+    const { leader } = await agent.status();
+    await node.kubectl('-n', agent.home.namespace, 'delete', 'pod', leader!);
+    await repairsDrift();
+    agent.git.down = false;
+    await reaches({ revision, sync: 'synced' });
+  });
+
+  test('the watches outlive a restart of the API server', async () => {
+    await node.restartApiServer();
+    await repairsDrift();
+    await reaches({ sync: 'synced', health: 'healthy', errors: [] });
+    const restarts = await node.kubectl('-n', agent.home.namespace, 'get', 'pods', '-o', 'jsonpath={..restartCount}');
+    expect(restarts).toBe('0 0');
+  });
+});
