@@ -174,7 +174,7 @@ test('survives outages of git and of the API server, and is idle without writing
 });
 
 test('one replica leads, any takes hooks, and leadership moves when it is given up or taken', async () => {
-  const { start, reaches, push, value, edit, home } = await scene(cluster, 'pair', app('1'));
+  const { repository, start, reaches, push, value, edit, home } = await scene(cluster, 'pair', app('1'));
   const first = await start();
   await reaches({ sync: 'synced' });
   const second = await start();
@@ -190,8 +190,13 @@ test('one replica leads, any takes hooks, and leadership moves when it is given 
   expect(await post({ 'X-Gitlab-Token': hookSecret, 'X-Gitlab-Event': 'Pipeline Hook' })).toBe(200);
   expect((await fetch(`${second.url}/status`)).status).toBe(404);
 
+  // The standby hears nothing of this commit, and must not undo it when it takes over.
+  const revision = repository.commit(app('3'));
+  await first.hook();
+  await reaches({ revision, sync: 'synced' });
   await first.stop();
-  await reaches({ leader: expect.stringContaining(`pid ${second.pid}`), health: 'healthy' });
+  await reaches({ leader: expect.stringContaining(`pid ${second.pid}`), revision, sync: 'synced', health: 'healthy' });
+  expect(await listHistory(cluster.client, home)).toHaveLength(3);
 
   const lease = {
     apiVersion: 'coordination.k8s.io/v1',
@@ -205,7 +210,7 @@ test('one replica leads, any takes hooks, and leadership moves when it is given 
   await expect.poll(() => second.log().at(-1)).toMatchObject({ msg: 'Standing by', leader: 'another 0' });
   expect(await value('app')).toBe('by hand');
   await cluster.client.delete(lease);
-  await expect.poll(() => value('app')).toBe('2');
+  await expect.poll(() => value('app')).toBe('3');
 });
 
 test('learns its installation from the repository, and stays out of a cluster that lacks it', async () => {

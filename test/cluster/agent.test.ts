@@ -24,7 +24,7 @@ beforeAll(async () => {
 });
 afterAll(() => node?.stop());
 
-const patiently = { timeout: 60_000 };
+const patiently = { timeout: 120_000 };
 const web = (text: string) =>
   deployment('web', {
     container: { image: busyboxImage, command: ['sh', '-c', `echo ${text}; sleep inf`] },

@@ -79,6 +79,8 @@ function container({ image, flags, ports, memoryLimit }: Workload): V1Container 
     env: [
       { name: 'TRIMTAB_POD', valueFrom: { fieldRef: { fieldPath: 'metadata.name' } } },
       { name: 'HOME', value: '/tmp' },
+      // glibc otherwise keeps a pool of freed memory for each thread.
+      { name: 'MALLOC_ARENA_MAX', value: '2' },
     ],
     ports: ports.map(({ name, port }) => ({ name, containerPort: port })),
     startupProbe: {

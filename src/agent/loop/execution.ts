@@ -1,4 +1,5 @@
 import { type Applied, type ApplyInput, apply } from '../../applier/applier.ts';
+import { StalePlan } from '../../applier/run.ts';
 import type { ApplyEvent } from '../../model/event.ts';
 import { TrimtabError } from '../../model/problem.ts';
 import type { Context } from './context.ts';
@@ -12,7 +13,7 @@ export interface Interruptions {
   onWaiting(reasons: ReadonlyMap<string, string>): void;
 }
 
-const lookEvery = 100;
+const lookEvery = 25;
 /** Most gates are passed sooner, and stopping for them would only cut one sync into many. */
 const waitWorthEnding = 1000;
 
@@ -26,6 +27,8 @@ export async function execute(
   const working = new Set<string>();
   const waiting = new Map<string, string>();
   let lastWork = Date.now();
+  /** Whether `onWaiting` has heard of any wait, and of the latest. */
+  const told = { any: false, latest: true };
 
   const onEvent = (event: ApplyEvent): void => {
     const { id, action, cause, operation } = event.step;
@@ -33,6 +36,7 @@ export async function execute(
     const isOnce = operation?.type === 'task' && operation.once === true;
     if (event.type === 'started') working.add(id);
     else if (event.type !== 'progress' && !(event.type === 'waiting' && isOnce)) working.delete(id);
+    told.latest = false;
     if (event.type === 'waiting') waiting.set(id, event.reason);
     else if (event.type !== 'progress') {
       waiting.delete(id);
@@ -47,12 +51,16 @@ export async function execute(
   const end = (): void => stop.abort(new TrimtabError('The apply was stopped.'));
   const looking = setInterval(() => {
     const isStuck = working.size === 0 && waiting.size > 0 && Date.now() - lastWork > waitWorthEnding;
-    if (isStuck) interruptions.onWaiting(waiting);
+    if (isStuck && !told.latest) {
+      interruptions.onWaiting(waiting);
+      told.any = told.latest = true;
+    }
     if (interruptions.mustStop() || (isStuck && interruptions.hasOtherWork())) end();
   }, lookEvery);
   signal.addEventListener('abort', end);
   try {
     signal.throwIfAborted();
+    if (interruptions.mustStop()) throw new StalePlan('the agent was suspended');
     return await apply({
       ...input,
       client,
@@ -67,6 +75,6 @@ export async function execute(
   } finally {
     clearInterval(looking);
     signal.removeEventListener('abort', end);
-    interruptions.onWaiting(new Map());
+    if (told.any) interruptions.onWaiting(new Map());
   }
 }

@@ -36,10 +36,12 @@ export class Loop {
   readonly #publisher: Publisher;
   readonly #notifier: Notifier;
   readonly #previews: Previews;
+  #services: Services | undefined;
   #accepted: Accepted | undefined;
   /** As the watch last saw it. A pass reads it for itself, since the watch may be behind. */
   #control: Control = {};
-  #hasPassed = false;
+  /** Until a pass has known the head, or that there is none to be had, the last leader's status is the better one. */
+  #isInformed = false;
 
   constructor(context: Context, revisions: Revisions) {
     const { client, home, modules, log, metrics, signal } = context;
@@ -56,7 +58,11 @@ export class Loop {
     const syncer = new Syncer(context, plans, findings, {
       hasOtherWork: () => this.#schedule.isPrompted || plans.inputs.hasNews || plans.objects.hasNews(),
       mustStop: () => !!this.#control.suspended && !findings.control.suspended,
-      onChange: () => this.#publisher.publishSoon(),
+      onProgress: async () => {
+        this.#isInformed = true;
+        await this.#takeUp(plans.state.accepted);
+        this.#publisher.publishSoon();
+      },
       onSynced: (summary, plan) => {
         gauges.synced(summary);
         reviews.onSynced(summary, plan);
@@ -113,10 +119,11 @@ export class Loop {
       onReport: (service, reports) => this.report(service, reports),
       onReplan: (module) => this.replan(module),
     });
+    this.#services = services;
     this.#watchControl();
     const passes = async (): Promise<void> => {
       while (!signal.aborted) {
-        if (this.#schedule.isDue(Date.now()) || this.#parts.plans.hasNews) await this.#pass(services);
+        if (this.#schedule.isDue(Date.now()) || this.#parts.plans.hasNews) await this.#pass();
         if (!signal.aborted) await this.#alarm.sleepUntil(this.#schedule.next);
       }
       await services.stop();
@@ -124,21 +131,22 @@ export class Loop {
     await Promise.all([passes(), this.#publisher.run(), this.#parts.reviews.run()]);
   }
 
-  async #pass(services: Services): Promise<void> {
+  async #pass(): Promise<void> {
     const { client, home, log, signal } = this.#context;
     const { plans, findings, revisions, gauges } = this.#parts;
     const startedAt = Date.now();
+    const knowsHead = !!(revisions.head ?? revisions.error);
     const { isFull, reconsiders } = this.#schedule.begin(startedAt);
     try {
       const [control] = await Promise.all([readControl(client, home), plans.begin(isFull)]);
       findings.control = control;
-      await this.#takeUp(plans.state.accepted, services);
+      await this.#takeUp(plans.state.accepted);
       const wanted = control.pinned?.revision ?? revisions.head;
       await this.#previews.answer(control.preview);
       const pass = new Pass(this.#parts, control, wanted, reconsiders || wanted !== findings.settledOn);
       await pass.run();
 
-      await this.#takeUp(plans.state.accepted, services);
+      await this.#takeUp(plans.state.accepted);
       revisions.keepOnly([wanted, this.#accepted?.revision]);
       if (pass.hasAccepted) await plans.refreshEnvironment();
       findings.settledOn = wanted;
@@ -156,12 +164,12 @@ export class Loop {
       if (!(error instanceof StalePlan)) findings.setErrors('pass', 'cluster', [messageOf(error)]);
       this.#schedule.fail(Date.now());
     }
-    this.#hasPassed = true;
+    this.#isInformed ||= knowsHead;
     this.#publisher.publishSoon();
   }
 
   /** Brings all that follows the accepted revision up to date. */
-  async #takeUp(accepted: Accepted | undefined, services: Services): Promise<void> {
+  async #takeUp(accepted: Accepted | undefined): Promise<void> {
     const { findings, revisions, reviews, plans } = this.#parts;
     findings.objects = plans.state.inventory.size;
     if (!accepted || accepted === this.#accepted) return;
@@ -170,7 +178,7 @@ export class Loop {
     this.#schedule.interval = milliseconds(interval);
     revisions.setInterval(this.#schedule.interval);
     reviews.update(accepted);
-    void services.update(accepted);
+    void this.#services?.update(accepted);
     findings.timeout = milliseconds(timeout);
     if (accepted.revision === findings.revision) return;
     findings.ancestors = accepted.revision ? await revisions.ancestorsOf(accepted.revision).catch(() => []) : [];
@@ -188,7 +196,7 @@ export class Loop {
         for (const topic of ['push', 'review'] as const)
           if (now.hooks?.[topic] !== before.hooks?.[topic]) this.onHook(topic);
         const orders = ({ hooks: _, approval, ...rest }: Control): unknown => [rest, approval?.at];
-        if (now.installedAt !== before.installedAt && this.#hasPassed) this.#schedule.distrust();
+        if (now.installedAt !== before.installedAt && this.#isInformed) this.#schedule.distrust();
         if (!sameJson(orders(now), orders(before))) this.#reconsider();
       },
       signal,
@@ -198,7 +206,7 @@ export class Loop {
   #read(): ReturnType<Publication['read']> {
     const { findings, plans, revisions, gauges } = this.#parts;
     const { source, replica } = this.#context.options;
-    if (!this.#hasPassed && !findings.reports.get('waits')?.length) return undefined;
+    if (!this.#isInformed) return undefined;
     findings.setErrors('git', 'git', [revisions.error]);
     findings.setErrors('watches', 'cluster', [...plans.objects.watches.errors, ...plans.inputs.watches.errors]);
     const status = { source, leader: replica, ...findings.statusOf(revisions.head, plans.objects.unhealthy()) };

@@ -144,7 +144,7 @@ export class Pass {
   async #judge(plan: Plan, gate: Gate): Promise<Obstacle | undefined> {
     const { approval } = this.#control;
     // A problem can hide steps, and so change the digest for a while.
-    if (approval && !covers(approval, plan) && plan.problems.length === 0 && !plan.unverified) {
+    if (approval && this.#wanted && !covers(approval, plan) && plan.problems.length === 0 && !plan.unverified) {
       await this.#parts.syncer.replaceApproval(approval, undefined);
     }
     return obstacleTo(plan, gate, () => this.#parts.reviews.judge(plan, gate.accepted));

@@ -1,4 +1,5 @@
 import { join } from 'node:path';
+import pLimit from 'p-limit';
 import type { KubeClient } from '../../kube/client.ts';
 import { invalid, messageOf } from '../../model/problem.ts';
 import type { Loaded } from '../../model/repository.ts';
@@ -28,8 +29,10 @@ export class Revisions {
   readonly #signal: AbortSignal;
   readonly #alarm: Alarm;
   readonly #loaded = new Map<string, Loaded>();
+  readonly #inTurn = pLimit(1);
   readonly #cache = memoryCache();
   #moves = 0;
+  #epoch = 0;
 
   constructor({ source, folder }: AgentOptions, client: KubeClient, signal: AbortSignal) {
     this.mirror = new Mirror(join(folder, 'mirror'), { ...source, credentials: () => this.credentials }, signal);
@@ -56,22 +59,37 @@ export class Revisions {
     this.interval = interval;
   }
 
+  /**
+   * Another replica may have applied newer commits since the last fetch, and following that fetch would undo them.
+   * Only one that starts after this call sets the head again.
+   */
+  forgetHead(): void {
+    this.head = undefined;
+    this.error = undefined;
+    this.#epoch++;
+    this.fetchSoon();
+  }
+
   async fetch(): Promise<void> {
+    const epoch = this.#epoch;
+    const fetched = await this.mirror.fetchHead().then(
+      (head) => ({ head, error: undefined }),
+      (error) => ({ head: this.head, error: messageOf(error) }),
+    );
+    if (epoch !== this.#epoch || this.#signal.aborted) return;
     const { head, error } = this;
-    try {
-      this.head = await this.mirror.fetchHead();
-      this.error = undefined;
-    } catch (failure) {
-      if (!this.#signal.aborted) this.error = messageOf(failure);
-    }
+    Object.assign(this, fetched);
     if (head !== this.head || error !== this.error) this.onChange();
     if (head !== this.head && ++this.#moves % compactEvery === 0) await this.mirror.compact().catch(() => {});
   }
 
   /** A commit that cannot be fetched is one more that does not load. */
   async load(commit: string): Promise<Loaded> {
-    const known = this.#loaded.get(commit);
-    if (known) return known;
+    // In turn, so that two callers that want one commit parse it once.
+    return this.#loaded.get(commit) ?? this.#inTurn(() => this.#loaded.get(commit) ?? this.#load(commit));
+  }
+
+  async #load(commit: string): Promise<Loaded> {
     const read = async (): Promise<Loaded> =>
       loadRepository({
         path: join(this.mirror.folder, this.#path),

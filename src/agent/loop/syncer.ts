@@ -28,7 +28,8 @@ export interface Work {
 }
 
 export interface SyncListener extends Pick<Interruptions, 'hasOtherWork' | 'mustStop'> {
-  onChange(): void;
+  /** An apply that may take long has started, or is waiting. */
+  onProgress(): Promise<void>;
   onSynced(summary: SyncSummary, plan: Plan): void;
   tell(news: News): void;
 }
@@ -60,7 +61,7 @@ export class Syncer {
     }
     if (runnable.some(({ cause }) => cause === 'repository')) {
       this.#findings.isBusy = true;
-      this.#listener.onChange();
+      void this.#listener.onProgress();
     }
 
     const startedAt = new Date();
@@ -100,14 +101,15 @@ export class Syncer {
   }
 
   #showWaits({ steps }: Plan, reasons: ReadonlyMap<string, string>): void {
-    if (reasons.size === 0 && !this.#findings.reports.get('waits')?.length) return;
     const waits = steps.flatMap(({ id, target: { kind, namespace, name } }) =>
       reasons.has(id)
         ? { kind, namespace, name, state: 'progressing' as const, reason: `waiting: ${reasons.get(id)}` }
         : [],
     );
     this.#findings.reports.set('waits', waits);
-    this.#listener.onChange();
+    // The apply may wait for minutes, in which what it has written should be watched.
+    this.#plans.adopt(this.#plans.state);
+    void this.#listener.onProgress();
   }
 
   #noteFailures({ steps }: Plan, results: StepResult[]): void {

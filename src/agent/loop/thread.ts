@@ -7,12 +7,11 @@ import { milliseconds } from '../../model/duration.ts';
 import { formatProblem } from '../../model/problem.ts';
 import { homeOf } from '../../planner/cluster-view.ts';
 import type { ModuleEntry } from '../../planner/module.ts';
-import { recordRef } from '../../state/record.ts';
-import { parseAccepted } from '../../state/state.ts';
-import type { Home, StateObject } from '../../state/stored.ts';
+import type { Home } from '../../state/stored.ts';
 import { watchGitSecret } from '../git-secret.ts';
 import { createLog } from '../log.ts';
 import type { FromThread, ThreadData, ToThread } from '../messages.ts';
+import { watchAccepted } from '../watch-accepted.ts';
 import type { Context } from './context.ts';
 import { Loop } from './loop.ts';
 import { Revisions } from './revisions.ts';
@@ -43,14 +42,17 @@ export async function runSyncThread(
     signal,
   });
   let loop: Loop | undefined;
-  revisions.onChange = () => void warmUp(context, revisions).catch(() => {});
-  void secret.then(() => revisions.follow());
+  const standby = new AbortController();
+  void secret.then(() => {
+    if (!loop) standBy(context, revisions, standby.signal);
+    return revisions.follow();
+  });
 
   port.on('message', async (message: ToThread) => {
     if (message.type === 'lead') {
       loop = new Loop(context, revisions);
-      // A hook may have gone to the last leader as it ended.
-      revisions.fetchSoon();
+      standby.abort();
+      revisions.forgetHead();
       await secret;
       await loop.run();
       post({ type: 'stopped' });
@@ -76,11 +78,21 @@ async function identify(revisions: Revisions, log: Logger): Promise<Home> {
 }
 
 /** A standby keeps the accepted revision at hand, so that it takes over quickly, and even while git is down. */
-async function warmUp({ client, home }: Context, revisions: Revisions): Promise<void> {
-  const object = await client.get<StateObject>(recordRef(home, 'accepted'));
-  const accepted = object && parseAccepted(object).accepted;
-  if (!accepted?.revision) return;
-  revisions.setInterval(milliseconds(accepted.settings.sync.interval));
-  await revisions.load(accepted.revision);
-  revisions.keepOnly([accepted.revision, revisions.head]);
+function standBy({ client, home }: Context, revisions: Revisions, signal: AbortSignal): void {
+  const warmUp = async (): Promise<void> => {
+    const [accepted] = watch.items.values();
+    if (!accepted?.revision || signal.aborted) return;
+    revisions.setInterval(milliseconds(accepted.settings.sync.interval));
+    await revisions.load(accepted.revision);
+    if (!signal.aborted) revisions.keepOnly([accepted.revision]);
+  };
+  const watch = watchAccepted(client, home, {
+    onChange: () =>
+      void revisions
+        .fetch()
+        .then(warmUp)
+        .catch(() => {}),
+    signal,
+  });
+  revisions.onChange = () => void warmUp().catch(() => {});
 }

@@ -2,20 +2,17 @@ import type { AddressInfo } from 'node:net';
 import type { Logger } from 'pino';
 import { collectDefaultMetrics, Gauge, Registry } from 'prom-client';
 import { KubeClient } from '../../kube/client.ts';
-import { Watch } from '../../kube/watch.ts';
 import type { HealthReport } from '../../model/health.ts';
-import { stateObjectName } from '../../model/names.ts';
-import type { Accepted } from '../../model/plan.ts';
 import { messageOf } from '../../model/problem.ts';
 import type { ModuleEntry } from '../../planner/module.ts';
 import { changeControl } from '../../state/control.ts';
-import { parseAccepted } from '../../state/state.ts';
-import { configMapKind, type Home, type StateObject } from '../../state/stored.ts';
+import type { Home } from '../../state/stored.ts';
 import { watchGitSecret } from '../git-secret.ts';
 import { createLog } from '../log.ts';
 import type { AgentOptions } from '../options.ts';
 import { Services } from '../services.ts';
 import { ownPod, settleIn } from '../surroundings.ts';
+import { watchAccepted } from '../watch-accepted.ts';
 import { aborted, Election } from './election.ts';
 import { serveEndpoints } from './endpoints.ts';
 import type { HookTopic } from './hooks.ts';
@@ -86,10 +83,7 @@ export class Replica {
       },
     });
     const electing = this.#election.run(this.#client, home, () => this.#sendReports(), signal);
-    const accepted = new Watch<Accepted, StateObject>(this.#client, configMapKind, {
-      namespace: home.namespace,
-      fieldSelector: `metadata.name=${stateObjectName(home.installation, 'accepted')}`,
-      select: (object) => parseAccepted(object).accepted,
+    const accepted = watchAccepted(this.#client, home, {
       onChange: (_, now) => void services.update(now),
       onError: (error) => this.#log.warn({ error: messageOf(error) }, 'Cannot watch the accepted revision'),
       signal,
