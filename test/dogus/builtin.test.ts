@@ -1,10 +1,13 @@
 // The builtin driver on a real control plane whose pods only report that they run. Scripts are in test/cluster.
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { afterAll, beforeAll, beforeEach, describe, expect, test, vi } from 'vitest';
+import { type PlanOptions, planPath } from '../../src/cli/planning.ts';
 import { useCluster } from '../support/cluster.ts';
 import { openEcosystem } from '../support/dogu-ecosystem.ts';
+import { serveDescriptors } from '../support/dogu-registry.ts';
 import { descriptor, needs, readConfig, volume } from '../support/dogus.ts';
 import { configMap, manifest, secret } from '../support/manifests.ts';
 import { type Registry, startRegistry } from '../support/registry.ts';
+import { createFolder } from '../support/repository.ts';
 import { trimtab } from '../support/trimtab.ts';
 
 const cluster = useCluster();
@@ -142,7 +145,7 @@ describe('one ecosystem over its life', () => {
     expect(shown.stdout + applied.stdout + applied.stderr).not.toMatch(/hunter2|aHVudGVyMg/);
     expect(await readConfig(cluster.client, 'Secret', 'life', 'app-config')).toEqual({ 'mail/password': 'hunter2' });
     await ces.converge(dogus, {}, ['mass-deletion']);
- expect(await readConfig(cluster.client, 'Secret', 'life', 'app-config')).toEqual({});
+    expect(await readConfig(cluster.client, 'Secret', 'life', 'app-config')).toEqual({});
   });
 
   test('restores a Service that somebody changed', async () => {
@@ -333,5 +336,66 @@ test('refuses to run beside the operator', async () => {
   expect(await ces.plan({ db: v1 })).toMatchObject({
     steps: [],
     problems: [{ type: 'invalid', remedy: 'Set "driver: operator".' }],
+  });
+});
+
+describe('a remote registry', () => {
+  let remote: Awaited<ReturnType<typeof serveDescriptors>>;
+  let ces: Awaited<ReturnType<typeof open>>;
+  const at = (path: string, more = {}) => ({
+    registry: { url: remote.url + path, secretRef: { name: 'login' }, ...more },
+  });
+  const freshCache = () => vi.stubEnv('XDG_CACHE_HOME', createFolder().path);
+  beforeAll(async () => {
+    const descriptors = catalog.map(([name, version, more]) => descriptor(name, version, more, registry.host));
+    remote = await serveDescriptors(descriptors, 'reader:pass:word');
+    ces = await open('remote');
+    await ces.create(secret('login', { username: 'reader', password: 'pass:word\n' }));
+  });
+  beforeEach(() => {
+    freshCache();
+    Object.assign(remote, { requests: [], failures: 0 });
+  });
+  afterAll(() => remote.stop());
+
+  test.each([
+    ['/api', {}],
+    ['/api/dogus/', {}],
+    ['/static', { urlSchema: 'index' }],
+  ])('is read at %s, once, and suggests versions', async (path, more) => {
+    remote.failures = 1;
+    for (let round = 0; round < 2; round++) expect((await ces.plan({ db: v1 }, at(path, more))).problems).toEqual([]);
+    expect(remote.requests).toHaveLength(2);
+    expect((await ces.plan({ app: v1 }, at(path, more))).problems).toMatchObject([
+      { remedy: expect.stringContaining('db 2.0-1 would fit.') },
+    ]);
+  });
+
+  test('that is down changes nothing installed, and stops only what is new', async () => {
+    await ces.converge({ db: v1 }, at('/api'));
+    freshCache();
+    remote.failures = 100;
+    const plan = await ces.plan({ db: v1, tool: v1 }, at('/api'));
+    expect(plan).toMatchObject({
+      steps: [],
+      problems: [{ type: 'unknown', message: expect.stringContaining('answered 500') }],
+    });
+  });
+
+  test('gets credentials from a pull request only if the cluster has accepted it', async () => {
+    const review = async (path: string) => {
+      ces.declare({ db: v1, tool: v1 }, at(path));
+      return (await planPath(ces.path, { kubeconfig: cluster.kubeconfig, untrusted: true } as PlanOptions)).plan
+        .problems;
+    };
+    expect(await review('/elsewhere')).toMatchObject([{ type: 'unknown' }]);
+    expect(remote.requests).toEqual([]);
+    expect(await review('/api')).toEqual([]);
+  });
+
+  test('gives way to a descriptor in a ConfigMap', async () => {
+    await ces.create(configMap('draft-descriptor', { 'dogu.json': JSON.stringify(descriptor('draft', '1.0-1')) }));
+    const { problems, steps } = await ces.plan({ db: v1, draft: v1 }, at('/api'));
+    expect([problems, steps[0]?.group]).toEqual([[], 'install draft 1.0-1']);
   });
 });

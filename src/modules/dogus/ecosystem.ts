@@ -67,10 +67,14 @@ export function podsOf({ pod }: Ecosystem, dogu: string): Pod[] {
 }
 
 /** Others may carry the label too, such as a dogu's own Jobs. */
-export function isPodOf(dogu: string, { metadata, status }: Pod): boolean {
-  const hasEnded = status?.phase === 'Succeeded' || status?.phase === 'Failed';
+export function isPodOf(dogu: string, pod: Pod): boolean {
+  const { metadata } = pod;
   const isReplica = metadata.ownerReferences?.some(({ kind }) => kind === 'ReplicaSet') === true;
-  return metadata.labels?.['dogu.name'] === dogu && isReplica && !hasEnded;
+  return metadata.labels?.['dogu.name'] === dogu && isReplica && !hasEnded(pod);
+}
+
+export function hasEnded({ status }: Pod): boolean {
+  return status?.phase === 'Succeeded' || status?.phase === 'Failed';
 }
 
 export function deployedVersion(deployment: Deployment | undefined): string | undefined {

@@ -29,6 +29,7 @@ export const sharedNames = {
   globalConfig: 'global-config',
   health: `${operatorName}-dogu-health`,
   timezone: `${operatorName}-manager-config`,
+  importerKey: 'ces-importer-public-key',
   gateway: 'k8s-ces-gateway-config',
   gatewaySeed: 'initial-exposed-ports-config',
 } as const;

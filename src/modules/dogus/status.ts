@@ -40,7 +40,7 @@ function builtinHealth({ live, context }: Place, member: Member): Health {
   const health = healthOf(deployment);
   const [pod] = podsOf(live, name);
   if (health.state !== 'healthy')
-    return { ...health, reason: (pod && podHealth(pod as never).reason) ?? health.reason };
+    return { ...health, reason: (pod && podHealth({ status: pod.status }).reason) ?? health.reason };
   const claim = live.claim.get(name);
   const [capacity, request] = [claim?.status?.capacity?.storage, requestOf(claim)];
   if (capacity && request && bytesOf(capacity) < bytesOf(request))

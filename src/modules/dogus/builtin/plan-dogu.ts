@@ -6,9 +6,9 @@ import { type Configuration, planDoguConfig } from '../config/plan.ts';
 import { type Dogu, dependenciesOf, isInService } from '../dogu-set.ts';
 import { storedDescriptor } from '../ecosystem.ts';
 import { mountSources } from '../mount-sources.ts';
-import { keyTo, marks, specName, taskId } from '../names.ts';
+import { keyTo, marks, sharedNames, specName, taskId } from '../names.ts';
 import { recordKey, subjectsOf } from '../records.ts';
-import { isAccepted, type Site } from '../site.ts';
+import { isAccepted, type Site, whenDeclared } from '../site.ts';
 import { applied, at, Steps } from '../steps.ts';
 import { changeHeading } from '../version-change.ts';
 import type { Course } from './course.ts';
@@ -61,6 +61,7 @@ export function planDogu(site: Site, course: Course, around: Surroundings): { pl
   const needs = [
     ...[global, normal, sensitive, accounts, ...sources].flatMap((input) => input.needs),
     ...around.shared,
+    ...whenDeclared(site.context, ...referencedKeys(site, dogu)),
     ...planShippedManifests(site, steps, dogu),
     ...networkPoliciesOf(site.set, dogu).map((policy) => steps.object(policy)),
     ...awaited.flatMap((other) => [
@@ -88,6 +89,15 @@ export function planDogu(site: Site, course: Course, around: Surroundings): { pl
     headingOf(site, course, isReconfigured ? 'reconfigure' : isRestarted ? 'restart' : 'update'),
   );
   return { plan: { ...plan, dropRecords: upgrade ? [] : staleImages(site, dogu) }, changesPod: rollout.changesPod };
+}
+
+/** What the pod names, and somebody else makes. */
+function referencedKeys({ namespace, set }: Site, { descriptor, spec }: Dogu): string[] {
+  const configMaps = [
+    ...descriptor.volumes.flatMap(({ configMap }) => configMap ?? []),
+    ...(spec.exportMode ? [sharedNames.importerKey] : []),
+  ];
+  return [keyTo('secret', namespace, set.pullSecret), ...configMaps.map((name) => keyTo('configMap', namespace, name))];
 }
 
 /** A dogu is restarted when something that it requires has another version, so that it connects afresh. */

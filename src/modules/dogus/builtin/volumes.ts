@@ -113,7 +113,7 @@ export function exporterSidecar(
   image: string,
 ): { containers: V1Container[]; volumes: V1Volume[] } {
   if (!spec.exportMode || !hasDataVolume(descriptor)) return { containers: [], volumes: [] };
-  const source = { configMap: { name: 'ces-importer-public-key' } };
+  const source = { configMap: { name: sharedNames.importerKey } };
   const key = readOnly('ces-importer-public-key-volume', '/root/.ssh/authorized_keys', source, 'publicKey');
   const container = {
     name: `${name}-exporter`,

@@ -86,7 +86,7 @@ export async function readNotification({ pod, command, subject }: NotificationWo
         .trim()
         .slice(0, 8000),
     (error) => {
-      run.signal.throwIfAborted();
+      run.stop.throwIfAborted();
       return `(It could not be read: ${messageOf(error)} Run "${command.join(' ')}" in ${pod.image} to see it.)`;
     },
   );

@@ -5,7 +5,7 @@ import { refOf } from '../../../model/object.ts';
 import { TrimtabError } from '../../../model/problem.ts';
 import { TaskFailed } from '../../../planner/module.ts';
 import { stateFolder } from '../builtin/volumes.ts';
-import { isPodOf, type Pod } from '../ecosystem.ts';
+import { hasEnded, isPodOf, type Pod } from '../ecosystem.ts';
 import { kinds, taskManager } from '../names.ts';
 import { harmless, type Run, waitUntil } from './run.ts';
 
@@ -25,7 +25,9 @@ const scriptTimeout = 3 * 3600_000;
 
 function whyNotRunning(pod: Pod, container: string): string | undefined {
   const isRunning = pod.status?.containerStatuses?.some(({ name, state }) => name === container && state?.running);
-  return isRunning ? undefined : `pod ${pod.metadata.name}: ${podHealth(pod as never).reason ?? 'it is not running'}`;
+  // Without its restart policy, an exec pod is not judged as a Job's would be.
+  const { reason = 'it is not running' } = podHealth({ status: pod.status });
+  return isRunning ? undefined : `pod ${pod.metadata.name}: ${reason}`;
 }
 
 export async function livePods({ client, dogu }: Run, name: string): Promise<Pod[]> {
@@ -126,7 +128,7 @@ export async function inExecPod<T>(
   try {
     await waitUntil(run, async () => {
       const live = await client.get<Pod>(ref);
-      if (!live || live.status?.phase === 'Failed') throw new TaskFailed(`${spec.image} cannot run "sleep".`);
+      if (!live || hasEnded(live)) throw new TaskFailed(`Pod ${ref.name} ended before it could be used.`);
       if (!live.spec?.nodeName) return insist(`pod ${ref.name} has no node`);
       return whyNotRunning(live, dogu.name) ?? true;
     });
@@ -144,7 +146,7 @@ function execPodOf({ dogu }: Run, { image, pullSecret, suffix, resources, securi
     metadata: { namespace: dogu.namespace, name: `${dogu.name}-${suffix}`, labels },
     spec: {
       restartPolicy: 'Never',
-      terminationGracePeriodSeconds: 0,
+      terminationGracePeriodSeconds: 1,
       automountServiceAccountToken: false,
       enableServiceLinks: false,
       imagePullSecrets: [{ name: pullSecret }],

@@ -25,7 +25,7 @@ export function waitUntil<T extends object | true>(
         told = answer;
         run.progress(`waiting: ${answer}`);
       }
-      await sleep(pause, undefined, { signal: run.signal });
+      await sleep(pause, undefined, { signal: run.stop });
     }
   });
 }

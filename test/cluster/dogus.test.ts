@@ -1,0 +1,126 @@
+import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { afterAll, beforeAll, describe, test } from 'vitest';
+import { startDoguNode } from '../support/dogu-node.ts';
+import { readConfig } from '../support/dogus.ts';
+import { configMap } from '../support/manifests.ts';
+import { spawnTrimtab, trimtab } from '../support/trimtab.ts';
+import { metricsComponent, testDogus } from './dogu-images.ts';
+
+let site: Awaited<ReturnType<typeof startDoguNode>>;
+beforeAll(async () => {
+  site = await startDoguNode(testDogus);
+});
+afterAll(() => site?.stop());
+
+const v1 = { version: '1.0-1' };
+const read = (file: string) => (existsSync(file) ? readFileSync(file, 'utf8').trim() : '');
+const lines = (file: string) => read(file).split('\n');
+
+// They spend their time waiting for pods.
+describe.concurrent('dogus on a real node', () => {
+  test('installs, upgrades, reconfigures, removes, brings back and purges', async ({ expect }) => {
+    const ces = await site.open('life', ['store', 'notes', 'wiki']);
+    const reach = ces.converge;
+    const databases = () => readdirSync(ces.dataOf('store')).filter((name) => name.startsWith('notes-'));
+
+    await reach({ store: v1, notes: v1, wiki: v1 });
+    const account = await readConfig(site.node.client, 'Secret', 'life', 'notes-config');
+    expect(account).toEqual({
+      'sa-store/database': databases()[0],
+      'sa-store/password': expect.stringMatching(/^s3cret:/),
+    });
+    const firstStart = read(ces.dataOf('notes', 'first-start'));
+
+    const [store, wiki] = [{ version: '2.0-1' }, { version: '1.1-1' }];
+    await ces.apply({ store, notes: v1, wiki: v1 });
+    const { steps } = await ces.plan({ store, notes: v1, wiki: v1 });
+    expect(steps[0]?.risks[0]?.detail).toContain('Back up before going from 1.0-1 to 2.0-1.');
+    await reach({ store, notes: v1, wiki }, {}, ['irreversible']);
+    expect(lines(ces.dataOf('wiki', 'runs'))).toEqual(['post-upgrade 1.0-1 1.1-1 in 1.1-1']);
+
+    const notes = { ...v1, config: { title: 'Minutes' } };
+    await reach({ store, notes, wiki });
+    expect(read(ces.dataOf('notes', 'config-at-start'))).toBe('title: "Minutes"');
+
+    await reach({ store, wiki }, {}, ['dogu-removal']);
+    expect((await ces.names('Pod')).filter((name) => name.startsWith('notes'))).toEqual([]);
+    await reach({ store, notes, wiki });
+    expect(read(ces.dataOf('notes', 'first-start'))).toBe(firstStart);
+    expect(await readConfig(site.node.client, 'Secret', 'life', 'notes-config')).toEqual(account);
+    expect(databases().map((name) => read(ces.dataOf('store', `${name}/table`)))).toEqual(['rows']);
+
+    await reach({ store, wiki }, { purge: ['notes'] }, ['data-loss']);
+    expect(databases()).toEqual([]);
+    expect(await ces.names('PersistentVolumeClaim')).toEqual(['store', 'wiki']);
+    expect(lines(ces.dataOf('store', 'runs'))).toEqual([
+      'create rw notes in 1.0-1',
+      'pre-upgrade 1.0-1 2.0-1 in 1.0-1',
+      'post-upgrade 1.0-1 2.0-1 in 2.0-1',
+      'remove rw notes in 2.0-1',
+    ]);
+  });
+
+  test('retries a script that failed, and holds one that was interrupted', async ({ expect }) => {
+    const ces = await site.open('crash', ['wiki']);
+    const runs = () => lines(ces.dataOf('wiki', 'runs')).length;
+    await ces.converge({ wiki: v1 });
+
+    const wiki = { version: '1.2-1' };
+    ces.declare({ wiki });
+    const failing = spawnTrimtab(['apply', ces.path, '--yes'], { cluster: site.node });
+    await expect.poll(failing.stderr, { timeout: 90_000 }).toContain('The post-upgrade script of wiki exited with 1.');
+    const failed = await failing.stop();
+    expect(failed.stdout + failed.stderr).not.toContain('secret-output');
+    const hint = failed.stderr.match(/kubectl (exec .*\.log)/)![1]!;
+    expect(await site.node.kubectl(...hint.split(' '))).toBe('secret-output\nexit status 1');
+    expect((await ces.plan({ wiki: { version: '1.1-1', allowDowngrade: true } })).problems).toMatchObject([
+      { message: 'The upgrade of wiki from 1.0-1 to 1.2-1 has not finished its post-upgrade script.' },
+    ]);
+
+    writeFileSync(ces.dataOf('wiki', 'mended'), '');
+    ces.declare({ wiki });
+    const applying = spawnTrimtab(['apply', ces.path, '--yes'], { cluster: site.node });
+    await expect.poll(runs).toBe(2);
+    await applying.stop('SIGKILL');
+    await ces.delete('Lease', 'trimtab.crash.lock');
+    writeFileSync(ces.dataOf('wiki', 'go-on'), '');
+
+    expect(new Set((await ces.apply({ wiki })).map(({ outcome }) => outcome))).toEqual(new Set(['held']));
+    await expect.poll(() => site.node.kubectl(...hint.split(' '))).toContain('exit status 0');
+    await ces.converge({ wiki: { ...wiki, skipScripts: { 'post-upgrade': '1.2-1' } } }, {}, ['unknown-outcome']);
+    expect((await ces.plan({ wiki })).steps).toEqual([]);
+    expect(runs()).toBe(2);
+  });
+
+  test('applies shipped manifests, copies files, and gets accounts from a component and a late producer', async ({
+    expect,
+  }) => {
+    const ces = await site.open('extras', ['builder', 'store']);
+    for (const object of metricsComponent) await ces.create(object);
+    await site.node.waitUntilHealthy({ apiVersion: 'v1', kind: 'Pod', namespace: 'extras', name: 'metrics' });
+    const requests = async () =>
+      (await site.node.kubectl('exec', '-n', 'extras', 'metrics', '--', 'cat', '/tmp/requests')).split('\n');
+    await ces.create(configMap('pages', { 'about.html': 'hello', '.hidden': 'too' }));
+
+    const additionalMounts = [{ sourceType: 'ConfigMap', name: 'pages', volume: 'data', subfolder: 'my/pages' }];
+    ces.declare({ builder: { ...v1, additionalMounts } });
+    const installed = await trimtab(['apply', ces.path, '--yes', '--new'], { cluster: site.node });
+    expect(installed.exitCode, installed.stderr).toBe(0);
+    expect(installed.stdout).toContain('create ConfigMap extras/builder-settings');
+    expect((await ces.get('ConfigMap', 'builder-settings')).data).toEqual({ home: 'extras' });
+    expect(readdirSync(ces.dataOf('builder', 'my/pages'))).toEqual(['.hidden', 'about.html']);
+    expect(await requests()).toEqual(['POST /serviceaccounts open-sesame {"consumer":"builder","params":["read"]}']);
+
+    await ces.patch('Secret', 'builder-config', { metadata: { annotations: { wasRestored: 'true' } } });
+    await ces.converge({ builder: v1, store: v1 });
+    expect(read(ces.dataOf('builder', 'accounts'))).toMatch(/sa-store:/);
+    expect(read(ces.dataOf('builder', 'accounts'))).toMatch(/token-2/);
+    expect(readdirSync(ces.dataOf('builder', 'my/pages'))).toEqual([]);
+
+    await ces.converge({ builder: v1 }, { purge: ['store'] }, ['data-loss']);
+    expect(read(ces.dataOf('builder', 'accounts'))).not.toMatch(/sa-store:/);
+    await ces.converge({}, { purge: ['builder'] }, ['data-loss', 'mass-deletion']);
+    expect((await requests()).at(-1)).toBe('DELETE /serviceaccounts/builder open-sesame');
+    expect(await ces.names('ConfigMap')).not.toContain('builder-settings');
+  });
+});
