@@ -3,6 +3,7 @@ import { Command } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
 import { TrimtabError } from '../model/problem.ts';
 import { addAgentCommands } from './commands/agent.ts';
+import { addCompletionCommands } from './commands/completion.ts';
 import { addDoguCommands } from './commands/dogu.ts';
 import { addRepositoryCommands } from './commands/repository.ts';
 import { addReviewCommands } from './commands/review.ts';
@@ -10,6 +11,7 @@ import { addSandboxCommands } from './commands/sandbox.ts';
 import { addScanCommands } from './commands/scan.ts';
 import { addSyncCommands } from './commands/sync.ts';
 import { addUiCommands } from './commands/ui.ts';
+import { withExamples } from './options.ts';
 
 const program = new Command('trimtab')
   .description('Shows every change to a cluster first, and runs what it showed.')
@@ -23,6 +25,8 @@ addUiCommands(program);
 addScanCommands(program);
 addDoguCommands(program);
 addSandboxCommands(program);
+addCompletionCommands(program);
+withExamples(program, ['init infra', 'plan infra/clusters/prod', 'apply infra/clusters/prod', 'sandbox']);
 
 // A reader such as head may close the pipe; that must not end an apply halfway.
 for (const stream of [process.stdout, process.stderr]) {
