@@ -101,6 +101,24 @@ describe.concurrent('hooks', () => {
     expect(hooksOf(await app.plan())).toEqual(['pre-install migrate']);
   });
 
+  test("one may be what was an object, and a change to the chart's README runs none", async () => {
+    const app = shop(cluster, { settings, script: configMap('script', 'a: b') });
+    await app.apply();
+    app.write({ 'chart/templates/script.yaml': configMap('script', 'a: c', '{helm.sh/hook: pre-upgrade}') });
+    await app.apply();
+    expect((await app.get('ConfigMap', 'script')).data).toEqual({ a: 'c' });
+    app.write({ 'chart/README.md': 'News' });
+    await app.expectConverged();
+  });
+
+  test('none runs on objects that another tool has applied', async () => {
+    const app = shop(cluster, { settings, script: configMap('script', 'a: b', '{helm.sh/hook: pre-install}') });
+    await cluster.kubectl('create', 'namespace', app.namespace);
+    await cluster.kubectl('-n', app.namespace, 'create', 'configmap', 'settings', '--from-literal=level=info');
+    await app.apply();
+    expect(await app.get('ConfigMap', 'script')).toBeUndefined();
+  });
+
   test('stay inside the scope', async () => {
     const outside = configMap('script, namespace: kube-system', 'a: b', '{helm.sh/hook: pre-install}');
     const { problems } = await shop(cluster, { outside }).plan();

@@ -190,6 +190,10 @@ describe.concurrent('rendering', () => {
     expect((await app.get('ConfigMap', 'derived')).data.token).toBe('HUSH-HUSH');
     await app.expectConverged();
 
+    app.write({ 'chart/templates/fail.yaml': configMap('a-{{ .Values.token }}', 'a: b') });
+    expect(await problemOf(app)).toMatch(
+      /^HelmChart app: The name of a ConfigMap in templates\/fail.yaml is made from/,
+    );
     app.write({ 'chart/templates/fail.yaml': '{{ fail .Values.token }}' });
     const failed = await app.run('plan');
     expect(failed.exitCode).toBe(1);

@@ -62,7 +62,7 @@ async function observeRelease(
 ): Promise<ObservedRelease> {
   const { chart, values, spec, traits } = release;
   const change = (values.redacted ? context.keyedDigest : digestOf)([
-    chart.digest,
+    chart.substance,
     values.given,
     spec.regenerate ?? {},
   ]);

@@ -1,9 +1,9 @@
 import type { Gate } from '../../model/health.ts';
 import { type Json, sameJson } from '../../model/json.ts';
-import { keyOf, refOf } from '../../model/object.ts';
+import { keyOf, type ObjectRef, refOf } from '../../model/object.ts';
 import type { Need, Risk } from '../../model/plan.ts';
 import type { Notice } from '../../model/problem.ts';
-import type { DesiredObject, ModulePlan, PlanContext, Task } from '../../planner/module.ts';
+import type { DesiredObject, ModulePlan, PlanContext, StepDetails, Task } from '../../planner/module.ts';
 import { isDefinition } from './capabilities.ts';
 import { hookTasks } from './hooks.ts';
 import type { Item } from './items.ts';
@@ -39,12 +39,19 @@ export function plan(context: PlanContext, observed: Observed): ModulePlan {
   const known = releases.filter((release) => areDependenciesKnown(release, releases)).map(planOf);
   const gone = unlisted(known, context);
   const needs = known.flatMap(({ before }) => before);
+  const hooks = known.flatMap(({ tasks }) => tasks.filter(({ once }) => once));
+  const removalOf = (key: string): StepDetails & { release?: boolean } => {
+    // An object that has become a hook is handed over to it.
+    const heirs = hooks.filter(({ target }) => keyOf(target as ObjectRef) === key);
+    for (const heir of heirs) heir.needs = [...(heir.needs ?? []), need(key)];
+    return heirs.length > 0 ? { release: true } : { needs };
+  };
   return {
     objects: known.flatMap(({ objects }) => objects),
     tasks: known.flatMap(({ tasks }) => tasks),
     // Which release an unlisted object came from is not known, so it waits for all of them.
     retain: observed.problems.length > 0 ? gone : [],
-    removals: Object.fromEntries(gone.map((key) => [key, { needs }])),
+    removals: Object.fromEntries(gone.map((key) => [key, removalOf(key)])),
     ...leftovers(context),
     problems: observed.problems,
     notices: releases.flatMap((release) => noticesOf(release, context)),

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { canonicalJson } from '../../model/json.ts';
-import { isSecret } from '../../model/object.ts';
+import { isSecret, keyOf } from '../../model/object.ts';
 import { TrimtabError } from '../../model/problem.ts';
 import type { Manifest } from '../../model/repository.ts';
 import { readCache, writeCache } from '../../source/cache.ts';
@@ -55,7 +55,9 @@ export async function render(release: Prepared, options: RenderOptions): Promise
   if (String(documents.map(({ kind }) => kind)) !== String(twins.map(({ kind }) => kind))) {
     throw new TrimtabError('The chart renders other objects each time.', 'Set the values that it chooses at random.');
   }
-  const independent = new Set((await read(redacted, release).catch(() => [])).map(({ json }) => json));
+  const blind = await read(redacted, release).catch(() => []);
+  refuseSecretNames(documents, twins, blind);
+  const independent = new Set(blind.map(({ json }) => json));
   const rendered = documents.map((document, index): Rendered => {
     const { json, template } = document;
     const again = twins === documents ? json : twinOf(document, twins, index);
@@ -65,6 +67,21 @@ export async function render(release: Prepared, options: RenderOptions): Promise
   // What a chart generates may be a credential wherever it lands.
   if (key && first === second && !documents.some(isSecret)) writeCache(key, rendered);
   return rendered;
+}
+
+/** Names are shown and stored in the clear. `blind` is the render with placeholders for the decrypted values. */
+function refuseSecretNames(documents: Document[], twins: Document[], blind: Document[]): void {
+  const isIn = (others: Document[], one: Document): boolean => others.some((other) => keyOf(other) === keyOf(one));
+  const renamed = blind
+    .filter((one) => !isIn(documents, one))
+    .find(({ template, kind }) =>
+      documents.some(
+        (real) => real.template === template && real.kind === kind && isIn(twins, real) && !isIn(blind, real),
+      ),
+    );
+  if (!renamed) return;
+  const message = `The name of a ${renamed.kind} in ${renamed.template} is made from a decrypted value.`;
+  throw new TrimtabError(message, 'Names are never secret: move that value to values that are not encrypted.');
 }
 
 /** By name, since a template may emit its objects in any order; by place where the name itself is generated. */

@@ -7,7 +7,7 @@ import { formatBytes, limits } from '../../../source/limits.ts';
 /** By path below the chart's folder. A packaged chart is one file, `archiveName`. */
 export type ChartFiles = Map<string, Buffer>;
 
-export const archiveName = '.packaged.tgz';
+export const archiveName = '_packaged.tgz';
 
 export function refuseOversize(bytes: number): void {
   if (bytes > limits.fileBytes)

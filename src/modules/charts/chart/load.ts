@@ -16,6 +16,8 @@ import type { Pull } from './pull.ts';
 export interface Chart {
   files: ChartFiles;
   digest: string;
+  /** Leaves out documentation and what editors leave behind, which are no reason to run hooks. */
+  substance: string;
 }
 
 /** The fields of Chart.yaml and Chart.lock that say what to load. */
@@ -31,6 +33,7 @@ interface Sources {
 }
 
 const maximumDepth = 10;
+const incidental = /(^|\/)\.|(\.md|~|Chart\.lock|NOTES\.txt)$/;
 
 export async function loadChart({ spec }: Release, sources: Sources): Promise<Chart> {
   const { chart, repository, version = '', digest } = spec;
@@ -42,7 +45,8 @@ export async function loadChart({ spec }: Release, sources: Sources): Promise<Ch
     if (actual !== version)
       throw new TrimtabError(`The chart has version ${actual}, not ${version}.`, 'Change or remove version.');
   }
-  return { files, digest: digestOf([...files].map(([path, bytes]) => [path, hash('sha256', bytes)])) };
+  const hashes = [...files].map(([path, bytes]) => [path, hash('sha256', bytes)] as const).sort();
+  return { files, digest: digestOf(hashes), substance: digestOf(hashes.filter(([path]) => !incidental.test(path))) };
 }
 
 export async function describeChart(files: ChartFiles): Promise<Metadata> {

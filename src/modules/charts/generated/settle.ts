@@ -37,8 +37,8 @@ interface Slot extends GeneratedField {
   remembered?: string;
 }
 
-/** Checksums, timestamps and random words whose purpose is to roll the pods when the release changes. */
-const rolloutTrigger = /\/template\/metadata\/(annotations|labels)\//;
+const podMetadata = /\/template\/metadata\/(annotations|labels)\//;
+const certificates = /^(-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----\s*)+$/;
 
 /**
  * Gives every generated field of the items the value that it already has. A value that the chart uses in several
@@ -47,19 +47,22 @@ const rolloutTrigger = /\/template\/metadata\/(annotations|labels)\//;
 export async function settle(items: Item[], circumstances: Circumstances): Promise<Settled> {
   const slots = items.flatMap((item) => slotsOf(item, circumstances.remembered));
   const inUse = valuesInUse(slots);
-  const renewed = await valuesToRenew(slots, inUse, circumstances);
+  const triggers = triggersIn(slots);
+  const renewed = await valuesToRenew(slots, { inUse, triggers }, circumstances);
   const settled: Settled = { outputs: {}, isNew: false, replaced: [] };
   for (const slot of slots) {
     const { text, losesValue } = choose(slot, inUse, renewed, circumstances);
     const value = slot.encode(text);
     settled.outputs[slot.id] = value;
     if (losesValue) settled.replaced.push(`${slot.path.slice(1)} of ${describe(refOf(slot.item.object))}`);
-    slot.item.sensitive ||= !isSecret(slot.item.object) && mayBeCredential(slot);
-    const isRemembered = text === slot.remembered;
+    slot.item.sensitive ||=
+      !isSecret(slot.item.object) &&
+      slot.pattern.generated.some((one) => !triggers.has(one) && !certificates.test(one));
+    const isKnown = text === slot.live || text === slot.remembered;
     // Until the write has happened, the next plan must not take the superseded value for the one in use.
     if (slot.live !== undefined && slot.live !== text) settled.outputs[`${slot.id}.supersedes`] = slot.live;
-    settled.isNew ||= text !== slot.live && !isRemembered;
-    slot.set(text === slot.live ? value : outputOf(circumstances.task, slot.id));
+    settled.isNew ||= !isKnown;
+    slot.set(isKnown ? value : outputOf(circumstances.task, slot.id));
   }
   return settled;
 }
@@ -92,10 +95,14 @@ function valuesInUse(slots: Slot[]): Map<string, string> {
   return inUse;
 }
 
-function mayBeCredential({ path, pattern }: Slot): boolean {
-  const isPublic = (value: string): boolean =>
-    /^(-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----\s*)+$/.test(value);
-  return !rolloutTrigger.test(path) && !pattern.generated.every(isPublic);
+function valuesOf(slots: Slot[]): string[] {
+  return slots.flatMap(({ pattern }) => pattern.generated);
+}
+
+/** Checksums, times and random words that are only there to roll pods. Any other value may be a credential. */
+function triggersIn(slots: Slot[]): Set<string> {
+  const elsewhere = new Set(valuesOf(slots.filter(({ path }) => !podMetadata.test(path))));
+  return new Set(valuesOf(slots).filter((value) => !elsewhere.has(value)));
 }
 
 function rank({ item, live }: Slot): number {
@@ -104,18 +111,13 @@ function rank({ item, live }: Slot): number {
 
 async function valuesToRenew(
   slots: Slot[],
-  inUse: Map<string, string>,
+  { inUse, triggers }: { inUse: Map<string, string>; triggers: Set<string> },
   circumstances: Circumstances,
 ): Promise<Set<string>> {
   const { isUnchanged, isUpgrade, regenerate, isOutdated } = circumstances;
   if (isUnchanged) return new Set();
-  const valuesOf = (chosen: (slot: Slot) => boolean): string[] =>
-    slots.filter(chosen).flatMap(({ pattern }) => pattern.generated);
-  const credentials = new Set(valuesOf(({ path }) => !rolloutTrigger.test(path)));
-  const renewed = new Set([
-    ...valuesOf(({ item: { object } }) => isSecret(object) && regenerate.includes(object.metadata.name)),
-    ...valuesOf(() => isUpgrade).filter((value) => !credentials.has(value)),
-  ]);
+  const named = slots.filter(({ item: { object } }) => isSecret(object) && regenerate.includes(object.metadata.name));
+  const renewed = new Set([...valuesOf(named), ...(isUpgrade ? triggers : [])]);
   for (const [fresh, kept] of inUse) {
     const [freshHash, keptHash = ''] = [fresh, kept].map((text) => bcryptHash.exec(text)?.[0]);
     if (freshHash && (await isOutdated(freshHash, keptHash))) renewed.add(fresh);
