@@ -6,7 +6,7 @@ export interface Flaw {
   remedy?: string;
 }
 
-const ignoreHint = 'If the file is no manifest, list it in .trimtabignore.';
+export const ignoreHint = 'If the file is no manifest, list it in .trimtabignore.';
 
 const identityKeys = ['apiVersion', 'kind'];
 const lettersOf = (key: string): string => key.toLowerCase().replace(/[^a-z]/g, '');

@@ -1,5 +1,6 @@
 import { contentKey } from './content-cache.ts';
 import { type Documents, manifestOf } from './documents.ts';
+import { ignoreHint } from './identity.ts';
 import { formatBytes, limits } from './limits.ts';
 import { pace } from './pace.ts';
 import { type ParsedFile, parseFile } from './parsed-file.ts';
@@ -53,7 +54,7 @@ async function readPlainFile(file: string, bytes: Buffer, { cache, signal }: Rea
     parsed = await parseFile(text(), file, { signal });
     if (parsed.problems.length === 0) cache.set(key, parsed, parsed.confidential);
   }
-  if (!parsed.encrypted) return parsed.entries.length > 0 ? documentsOf(parsed) : withoutObjects(file, parsed);
+  if (!parsed.encrypted) return parsed.entries.length > 0 ? documentsOf(parsed) : withoutObjects(file, bytes, parsed);
 
   const unseal = async (decrypt: Decrypt): Promise<Documents> => {
     try {
@@ -66,10 +67,18 @@ async function readPlainFile(file: string, bytes: Buffer, { cache, signal }: Rea
   return { ...documentsOf(parsed), unseal };
 }
 
-function withoutObjects(file: string, { problems, notices }: ParsedFile): Documents {
+function withoutObjects(file: string, bytes: Buffer, { problems, notices }: ParsedFile): Documents {
   // Its folder would be read as it stands, without what the kustomization changes.
   if (/(^|\/)kustomi[sz]ation\.(ya?ml|json)$/i.test(file)) {
     throw new SourceError('Kustomize does not know this name.', { file }, 'Rename it to kustomization.yaml.');
+  }
+  if (problems.length > 0 && !/apiVersion/i.test(decodeLines(bytes, file))) {
+    // It may as well be a manifest that was overwritten, so it is not skipped.
+    const hinted = problems.map(({ remedy = '', ...problem }) => ({
+      ...problem,
+      remedy: remedy.includes(ignoreHint) ? remedy : `${remedy} ${ignoreHint}`.trim(),
+    }));
+    return { manifests: [], problems: hinted, notices };
   }
   const isSilent = problems.length + notices.length === 0;
   return {

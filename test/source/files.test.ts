@@ -40,6 +40,7 @@ describe('a file as people save it', () => {
     ['a stray separator', clean.replace('data:\n  text', '---\ndata:\n  text'), /^a.yaml:6:1: .*stray "---"/],
     ['a merge conflict', `${clean}<<<<<<< HEAD\na: 1\n=======\na: 2\n>>>>>>> b\n`, /^a.yaml:9:1: .*merge conflict/],
     ['a Markdown fence', `\`\`\`yaml\n${clean}\`\`\`\n`, /^a.yaml:1:1: .*Markdown/],
+    ['a file that is no YAML', '{% if a %}\n', /^a.yaml:1:.*\.trimtabignore/],
     ['a template', configMapText('{{ .Values.name }}'), /^a.yaml:4:.*template/],
     ['a Git LFS pointer', 'version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 1\n', /Git LFS/],
     ['generateName', clean.replace('name: a', 'generateName: a-'), /^a.yaml:3:1: .*generateName/],
