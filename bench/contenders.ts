@@ -4,7 +4,7 @@ import { parseAllDocuments } from 'yaml';
 import { pinnedProgramPath, programsFolder } from '../src/programs/index.ts';
 import { createFolder, createRepository } from '../test/support/repository.ts';
 import { scratchFolder } from '../test/support/scratch.ts';
-import type { Cluster } from '../test/support/start-cluster.ts';
+import { type Cluster, startCluster } from '../test/support/start-cluster.ts';
 import { trimtabPath } from '../test/support/trimtab.ts';
 import { timed } from './timing.ts';
 
@@ -13,16 +13,38 @@ type Server = Pick<Cluster, 'kubeconfig'>;
 
 export const emptyCache = () => mkdtempSync(join(scratchFolder(), 'cache-'));
 
-export function timeTrimtab({ kubeconfig }: Server, args: string[], cache: string): Promise<number> {
+export async function onEmptyCluster<T>(use: (cluster: Cluster) => Promise<T>): Promise<T> {
+  const cluster = await startCluster({ controllers: false });
+  return use(cluster).finally(() => cluster.stop());
+}
+
+export function timeTrimtab(
+  { kubeconfig }: Server,
+  args: string[],
+  cache: string,
+  nodeFlags: string[] = [],
+): Promise<number> {
   const env = { KUBECONFIG: kubeconfig, XDG_CACHE_HOME: cache, TRIMTAB_PROGRAMS_DIR: programsFolder() };
-  return timed(process.execPath, [trimtabPath, ...args], { env });
+  return timed(process.execPath, [...nodeFlags, trimtabPath, ...args], { env });
 }
 
 /** kubectl applies files in the order given, so the namespaces come first. Its discovery cache stays warm. */
-export async function timeKubectl({ kubeconfig }: Server, verb: 'apply' | 'diff', path: string): Promise<number> {
+export async function timeKubectl(
+  { kubeconfig }: Server,
+  verb: 'apply' | 'diff',
+  path: string,
+  { findsChanges = false } = {},
+): Promise<number> {
   const files = ['namespaces', 'apps'].flatMap((folder) => ['--filename', join(path, folder)]);
-  const flags = ['--server-side', '--force-conflicts', '--kubeconfig', kubeconfig, '--cache-dir', join(scratchFolder(), 'kubectl')];
-  return timed(await pinnedProgramPath('kubectl'), [verb, ...files, ...flags]);
+  const flags = [
+    '--server-side',
+    '--force-conflicts',
+    '--kubeconfig',
+    kubeconfig,
+    '--cache-dir',
+    join(scratchFolder(), 'kubectl'),
+  ];
+  return timed(await pinnedProgramPath('kubectl'), [verb, ...files, ...flags], {}, Number(findsChanges));
 }
 
 export function kustomizationOf(files: Files): string {
@@ -41,20 +63,49 @@ export async function prepareFlux(cluster: Cluster, files: Files): Promise<(time
       group,
       scope: 'Namespaced',
       names: { kind: 'Kustomization', plural: 'kustomizations' },
-      versions: [{ name: 'v1', served: true, storage: true, schema: { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } } }],
+      versions: [
+        {
+          name: 'v1',
+          served: true,
+          storage: true,
+          schema: { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } },
+        },
+      ],
     },
   };
   await cluster.client.apply(definition);
   for (const text of Object.values(files)) {
     const objects = parseAllDocuments(text).map((document) => document.toJS());
-    for (const { metadata } of objects) metadata.labels = { ...metadata.labels, [`${group}/name`]: 'bench', [`${group}/namespace`]: 'default' };
+    for (const { metadata } of objects)
+      metadata.labels = { ...metadata.labels, [`${group}/name`]: 'bench', [`${group}/namespace`]: 'default' };
     await Promise.all(objects.map((object) => cluster.client.apply(object, { manager: 'kustomize-controller' })));
   }
   const spec = { interval: '10m', path: './', prune: true, sourceRef: { kind: 'GitRepository', name: 'bench' } };
-  const unit = createFolder({ 'unit.yaml': { apiVersion: `${group}/v1`, kind: 'Kustomization', metadata: { name: 'bench', namespace: 'default' }, spec } });
+  const unit = createFolder({
+    'unit.yaml': {
+      apiVersion: `${group}/v1`,
+      kind: 'Kustomization',
+      metadata: { name: 'bench', namespace: 'default' },
+      spec,
+    },
+  });
   const { path } = createRepository({ ...files, 'kustomization.yaml': kustomizationOf(files) });
-  const args = ['diff', 'kustomization', 'bench', '--namespace=default', `--path=${path}`, `--kustomization-file=${unit.path}/unit.yaml`];
-  const flags = [`--kubeconfig=${cluster.kubeconfig}`, '--kube-api-qps=10000', '--kube-api-burst=10000', '--progress-bar=false', `--cache-dir=${scratchFolder()}/flux`];
+  const args = [
+    'diff',
+    'kustomization',
+    'bench',
+    '--namespace=default',
+    `--path=${path}`,
+    `--kustomization-file=${unit.path}/unit.yaml`,
+  ];
+  const flags = [
+    `--kubeconfig=${cluster.kubeconfig}`,
+    '--kube-api-qps=10000',
+    '--kube-api-burst=10000',
+    '--progress-bar=false',
+    `--cache-dir=${scratchFolder()}/flux`,
+  ];
   const flux = await pinnedProgramPath('flux');
-  return (timeout) => timed(flux, [...args, ...flags], { timeout: timeout && Math.round(timeout * 1000), killSignal: 'SIGKILL' });
+  return (timeout) =>
+    timed(flux, [...args, ...flags], { timeout: timeout && Math.round(timeout * 1000), killSignal: 'SIGKILL' });
 }

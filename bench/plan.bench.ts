@@ -1,7 +1,6 @@
 // Whole processes, side by side on one API server. First applies each get an empty one.
 import { createRepository } from '../test/support/repository.ts';
-import { type Cluster, startCluster } from '../test/support/start-cluster.ts';
-import { emptyCache, kustomizationOf, prepareFlux, timeKubectl, timeTrimtab } from './contenders.ts';
+import { emptyCache, kustomizationOf, onEmptyCluster, prepareFlux, timeKubectl, timeTrimtab } from './contenders.ts';
 import { benchmarkFiles, installationFile } from './repository.ts';
 import type { Report } from './run.ts';
 import { median } from './timing.ts';
@@ -11,18 +10,23 @@ const sizes = [
   { apps: 2500, runs: 1, goals: { cold: 15, warm: 25, onePercent: 6 }, withKustomize: false },
 ];
 
-async function onEmptyCluster<T>(use: (cluster: Cluster) => Promise<T>): Promise<T> {
-  const cluster = await startCluster({ controllers: false });
-  return use(cluster).finally(() => cluster.stop());
-}
-
 export default async function (report: Report) {
-  report({ name: '`trimtab --help`', value: 1000 * (await median(9, () => timeTrimtab({ kubeconfig: '' }, ['--help'], emptyCache()))), unit: 'ms', goal: { atMost: 100 } });
+  report({
+    name: '`trimtab --help`',
+    value: 1000 * (await median(9, () => timeTrimtab({ kubeconfig: '' }, ['--help'], emptyCache()))),
+    unit: 'ms',
+    goal: { atMost: 100 },
+  });
 
   for (const { apps, runs, goals, withKustomize } of sizes) {
     const size = (apps * 4 + apps / 25).toLocaleString('en');
     const compare = (what: string, ours: number, peer: string, theirs: number, atLeast: number) =>
-      report({ name: `${size} objects, ${what}: ${ours.toFixed(2)} s; ${peer} ${theirs.toFixed(2)} s`, value: theirs / ours, unit: 'x', goal: { atLeast } });
+      report({
+        name: `${size} objects, ${what}: ${ours.toFixed(2)} s; ${peer} ${theirs.toFixed(2)} s`,
+        value: theirs / ours,
+        unit: 'x',
+        goal: { atLeast },
+      });
     const files = benchmarkFiles({ apps });
     const repository = createRepository({ ...files, 'installation.yaml': installationFile() });
     const { path } = repository;
@@ -30,21 +34,31 @@ export default async function (report: Report) {
     const plan = ['plan', path, '--detailed-exitcode'];
 
     const firstApply = await median(runs, () => onEmptyCluster((cluster) => timeTrimtab(cluster, apply, emptyCache())));
-    const kubectlFirstApply = await median(runs, () => onEmptyCluster((cluster) => timeKubectl(cluster, 'apply', path)));
+    const kubectlFirstApply = await median(runs, () =>
+      onEmptyCluster((cluster) => timeKubectl(cluster, 'apply', path)),
+    );
     compare('first apply', firstApply, '`kubectl apply --server-side`', kubectlFirstApply, 1.3);
 
     await onEmptyCluster(async (cluster) => {
       const cache = emptyCache();
       await timeTrimtab(cluster, apply, cache);
-      const coldAndWarm = async (args: string[]) => [
-        await median(5, () => timeTrimtab(cluster, args, emptyCache())),
-        await median(5, () => timeTrimtab(cluster, args, cache)),
-      ] as const;
+      const coldAndWarm = async (args: string[]) =>
+        [
+          await median(5, () => timeTrimtab(cluster, args, emptyCache())),
+          await median(5, () => timeTrimtab(cluster, args, cache)),
+        ] as const;
       const [cold, warm] = await coldAndWarm(plan);
       const all = { ...files, 'installation.yaml': installationFile() };
-      const kustomized = withKustomize && (await coldAndWarm(['plan', createRepository({ ...all, 'kustomization.yaml': kustomizationOf(all) }).path, '--detailed-exitcode']));
+      const kustomized =
+        withKustomize &&
+        (await coldAndWarm([
+          'plan',
+          createRepository({ ...all, 'kustomization.yaml': kustomizationOf(all) }).path,
+          '--detailed-exitcode',
+        ]));
 
-      const changeOnePercent = (tag: string) => repository.commit(benchmarkFiles({ apps, tag: (app) => (app % 25 === 0 ? tag : '1.0.0') }));
+      const changeOnePercent = (tag: string) =>
+        repository.commit(benchmarkFiles({ apps, tag: (app) => (app % 25 === 0 ? tag : '1.0.0') }));
       const onePercent = await median(3, (run) => {
         changeOnePercent(run < 2 ? `1.1.${run}` : '1.0.0');
         return timeTrimtab(cluster, apply, cache);
@@ -54,7 +68,8 @@ export default async function (report: Report) {
       const timeFlux = await prepareFlux(cluster, files);
       // Where Flux takes longer than kubectl it is not the faster peer, and at ten thousand objects it takes minutes.
       const fluxDiff = await median(runs, () => timeFlux(withKustomize ? undefined : kubectlDiff));
-      const [peer, theirs] = fluxDiff < kubectlDiff ? ['`flux diff`', fluxDiff] : ['`kubectl diff --server-side`', kubectlDiff];
+      const [peer, theirs] =
+        fluxDiff < kubectlDiff ? ['`flux diff`', fluxDiff] : ['`kubectl diff --server-side`', kubectlDiff];
       compare('plan, no cache', cold, peer, theirs, goals.cold);
       compare('plan, second run', warm, peer, theirs, goals.warm);
       if (kustomized) {
@@ -68,7 +83,13 @@ export default async function (report: Report) {
         changeOnePercent(`1.2.${run}`);
         return timeKubectl(cluster, 'apply', path);
       });
-      compare('apply with 1% changed', onePercent, '`kubectl apply --server-side`', kubectlOnePercent, goals.onePercent);
+      compare(
+        'apply with 1% changed',
+        onePercent,
+        '`kubectl apply --server-side`',
+        kubectlOnePercent,
+        goals.onePercent,
+      );
     });
   }
 }

@@ -1,10 +1,10 @@
 import { execa, type Options } from 'execa';
 
-/** Seconds of wall time for a whole process, which must succeed. Past `timeout` it is ended, and the time is infinite. */
-export async function timed(program: string, args: string[], options: Options = {}): Promise<number> {
+/** Seconds of wall time for a whole process, which must end with `exitCode`. Past `timeout` it is ended, and the time is infinite. */
+export async function timed(program: string, args: string[], options: Options = {}, exitCode = 0): Promise<number> {
   const result = await execa(program, args, { ...options, reject: false });
   if (result.timedOut) return Number.POSITIVE_INFINITY;
-  if (result.failed) throw new Error(result.message.slice(0, 2000));
+  if (result.exitCode !== exitCode) throw new Error((result.message ?? `${program} succeeded`).slice(0, 2000));
   return result.durationMs / 1000;
 }
 

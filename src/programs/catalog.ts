@@ -73,6 +73,7 @@ export const catalog = {
       '.sha256',
     ),
   ),
+  node: pin('nodejs', '24.16.0'),
   crane: pin('crane', '0.21.6', (v) =>
     onGitHub('google/go-containerregistry', `v${v}`, `go-containerregistry_${cranePlatform}.tar.gz`, 'checksums.txt'),
   ),

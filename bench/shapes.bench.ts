@@ -1,0 +1,139 @@
+// Repositories and clusters of other shapes than the main benchmark's. Each gets an API server of its own.
+import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
+import { type AddressInfo, connect, createServer, type Socket } from 'node:net';
+import pLimit from 'p-limit';
+import { parseAllDocuments, stringify } from 'yaml';
+import { definition, version } from '../test/support/manifests.ts';
+import { createFolder, createRepository } from '../test/support/repository.ts';
+import type { Cluster } from '../test/support/start-cluster.ts';
+import { emptyCache, onEmptyCluster, timeKubectl, timeTrimtab } from './contenders.ts';
+import { benchmarkFiles, installationFile } from './repository.ts';
+import type { Report } from './run.ts';
+import { median } from './timing.ts';
+
+type Files = Record<string, string>;
+
+interface Shape {
+  name: string;
+  files: Files;
+  /** Readies the cluster, and may give another way to reach it. */
+  prepare?(cluster: Cluster): Promise<{ kubeconfig: string } | undefined>;
+  /** The same files with every object changed. */
+  changed?: Files;
+}
+
+function inOneFile(files: Files): Files {
+  const joined = (folder: string) =>
+    Object.entries(files)
+      .filter(([path]) => path.startsWith(folder))
+      .map(([, text]) => text)
+      .join('---\n');
+  return { 'namespaces/all.yaml': joined('namespaces'), 'apps/all.yaml': joined('apps') };
+}
+
+function largeDefinitions(): Files {
+  const field = (index: number) => ({
+    type: 'string',
+    description: `Field ${index}. ${'It is described at length. '.repeat(10)}`,
+  });
+  const properties = Object.fromEntries(Array.from({ length: 2000 }, (_, index) => [`field${index}`, field(index)]));
+  const definitions = Array.from({ length: 10 }, (_, index) => [
+    `apps/crd-${index}.yaml`,
+    stringify(definition(`large-${index}.test`, [version('v1', properties)])),
+  ]);
+  return { ...benchmarkFiles({ apps: 1 }), ...Object.fromEntries(definitions) };
+}
+
+async function crowd({ client }: Cluster): Promise<undefined> {
+  const objects = Object.values(benchmarkFiles({ apps: 5000, prefix: 'others' })).flatMap((text) =>
+    parseAllDocuments(text).map((document) => document.toJS()),
+  );
+  for (const isNamespace of [true, false]) {
+    await pLimit(32).map(
+      objects.filter(({ kind }) => (kind === 'Namespace') === isNamespace),
+      (object) => client.create(object, { manager: 'others' }),
+    );
+  }
+}
+
+/** A relay on loopback that delays every packet by 15 ms each way, so that handshakes pay too. */
+async function distant({ kubeconfig, server }: Cluster) {
+  const relay = (from: Socket, to: Socket) =>
+    from
+      .setNoDelay()
+      .on('data', (chunk) => setTimeout(() => to.write(chunk), 15))
+      .on('close', () => setTimeout(() => to.destroy(), 15))
+      .on('error', () => {});
+  const listener = createServer((near) => {
+    const far = connect(Number(new URL(server).port), '127.0.0.1');
+    relay(near, far);
+    relay(far, near);
+  }).unref();
+  await once(listener.listen(0, '127.0.0.1'), 'listening');
+  const config = readFileSync(kubeconfig, 'utf8').replace(
+    server,
+    `https://127.0.0.1:${(listener.address() as AddressInfo).port}`,
+  );
+  return { kubeconfig: `${createFolder({ config }).path}/config` };
+}
+
+const standard = benchmarkFiles({ apps: 250 });
+const relabelled = Object.fromEntries(
+  Object.entries(standard).map(([path, text]) => [
+    path,
+    text.replace(/^metadata:$/gm, '$&\n  annotations: {changed: "true"}'),
+  ]),
+);
+
+const shapes: Shape[] = [
+  { name: '5 objects', files: benchmarkFiles({ apps: 1 }) },
+  { name: '1,010 objects', files: standard, changed: relabelled },
+  { name: '4,040 objects in one file', files: inOneFile(benchmarkFiles({ apps: 1000 })) },
+  { name: '10 CRDs of 0.9 MB', files: largeDefinitions() },
+  { name: '1,250 objects, a namespace for each app', files: benchmarkFiles({ apps: 250, appsPerNamespace: 1 }) },
+  { name: '1,010 objects among 20,200 unmanaged', files: standard, prepare: crowd },
+  { name: '1,010 objects, 30 ms away', files: standard, prepare: distant },
+];
+
+export default async function (report: Report) {
+  for (const { name, files, prepare, changed } of shapes.filter(({ name }) =>
+    name.includes(process.env.TRIMTAB_SHAPE ?? ''),
+  )) {
+    await onEmptyCluster(async (cluster) => {
+      const compare = (what: string, ours: number, theirs: number) =>
+        report({
+          name: `${name}, ${what}: ${ours.toFixed(2)} s; kubectl ${theirs.toFixed(2)} s`,
+          value: theirs / ours,
+          unit: 'x',
+          goal: { atLeast: 2 },
+        });
+      const server = (await prepare?.(cluster)) ?? cluster;
+      const repository = createRepository({ ...files, 'installation.yaml': installationFile() });
+      const { path } = repository;
+      const [apply, plan, cache] = [
+        ['apply', path, '--yes', '--no-wait'],
+        ['plan', path, '--detailed-exitcode'],
+        emptyCache(),
+      ];
+
+      report({ name: `${name}, first apply`, value: await timeTrimtab(server, apply, cache), unit: 's' });
+      const cold = await median(3, () => timeTrimtab(server, plan, emptyCache()));
+      const warm = await median(3, () => timeTrimtab(server, plan, cache));
+      const kubectl = await median(3, () => timeKubectl(server, 'diff', path));
+      compare('plan, no cache', cold, kubectl);
+      compare('plan, second run', warm, kubectl);
+      if (!changed) return;
+
+      repository.commit(changed);
+      compare(
+        'plan with all changed',
+        await timeTrimtab(server, ['plan', path], cache),
+        await timeKubectl(server, 'diff', path, { findsChanges: true }),
+      );
+      const ours = await timeTrimtab(server, apply, cache);
+      repository.commit(files);
+      compare('apply with all changed', ours, await timeKubectl(server, 'apply', path));
+    });
+  }
+}
