@@ -81,11 +81,11 @@ test("the agent scans what it deploys, and publishes trivy-operator's metrics", 
   await expect.poll(criticals, patiently).toEqual(['1: 1']);
   await expect
     .poll(metrics, patiently)
-    .toMatch(/trivy_cluster_compliance\{title="[^"]*Restricted".*status="Fail"\} [1-9]/);
+    .toMatch(/trivy_cluster_compliance\{title="[^"]*Restricted".*status="Fail".*\} [1-9]/);
   const text = await metrics();
   const owner = 'namespace="shop",name="replicaset-web-\\w+-app",resource_kind="ReplicaSet",resource_name="web-\\w+"';
   const image = `container_name="app",image_registry="${registry.host}",image_repository="web",image_tag="1",image_digest="sha256:\\w+"`;
-  expect(text).toMatch(new RegExp(`trivy_image_vulnerabilities\\{${owner},${image},severity="Critical"\\} 1`));
+  expect(text).toMatch(new RegExp(`trivy_image_vulnerabilities\\{${owner},${image},severity="Critical".*\\} 1`));
   expect(text).toMatch(/trivy_vulnerability_id\{.*vuln_id="CVE-2099-0001".*vuln_score="9.8"/);
   expect(text).toMatch(/trivy_configaudits_info\{.*config_audit_id="AVD-KSV-0001"/);
 });
@@ -118,7 +118,7 @@ test('reports follow a rollout, and the webhook hears of both', async () => {
 
 test('a failed scan shows in status and metrics, and is not tried again at once', async () => {
   repository.commit(app('lost', 'lost'));
-  await expect.poll(metrics, patiently).toMatch(/trimtab_scan_gap\{stage="image",outcome="failed".*web:lost"\} 1/);
+  await expect.poll(metrics, patiently).toMatch(/trimtab_scan_gap\{stage="image",outcome="failed".*web:lost".*\} 1/);
   await expect.poll(async () => (await trimtab(['status'], { cluster })).stdout).toContain('MANIFEST_UNKNOWN');
   expect(trivy.takeRuns().filter((run) => run.includes('web:lost'))).toHaveLength(1);
 });

@@ -1,7 +1,6 @@
 import { expect, test } from 'vitest';
 import { parseImage } from '../../src/kube/image-reference.ts';
 import { loginsFor, loginsIn } from '../../src/kube/pull-secrets.ts';
-import { downloadFlags } from '../../src/modules/scanners/trivy/database.ts';
 
 const base64 = (text: string) => Buffer.from(text).toString('base64');
 const secretWith = (text: string, key = '.dockerconfigjson') => ({
@@ -41,17 +40,4 @@ test('the old format is read too, and a broken Secret is not quoted', () => {
   const old = secretWith(JSON.stringify({ 'example.test': { username: 'me', password: 'word' } }), '.dockercfg');
   expect(loginsIn(old)).toEqual([{ scope: 'example.test', username: 'me', password: 'word' }]);
   expect(() => loginsIn(secretWith('{hunter2'))).toThrow(/^The Secret a\/b holds no valid Docker configuration\.$/);
-});
-
-test('a mirror takes the place of the public database', () => {
-  const engine = {
-    timeout: 1,
-    limits: {},
-    logins: [],
-    database: { repository: 'mirror.test/db:2' },
-    insecureRegistries: ['mirror.test'],
-  };
-  expect(downloadFlags(engine, 'db').join(' ')).toMatch(
-    /^image --download-db-only .* --db-repository mirror.test\/db:2 --insecure$/,
-  );
 });

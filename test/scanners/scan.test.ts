@@ -7,7 +7,7 @@ import {
   writeAdvisoryDatabase,
 } from '../support/advisory-database.ts';
 import { useCluster } from '../support/cluster.ts';
-import { deployment, inNamespace, installation, manifest, policy, service } from '../support/manifests.ts';
+import { deployment, inNamespace, installation, manifest, policy, secret, service } from '../support/manifests.ts';
 import { type Registry, startRegistry } from '../support/registry.ts';
 import { createFolder } from '../support/repository.ts';
 import {
@@ -206,6 +206,37 @@ describe('images', () => {
     const { exitCode, stdout } = await trimtab(['scan', shop.path], { cluster, env });
     expect([exitCode, stdout]).toEqual([1, expect.stringContaining('holds no Trivy database')]);
     expect(idsIn(await web())).toEqual(['CVE-2099-0002']);
+  });
+
+  test("a mirror's database is fetched once, with the mirror's login, and a dry run writes nothing", async () => {
+    const auths = {
+      'mirror.test': { username: 'mirror', password: 'word' },
+      'other.test': { username: 'other', password: 'word' },
+    };
+    await cluster.client.apply(
+      inNamespace('trimtab-system', secret('mirror', { '.dockerconfigjson': JSON.stringify({ auths }) })),
+    );
+    const database = { repository: 'mirror.test/trivy-db:2' };
+    shop.declare({
+      enabled: ['vulnerability'],
+      pullSecrets: ['mirror'],
+      trivy: { database },
+      exclude: { images: ['**/*:lost'] },
+    });
+    const before = [await web(), await web('Sbom')];
+    const env = { ...trivy.env, TRIMTAB_TRIVY_DATABASE: undefined };
+    trivy.takeRuns();
+    for (const _ of [1, 2]) {
+      expect(await trimtab(['scan', shop.path, '--dry-run'], { cluster, env })).toMatchObject({
+        exitCode: 0,
+        stdout: expect.stringContaining('CVE-2099-0001'),
+      });
+    }
+    expect(trivy.takeRuns().filter((run) => !run.startsWith('sbom'))).toEqual([
+      expect.stringMatching(/--download-db-only .* --db-repository mirror.test\/trivy-db:2 /),
+      JSON.stringify({ auths: { 'mirror.test': { auth: btoa('mirror:word') } } }),
+    ]);
+    expect([await web(), await web('Sbom')]).toEqual(before);
   });
 
   test('disabling a scanner is a step of the plan, and removing the declaration deletes the reports', async () => {

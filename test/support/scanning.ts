@@ -14,11 +14,22 @@ export const leakyFiles = { 'app/.env': `ABOVE=neighbour-above\nBESIDE=neighbour
 
 export const scanners = (spec: object = {}) => manifest('trimtab.dev/v1', 'Scanners', 'default', { spec });
 
-/** The real trivy behind a script that logs each run, with a database of made-up advisories. */
+/**
+ * The real trivy behind a script that logs each run, with a database of made-up advisories. The script stands in for a
+ * download: it copies that database, and notes the login that it was given.
+ */
 export async function watchedTrivy() {
   const folder = createFolder({ runs: '' });
   const database = join(folder.path, 'db');
-  const script = `#!/bin/sh\necho "$*" >> '${folder.path}/runs'\nexec '${await pinnedProgramPath('trivy')}' "$@"\n`;
+  const script = `#!/bin/sh
+echo "$*" >> '${folder.path}/runs'
+case "$*" in *--download-*)
+  for cache; do :; done
+  cat "$DOCKER_CONFIG/config.json" >> '${folder.path}/runs'; echo >> '${folder.path}/runs'
+  exec cp -R '${database}' "$cache"
+esac
+exec '${await pinnedProgramPath('trivy')}' "$@"
+`;
   folder.write({ 'bin/trivy': script });
   chmodSync(join(folder.path, 'bin/trivy'), 0o755);
   writeAdvisoryDatabase(database);

@@ -1,5 +1,6 @@
 import { readFileSync, type Stats, statSync } from 'node:fs';
 import { join } from 'node:path';
+import picomatch from 'picomatch';
 import { globSync } from 'tinyglobby';
 import { canonicalId } from '../findings.ts';
 import { kubeletSettings, type Observation } from './kubelet.ts';
@@ -37,8 +38,9 @@ function controlPlaneFiles(etcd: Flags = {}): Files[] {
 }
 
 function nodeFiles(kubelet: Flags = {}, proxy: Flags = {}, clientCa?: string): Files[] {
+  const units = ['/etc', '/lib', '/usr/lib'].map((root) => `${root}/systemd/system/kubelet.service`);
   return [
-    [69, 'kubeletServiceFile', ['/{etc,lib,usr/lib}/systemd/system/kubelet.service{,.d/*.conf}']],
+    [69, 'kubeletServiceFile', units.flatMap((unit) => [unit, `${unit}.d/*.conf`])],
     [71, 'kubeconfigFileExists', [proxy.kubeconfig]],
     [73, 'kubeletConfFile', [kubelet.kubeconfig]],
     [75, 'certificateAuthoritiesFile', [clientCa]],
@@ -83,8 +85,14 @@ function diskAt(host: string): { modes: Look; owners: Look } {
     return new Map([[0, 'root'], ...rows.map(([name = '', , id]) => [Number(id), name] as const)]);
   };
   const [users, groups] = [namesIn('etc/passwd'), namesIn('etc/group')];
-  const pathsAt = (place: string): string[] =>
-    /[*{]/.test(place) ? globSync(place.slice(1), { cwd: host, onlyFiles: false, expandDirectories: false }) : [place];
+  const pathsAt = (place: string): string[] => {
+    // Started any higher, the walk could cover the node's whole disk.
+    const { base, glob } = picomatch.scan(place);
+    if (!glob) return [place];
+    return globSync(glob, { cwd: join(host, base), onlyFiles: false, expandDirectories: false }).map((path) =>
+      join(base, path),
+    );
+  };
   const look =
     (describe: (stats: Stats) => string | number): Look =>
     (places) => {

@@ -1,9 +1,11 @@
 import { existsSync } from 'node:fs';
 import { mkdir, readFile, stat, symlink } from 'node:fs/promises';
-import { dirname, isAbsolute, join } from 'node:path';
+import { isAbsolute, join } from 'node:path';
+import envPaths from 'env-paths';
+import { lock } from 'proper-lockfile';
 import { loginsFor } from '../../../kube/pull-secrets.ts';
 import { messageOf, TrimtabError } from '../../../model/problem.ts';
-import { programsFolder } from '../../../programs/index.ts';
+
 import { ambientEnvironment, type Engine, insecureFlag, loginEnvironment, trivy, type Workspace } from './command.ts';
 
 export interface DatabaseState {
@@ -22,7 +24,7 @@ interface Metadata {
 export const offlineFlags = ['--skip-version-check', '--disable-telemetry'];
 const scanFlags = [...offlineFlags, '--skip-db-update', '--skip-java-db-update', '--offline-scan'];
 
-const downloads = (): string => join(dirname(programsFolder()), 'trivy');
+const downloads = (): string => join(envPaths('trimtab', { suffix: '' }).cache, 'trivy');
 
 /** Says which advisories a scan would use now, and first brings a downloaded database up to date. */
 export async function checkDatabase(workspace: Workspace): Promise<DatabaseState> {
@@ -68,7 +70,7 @@ async function checkServer(url: string, signal: AbortSignal): Promise<DatabaseSt
   }
 }
 
-export function downloadFlags(engine: Engine, name: 'db' | 'java-db'): string[] {
+function downloadFlags(engine: Engine, name: 'db' | 'java-db'): string[] {
   const mirror = mirrorOf(engine, name);
   const source = mirror ? [`--${name}-repository`, mirror, ...insecureFlag(engine, mirror)] : [];
   return ['image', `--download-${name}-only`, '--cache-backend', 'memory', ...offlineFlags, ...source];
@@ -89,7 +91,7 @@ async function download(workspace: Workspace, name: 'db' | 'java-db'): Promise<v
   }
   const login = mirror && (await loginEnvironment(workspace, mirror, loginsFor(mirror, engine.logins)[0]));
   await mkdir(downloads(), { recursive: true });
-  const { lock } = await import('proper-lockfile');
+
   const unlock = await lock(downloads(), { retries: { retries: engine.timeout / 500, factor: 1, minTimeout: 500 } });
   const flags = [...downloadFlags(engine, name), '--cache-dir', downloads()];
   await trivy(workspace, flags, { ...ambientEnvironment(), ...login }).finally(unlock);
