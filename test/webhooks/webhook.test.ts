@@ -1,9 +1,10 @@
 import { once, setMaxListeners } from 'node:events';
-import type { AddressInfo } from 'node:net';
+import type { AddressInfo, Socket } from 'node:net';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { Watch } from '../../src/kube/watch.ts';
 import { issueCertificate } from '../../src/modules/webhooks/certificates/issue.ts';
 import { useCluster } from '../support/cluster.ts';
+import { manifest } from '../support/manifests.ts';
 import { createFolder } from '../support/repository.ts';
 import { trimtab } from '../support/trimtab.ts';
 import { createBackend } from './backend.js';
@@ -32,6 +33,7 @@ async function setUp(name: string, scope: object = { targetNamespaces: [name] })
   const folder = createFolder({ 'installation.yaml': make.installation(name, { defaultNamespace: name, ...scope }) });
   const run = (...args: string[]) => trimtab([...args, folder.path], { cluster });
   const site = {
+    backend,
     folder,
     secret,
     run,
@@ -94,6 +96,12 @@ describe('a validating webhook', () => {
     expect(
       await isGuarded('shop', { labels: { 'trimtab.dev/agent': 'shop', 'webhooks.trimtab.dev/exclude': 'true' } }),
     ).toBe(true);
+  });
+
+  test('comes back as drift when it is deleted', async () => {
+    await cluster.client.delete(configuration('Validating', 'shop.guard'));
+    expect((await site.plan()).steps).toMatchObject([{ action: 'create', cause: 'drift' }]);
+    await site.apply();
   });
 
   test("keeps others' selector expressions, and undoes hand edits as drift", async () => {
@@ -232,6 +240,12 @@ test("somebody else's Secret is not overwritten, and can be used as it is", asyn
   await expect.poll(() => isGuarded('own')).toBe(true);
   await site.expectConverged();
 
+  const next = await issueCertificate(['127.0.0.1'], new Date(Date.now() + 86_400_000));
+  await cluster.client.patch(site.secret, { stringData: { 'ca.crt': next.ca } }, { manager: 'test' });
+  expect((await site.plan()).steps.map(({ cause }: any) => cause)).toEqual(['upkeep', 'upkeep']);
+  await site.apply();
+  expect(atob((await site.entry()).clientConfig.caBundle)).toBe(next.ca + ca);
+
   site.declare(site.guard());
   const { steps } = await site.plan();
   expect(steps.find(({ id }: any) => id === 'Secret/own/hook-tls').heldBy).toContain('data-loss');
@@ -259,6 +273,21 @@ test('with cert-manager, rules wait for the injected CA, which is no drift', asy
     rules: [{ resources: ['configmaps'] }],
     clientConfig: { caBundle: btoa(ca) },
   });
+  await site.expectConverged();
+});
+
+test('a webhook blocks neither its own Secret nor the commit that removes it', async () => {
+  const site = await setUp('mend');
+  site.declare(site.guard({ rules: [rule('', 'configmaps'), rule('', 'secrets')] }));
+  await site.apply();
+  await expect.poll(() => isGuarded('mend')).toBe(true);
+  const secret = (name: string) =>
+    manifest('v1', 'Secret', name, { metadata: { namespace: 'mend' }, data: { forbidden: 'eWVz' } });
+  await cluster.client.dryRun('apply', secret('hook-tls'), { manager: 'test' });
+  await expect(tryWrite(secret('other'))).rejects.toThrow('forbidden data');
+
+  site.declare(configMap('mend', 'wanted', { forbidden: 'yes' }));
+  await site.apply();
   await site.expectConverged();
 });
 
@@ -297,11 +326,14 @@ test('policies refuse dangerous rules, with file and line', async () => {
       ]),
     ),
   });
+  site.folder.write({
+    'nodes.yaml': make.defaults('nodes', { kinds: [{ apiVersion: 'v1', kind: 'Node' }], trackAuthors: true }),
+  });
   const { exitCode, stdout } = await site.run('plan', '--format=json');
   const { verdicts, problems } = JSON.parse(stdout);
   const expected = cases.flatMap(([policy], index) => (policy ? [`${index}.yaml:1 deny ${policy}`] : []));
   expect(verdicts.map(({ source, effect, policy }: any) => `${source} ${effect} ${policy}`).sort()).toEqual(
-    expected.sort(),
+    [...expected, 'nodes.yaml:1 deny webhook-beyond-scope'].sort(),
   );
   expect([exitCode, problems]).toEqual([4, []]);
 });
@@ -327,7 +359,7 @@ describe('in AllNamespaces', () => {
   };
   let site: Site;
   let guard: object;
-  let conversion: object;
+  let conversion: ReturnType<typeof webhook>;
   beforeAll(async () => {
     site = await setUp('all', { mode: 'AllNamespaces', excludeNamespaces: ['ci-*'] });
     await cluster.client.apply(make.namespace('ci-7') as any);
@@ -374,6 +406,18 @@ describe('in AllNamespaces', () => {
     await site.expectConverged();
   });
 
+  test('while its backend is down, only the converted objects are unknown', async () => {
+    const hangUp = (socket: Socket) => socket.destroy();
+    site.backend.on('connection', hangUp);
+    site.folder.write({ 'account.yaml': manifest('v1', 'ServiceAccount', 'unrelated') });
+    site.folder.write({ 'people.yaml': site.folder.read('people.yaml').replace('quantity: 3', 'quantity: 4') });
+    const { steps, problems } = await site.plan();
+    site.backend.off('connection', hangUp);
+    site.folder.remove('account.yaml');
+    expect(steps).toMatchObject([{ id: 'ServiceAccount/all/unrelated' }]);
+    expect(problems).toMatchObject([{ type: 'unknown', message: expect.stringContaining('Person all/ann') }]);
+  });
+
   test('switching conversion off needs consent, and leaves the CRD as its manifest has it', async () => {
     site.folder.write({ 'people.yaml': make.personDefinition() });
     site.declare(guard);
@@ -381,6 +425,24 @@ describe('in AllNamespaces', () => {
     expect(steps.find(({ target }: any) => target.name === definition.name).heldBy).toEqual(['data-loss']);
     await site.apply('--allow=data-loss');
     expect((await cluster.client.get<any>(definition)).spec.conversion).toEqual({ strategy: 'None' });
+    await site.expectConverged();
+  });
+
+  test("conversion with cert-manager's CA can be switched off too", async () => {
+    site.declare({
+      ...conversion,
+      spec: { ...conversion.spec, certificate: { source: 'cert-manager', name: 'hook' } },
+    });
+    await site.apply();
+    const { ca } = await issueCertificate(['127.0.0.1'], new Date(Date.now() + 86_400_000));
+    const injection = { spec: { conversion: { webhook: { clientConfig: { caBundle: btoa(ca) } } } } };
+    await cluster.client.patch(definition, injection, { manager: 'cert-manager-cainjector' });
+    await site.expectConverged();
+
+    site.folder.remove('hooks.yaml');
+    await site.apply('--allow=data-loss');
+    const { metadata, spec } = await cluster.client.get<any>(definition);
+    expect([metadata.annotations, spec.conversion]).toEqual([undefined, { strategy: 'None' }]);
     await site.expectConverged();
   });
 

@@ -2,15 +2,17 @@ import { servedByLabel } from '../../model/agent.ts';
 import { digestOf } from '../../model/digest.ts';
 import type { KubeObject } from '../../model/object.ts';
 import type { Risk } from '../../model/plan.ts';
+import type { Settings } from '../../model/settings.ts';
 import type { Backend } from './backend.ts';
+import { termsOf } from './certificates/request.ts';
 import { type Entry, liveEntry } from './entry.ts';
 import { labelsOfNamespace } from './manifests.ts';
 import { digestAnnotation, ownSelectorAnnotation } from './names.ts';
 import type { Planning } from './observe.ts';
 import type { Registration } from './registration.ts';
 import { lockOutRisks, ruleRisks } from './risks.ts';
-import { rulesOf } from './rules.ts';
-import { conditionsOf, type Requirement, requirementsOf, withOthers } from './scope.ts';
+import { matches, type Rule, rulesOf } from './rules.ts';
+import { type Condition, conditionsOf, type Requirement, requirementsOf, withOthers } from './scope.ts';
 
 /** What a registration writes into one of its targets, but for the CA. */
 export interface Wanted {
@@ -31,6 +33,16 @@ function formerRequirements(live: KubeObject | undefined): Requirement[] | undef
   } catch {
     return undefined;
   }
+}
+
+/** With an expired certificate, the webhook would refuse the very write that renews it. */
+function sparingOwnSecret(registration: Registration, rules: Rule[], settings: Settings): Condition[] {
+  const { source, namespace, name } = termsOf(registration, settings);
+  if (source !== 'trimtab' || !['CREATE', 'UPDATE'].some((operation) => matches(rules, operation, '', 'secrets')))
+    return [];
+  const isIt = `request.resource.resource == 'secrets' && has(request.name) && request.name == '${name}'`;
+  const expression = `!(${isIt} && has(request.namespace) && request.namespace == '${namespace}')`;
+  return [{ name: 'trimtab.dev/not-its-certificate', expression }];
 }
 
 /** The server's defaults are spelled out too: a field that we do not own could be edited unseen. */
@@ -56,7 +68,11 @@ export function admissionOf(
     clientConfig: clientConfigOf(registration),
     rules,
     objectSelector: spec.objectSelector ?? {},
-    matchConditions: [...conditionsOf(installation, settings), ...(spec.matchConditions ?? [])],
+    matchConditions: [
+      ...conditionsOf(installation, settings),
+      ...sparingOwnSecret(registration, rules, settings),
+      ...(spec.matchConditions ?? []),
+    ],
     failurePolicy: spec.failurePolicy ?? 'Fail',
     matchPolicy: spec.matchPolicy ?? 'Equivalent',
     sideEffects: spec.sideEffects ?? 'None',

@@ -1,0 +1,147 @@
+import { afterAll, beforeAll, expect, test } from 'vitest';
+import { KubeClient } from '../../src/kube/client.ts';
+import { refOf } from '../../src/model/object.ts';
+import { type Agent, startAgent } from '../support/agent.ts';
+import { useCluster } from '../support/cluster.ts';
+import { createRepository } from '../support/repository.ts';
+import { trimtab } from '../support/trimtab.ts';
+import { configuration, defaults, deployment, installation, namespace, personDefinition } from './fixtures.ts';
+
+const cluster = useCluster();
+const registered = () => cluster.client.get<any>(configuration('Mutating', 'test.deployments.defaults.trimtab.dev'));
+const deployments = (spec: object) =>
+  defaults('deployments', {
+    kinds: [{ apiVersion: 'apps/v1', kind: 'Deployment' }],
+    defaults: { spec: { ...spec, template: { spec: { 'containers[*]': { workingDir: '/work' } } } } },
+    rules: [{ when: "object.metadata.name == 'banned'", denyExpression: "user.username + ' may not'" }],
+    trackAuthors: true,
+  });
+const repository = createRepository({
+  'installation.yaml': installation('test', { mode: 'AllNamespaces', sync: { interval: '1s' } }),
+  'shop.yaml': [namespace('shop'), personDefinition(), deployment('shop', 'web')],
+  'defaults.yaml': deployments({ minReadySeconds: 5 }),
+  'people.yaml': defaults('people', {
+    kinds: [{ apiVersion: 'shop.example.com/v1', kind: 'Person' }],
+    rejectUnknownFields: true,
+  }),
+});
+const web = { apiVersion: 'apps/v1', kind: 'Deployment', namespace: 'shop', name: 'web' };
+const plan = async () => JSON.parse((await trimtab(['plan', repository.path, '--format=json'], { cluster })).stdout);
+const tryCreate = (object: any): Promise<any> => cluster.client.dryRun('create', object, { retries: 0 });
+let agent: Agent | undefined;
+
+beforeAll(() => trimtab(['apply', repository.path, '--yes'], { cluster }));
+afterAll(() => agent?.stop());
+
+test('is not registered while no agent serves it', async () => {
+  expect(await registered()).toBeUndefined();
+  const { steps, problems, notices } = await plan();
+  expect([steps, problems]).toEqual([[], []]);
+  expect(notices).toContainEqual(expect.objectContaining({ message: expect.stringContaining('no agent serves it') }));
+});
+
+test('an agent registers it, and fills every container', async () => {
+  agent = await startAgent([`--repo=${repository.path}`], { cluster });
+  const containers = [
+    { name: 'a', image: 'a' },
+    { name: 'b', image: 'b', workingDir: '/mine' },
+  ];
+  await expect
+    .poll(() => tryCreate(deployment('shop', 'new', {}, { containers })))
+    .toMatchObject({
+      metadata: { annotations: { 'apps/creator': 'admin', 'apps/lastModifier': 'admin' } },
+      spec: {
+        minReadySeconds: 5,
+        template: { spec: { containers: [{ workingDir: '/work' }, { workingDir: '/mine' }] } },
+      },
+    });
+  await expect(tryCreate(deployment('shop', 'banned'))).rejects.toThrow('admin may not');
+});
+
+test('an explicit zero is kept by both kinds of apply', async () => {
+  const zero = deployment('shop', 'zero', { minReadySeconds: 0 });
+  expect(((await cluster.client.dryRun('apply', zero)) as any).spec.minReadySeconds).toBeUndefined();
+  const applied = await cluster.kubectl('apply', '--dry-run=server', '-ojson', '-f-', { input: JSON.stringify(zero) });
+  expect(JSON.parse(applied).spec).not.toHaveProperty('minReadySeconds');
+});
+
+test('authors cannot be forged or removed, not through status either', async () => {
+  const kubeconfig = await cluster.kubeconfigFor([
+    { apiGroups: ['apps'], resources: ['deployments', 'deployments/status'], verbs: ['patch'] },
+  ]);
+  const other = KubeClient.connect({ kubeconfig });
+  const ref = refOf(await cluster.client.create(deployment('shop', 'tracked')));
+  const authorsAfter = async (patch: object, subresource?: string) => {
+    const { annotations } = (await other.patch<any>(ref, patch, { subresource })).metadata;
+    return Object.fromEntries(Object.entries(annotations).filter(([key]) => key.startsWith('apps/')));
+  };
+  const byAdmin = { 'apps/creator': 'admin', 'apps/lastModifier': 'admin' };
+  const forgery = { metadata: { annotations: { 'apps/creator': 'eve', 'apps/lastModifier': null } } };
+  expect(await authorsAfter(forgery)).toEqual(byAdmin);
+  expect(await authorsAfter(forgery, 'status')).toEqual(byAdmin);
+  expect(await authorsAfter({ status: { replicas: 1 } }, 'status')).toEqual(byAdmin);
+  expect(await authorsAfter({ spec: { minReadySeconds: null } })).toEqual(byAdmin);
+  expect(await authorsAfter({ spec: { replicas: 2 } })).toEqual({
+    ...byAdmin,
+    'apps/lastModifier': expect.stringContaining('test-user'),
+  });
+});
+
+test("unknown fields are rejected by the CRD's own schema", async () => {
+  const person = (spec: object) => ({
+    apiVersion: 'shop.example.com/v1',
+    kind: 'Person',
+    metadata: { namespace: 'shop', name: 'a' },
+    spec,
+  });
+  await expect
+    .poll(() => tryCreate(person({ sise: 1 })).catch((error) => error.message))
+    .toContain('unknown field spec.sise');
+  await tryCreate(person({ size: 1 }));
+});
+
+test('a defaulted field is not drift', async () => {
+  await expect.poll(async () => (await cluster.client.get<any>(web)).spec.minReadySeconds).toBe(5);
+  expect(await plan()).toMatchObject({ steps: [], problems: [] });
+});
+
+test('a default that does not fit its kind is an error with a line', async () => {
+  repository.write({ 'defaults.yaml': deployments({ minReadySecond: 5, paused: 'sometimes' }) });
+  expect((await plan()).problems).toMatchObject([
+    {
+      message: expect.stringContaining('unknown field "spec.minReadySecond"'),
+      position: { file: 'defaults.yaml', line: 11 },
+    },
+    { message: expect.stringContaining('expected boolean'), position: { line: 12 } },
+  ]);
+});
+
+test("a plan shows what a changed rule does to the repository's objects, and the agent reloads it", async () => {
+  repository.write({
+    'defaults.yaml': deployments({ minReadySeconds: 7 }),
+    'more.yaml': deployment('shop', 'api'),
+  });
+  const { diff } = (await plan()).steps.find(({ id }: any) => id === 'Defaults/deployments/rules');
+  expect(diff).toMatch(/\+ +Deployment shop\/api:\n\+ +spec\.minReadySeconds: 7/);
+  // It has its value already, and keeps it.
+  expect(diff).not.toContain('shop/web');
+
+  repository.commit();
+  await expect.poll(() => cluster.client.get({ ...web, name: 'api' })).toMatchObject({ spec: { minReadySeconds: 7 } });
+});
+
+test('a denial does not block the commit that lifts it', async () => {
+  const lenient: any = deployments({ minReadySeconds: 7 });
+  lenient.spec.rules = undefined;
+  repository.commit({ 'defaults.yaml': lenient, 'banned.yaml': deployment('shop', 'banned') });
+  await expect.poll(() => cluster.client.get({ ...web, name: 'banned' })).toBeDefined();
+  expect(await (await fetch(`${agent?.url}/metrics`)).text()).toMatch(
+    /trimtab_admission_reviews_total{.*outcome="denied".*} [1-9]/,
+  );
+});
+
+test('the last agent unregisters it as it stops', async () => {
+  await agent?.stop();
+  expect(await registered()).toBeUndefined();
+  expect((await tryCreate(deployment('shop', 'new'))).spec.minReadySeconds).toBeUndefined();
+});
