@@ -38,6 +38,7 @@ export async function setStage(stopLater: (stop: () => Promise<unknown>) => void
   const advisories = createFolder().path;
   writeAdvisoryDatabase(advisories);
   const env: NodeJS.ProcessEnv = {
+    TMPDIR: createFolder().path,
     TRIMTAB_TRIVY_DATABASE: advisories,
     FORCE_COLOR: colors.isColorSupported ? '1' : undefined,
   };
