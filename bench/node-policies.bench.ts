@@ -97,15 +97,16 @@ async function joinNodes({ cluster, fleet, path, report }: Bench): Promise<void>
   const agent = spawnTrimtab(['agent', '--repo', path], { cluster, env: fleet.env });
   const join = async (name: string): Promise<number> => {
     await fleet.addNode(name, { pool: 'game', joins: 'later' });
-    const attachedAt = (): number => {
-      if (!fleet.carried(name)) throw new Error(`${name} got no policy. ${agent.stderr()}`);
-      return fleet.writes().find(({ path }) => path.includes(`/${name}/`))!.at;
+    const requestedAt = (): number => {
+      const request = fleet.writes().find(({ path }) => path.includes(`/${name}/`));
+      if (!request) throw new Error(`${name} got no policy. ${agent.stderr()}`);
+      return request.at;
     };
-    return (await pRetry(attachedAt, { retries: 60, factor: 1 })) - seenAt.get(`Node/${name}`)!;
+    return (await pRetry(requestedAt, { retries: 120, factor: 1, minTimeout: 500 })) - seenAt.get(`Node/${name}`)!;
   };
   try {
     await watch.ready;
-    // The first one waits for the agent to start.
+    // The first one waits for the agent to start. Each of the others joins while an earlier operation is running.
     await join('gke-game-first');
     const delays: number[] = [];
     for (let n = 0; n < 5; n++) delays.push(await join(`gke-game-new-${n}`));

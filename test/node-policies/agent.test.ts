@@ -80,4 +80,27 @@ test("repairs cloud drift on the interval, and holds the replacement of somebody
   fleet.tamper('first');
   await expect.poll(() => fleet.carried('first')).toBe('edge');
   expect(fleet.carried('taken')).toBe('theirs');
+  await cluster.client.delete(nodeRef('taken'));
+});
+
+test('a slow operation or a throttled write keeps no other node waiting, and is taken up again', async () => {
+  await startAgent({ interval: '1h' });
+  await expect.poll(metrics).toContain('trimtab_node_policy_matched_nodes');
+  const { faults } = fleet.compute;
+  const writesTo = (name: string) => fleet.writes().filter(({ path }) => path.includes(`/${name}/`));
+  faults.inject({ call: 'zoneOperations.wait', type: 'hang' });
+  faults.inject({ path: '/throttled/', type: 'refuse', status: 429, reason: 'rateLimitExceeded' });
+  faults.inject({ path: '/failing/', type: 'fail-operation', code: 'INTERNAL_ERROR', times: 1 });
+  for (const name of ['failing', 'throttled', 'slow', 'next']) {
+    await fleet.addNode(name, game);
+    await expect.poll(() => writesTo(name)).not.toEqual([]);
+  }
+
+  faults.clear();
+  await fleet.addNode('after', game);
+  const names = ['failing', 'throttled', 'slow', 'next', 'after'];
+  await expect.poll(() => names.map((name) => fleet.carried(name))).toEqual(names.map(() => 'edge'));
+  await expect.poll(metrics).toMatch(/unprotected_nodes\{.*reason="not-attached".*\} 0/);
+  expect(agent.stderr()).toContain('INTERNAL_ERROR');
+  expect(writesTo('slow')).toHaveLength(1);
 });

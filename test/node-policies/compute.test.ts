@@ -25,7 +25,7 @@ beforeAll(async () => {
   compute.operationTime = 20;
   compute.resources.addSecurityPolicy({ project: 'acme', region: 'europe-west1', name: 'edge' });
   sdk = new Sdk(compute.url);
-  api = new ComputeApi(sdk, whileApplying);
+  api = new ComputeApi(sdk, { patience: whileApplying });
 });
 beforeEach(() => {
   requests = [];
@@ -94,12 +94,12 @@ describe('writes', () => {
 
   test('writes that queue for a zone that is down fail with the first, and other zones go on', async () => {
     compute.faults.unreachableZones.add(vm.zone);
-    const impatient = new ComputeApi(sdk, {});
+    const impatient = new ComputeApi(sdk, { patience: {} });
     const queue = new WriteQueue();
     const down = Array.from({ length: 300 }, () =>
-      queue.run(vm.zone, () => impatient.getVm(vm)).catch((error) => error.kind),
+      queue.run(vm.zone, () => impatient.getVm(vm), vi.fn()).catch((error) => error.kind),
     );
-    expect(await queue.run('europe-west1-c', async () => 'done')).toBe('done');
+    expect(await queue.run('europe-west1-c', async () => 'done', vi.fn())).toBe('done');
     expect(new Set(await Promise.all(down))).toEqual(new Set(['outage']));
     expect(requests).toHaveLength(64);
   });
@@ -119,7 +119,7 @@ describe('reads', () => {
   test('only a 404 from Compute Engine means absent', async () => {
     expect(await api.getVm({ ...vm, name: 'gone' })).toBeUndefined();
     compute.faults.unreachableZones.add(vm.zone);
-    const impatient = new ComputeApi(sdk, { outage: 100 });
+    const impatient = new ComputeApi(sdk, { patience: { outage: 100 } });
     await expect(impatient.getVm(vm)).rejects.toMatchObject({ kind: 'outage' });
     await expect(impatient.listVms(vm.project, vm.zone, '')).rejects.toMatchObject({ kind: 'outage' });
   });

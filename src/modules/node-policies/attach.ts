@@ -7,7 +7,7 @@ import { ourPolicies } from './records.ts';
 import { labelKeysOf } from './rule.ts';
 import { parseInterfaceKey, policiesIn, type Vm, vmKey } from './vm.ts';
 
-/** For an interface that can carry the claimed policy, and does not. */
+/** For an interface that can carry the claimed policy, and is not known to. */
 export function attachTask(key: string, claim: Claim, context: PlanContext, observed: Observed): Task {
   const { rule, node, policy = null } = claim;
   const { vm, nic } = parseInterfaceKey(key);

@@ -1,7 +1,7 @@
 import type { Cause, Risk } from '../../model/plan.ts';
 import type { Position } from '../../model/problem.ts';
 import type { PlannedTask, Task } from '../../planner/module.ts';
-import { type Carried, interfaceKey, policiesIn, type VmLocation } from './vm.ts';
+import { type Carried, carriesOnly, interfaceKey, policiesIn, type VmLocation } from './vm.ts';
 
 /** A task's input: attach, change or detach the policy of one interface. */
 export type Change = { node: string; vm: VmLocation; nic: string; from: Carried; to: string | null };
@@ -26,12 +26,7 @@ export function taskFor(
 ): Task {
   const { node, vm, nic, from, to } = change;
   const before = policiesIn(from).join(' and ');
-  const nameOf = (policy: string): string => policy.slice(policy.lastIndexOf('/') + 1);
-  const [action, summary] = !to
-    ? (['delete', `detach ${nameOf(before)}`] as const)
-    : before && before !== to
-      ? (['update', `change ${nameOf(before)} to ${nameOf(to)}`] as const)
-      : (['create', `attach ${nameOf(to)}`] as const);
+  const { action, summary } = describeChange(change, before);
   return {
     id: `NodePolicy/${interfaceKey(vm, nic)}`,
     action,
@@ -41,11 +36,19 @@ export function taskFor(
     position: details.position,
     cause: details.cause,
     risks: details.risks,
-    before: action === 'create' ? undefined : { securityPolicy: before },
+    before: before && action !== 'create' ? { securityPolicy: before } : undefined,
     after: to ? { securityPolicy: to } : undefined,
     input: change,
     observed: seen,
   };
+}
+
+function describeChange({ from, to }: Change, before: string): Pick<Task, 'action' | 'summary'> {
+  const nameOf = (policy: string): string => policy.slice(policy.lastIndexOf('/') + 1);
+  if (carriesOnly(from, to)) return { action: 'run', summary: 'confirm an operation that was left running' };
+  if (!to) return { action: 'delete', summary: `detach ${nameOf(before)}` };
+  if (before && before !== to) return { action: 'update', summary: `change ${nameOf(before)} to ${nameOf(to)}` };
+  return { action: 'create', summary: `attach ${nameOf(to)}` };
 }
 
 export function selectedLabels(keys: string[], labels: Record<string, string> = {}): Seen['labels'] {

@@ -3,7 +3,7 @@ import type { Task } from '../../planner/module.ts';
 import { selectedLabels, taskFor } from './change.ts';
 import { ComputeError } from './compute/compute-error.ts';
 import type { Observed } from './observe.ts';
-import { type Attachment, isRecent, ourPolicies } from './records.ts';
+import { type Attachment, isRecent, ourPolicies, unconfirmedOperation } from './records.ts';
 import { labelKeysOf } from './rule.ts';
 import { parseInterfaceKey, policiesIn, type Vm, vmKey } from './vm.ts';
 
@@ -24,8 +24,11 @@ export function planDetachments(observed: Observed, now: Date): { tasks: Task[];
   const wave = new Set(withFate('detach', 'counts').map(({ attachment }) => attachment.node)).size;
   const risks: Risk[] =
     wave > mostUnheldNodes ? [{ type: 'mass-detach', detail: `${wave} nodes lose their policy` }] : [];
+  const isSent = (attachment: Attachment): boolean => attachment.state === 'detaching' && isRecent(attachment, now);
   return {
-    tasks: withFate('detach').map(({ key, attachment }) => detachTask(key, attachment, risks, observed)),
+    tasks: withFate('detach').map(({ key, attachment }) =>
+      detachTask(key, attachment, isSent(attachment) ? [] : risks, observed),
+    ),
     dropRecords: withFate('forget').map(({ key }) => key),
   };
 }
@@ -41,6 +44,7 @@ function fateOf(key: string, attachment: Attachment, { rules, nodes, vms }: Obse
   const node = nodes.get(attachment.node);
   if (rules.length > 0 && node && !node.providerId) return 'keep';
 
+  if (unconfirmedOperation(attachment, vm.id, now)) return 'detach';
   const carried = policiesIn(vm.interfaces[nic] ?? []);
   if (carried.length > 0 && carried.every((policy) => ourPolicies(attachment, vm.id).includes(policy))) return 'detach';
   // The operation of a run that was killed may yet take effect.

@@ -4,7 +4,7 @@ import { ComputeApi } from './compute/api.ts';
 import { whileApplying, whileChecking, whilePlanning } from './compute/retry.ts';
 import { Sdk } from './compute/sdk.ts';
 import { WriteQueue } from './compute/write-queue.ts';
-import { execute } from './execute.ts';
+import { Execution } from './execution.ts';
 import { clusterNodeOf, nodeKind } from './nodes.ts';
 import { type Observed, observe } from './observe.ts';
 import { plan } from './plan.ts';
@@ -13,18 +13,23 @@ import { validate } from './validate.ts';
 
 const sdk = new Sdk(process.env.TRIMTAB_COMPUTE_ENDPOINT);
 const queue = new WriteQueue();
-const staleness = new StalenessCheck(new ComputeApi(sdk, whileChecking));
+const staleness = new StalenessCheck(new ComputeApi(sdk, { patience: whileChecking }));
 
 export const nodePolicies: Module<Observed> = {
   validate: ({ declarations }) => validate(declarations),
   rights: () => [{ apiGroups: [''], resources: ['nodes'], verbs: ['get', 'list', 'watch'], where: 'cluster' }],
   inputs: () => [{ ...nodeKind, where: 'cluster', select: clusterNodeOf }],
-  observe: (context) => observe(context, new ComputeApi(sdk, whilePlanning, context.signal)),
+  observe: (context) => observe(context, new ComputeApi(sdk, { patience: whilePlanning, signal: context.signal })),
   plan,
   check: (task, live) => staleness.whyStale(changeOf(task), live),
   async execute(task, context) {
-    const api = new ComputeApi(sdk, whileApplying, AbortSignal.any([context.signal, context.stop]));
+    const signal = AbortSignal.any([context.signal, context.stop]);
+    const onRetry = (): void => {
+      context.resumable();
+      queue.reportDelay();
+    };
+    const api = new ComputeApi(sdk, { patience: whileApplying, signal, onRetry });
     // All of it is waiting for the cloud, which must never keep a Kubernetes step from its turn.
-    await context.idle(() => execute(changeOf(task), context, api, queue));
+    await context.idle(() => new Execution(changeOf(task), context, api).run(queue));
   },
 };

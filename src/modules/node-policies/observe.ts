@@ -24,6 +24,9 @@ export interface Observed {
 /** Something to read. What was read under the same stamp serves until the next full pass. */
 type Wanted<T> = Map<string, { subject: T; stamp: string }>;
 
+/** Failures are kept for a while too, or every pass would sit through the retries of an outage. */
+const retryAfter = 15_000;
+
 export async function observe(context: ObserveContext, api: ComputeApi): Promise<Observed> {
   const rules = context.declarations.map(({ value }) => ruleOf(value));
   const attachments = new Map([...context.records].map(([key, record]) => [key, attachmentOf(record) as Attachment]));
@@ -64,18 +67,17 @@ async function readChanged<Subject, T>(
   wanted: Wanted<Subject>,
   read: (subjects: Subject[]) => Promise<Map<string, Reading<T>>>,
 ): Promise<Map<string, Reading<T>>> {
-  type Kept = Map<string, { stamp: string; value: T }>;
-  const kept = (changed && (cache.get(name) as Kept | undefined)) || new Map();
-  const stale = [...wanted].filter(([key, { stamp }]) => kept.get(key)?.stamp !== stamp);
-  const fresh = await read(stale.map(([, { subject }]) => subject));
-
-  const readings = new Map<string, Reading<T>>();
-  const keep: Kept = new Map();
-  for (const [key, { stamp }] of wanted) {
-    const value: Reading<T> = fresh.has(key) ? fresh.get(key) : kept.get(key).value;
-    readings.set(key, value);
-    if (value !== undefined && !(value instanceof ComputeError)) keep.set(key, { stamp, value });
+  type Kept = Map<string, { stamp: string; value: Reading<T>; until: number }>;
+  const earlier: Kept = (changed && (cache.get(name) as Kept | undefined)) || new Map();
+  const kept: Kept = new Map(
+    [...earlier].filter(([key, { stamp, until }]) => wanted.get(key)?.stamp === stamp && until > Date.now()),
+  );
+  const fresh = await read([...wanted].filter(([key]) => !kept.has(key)).map(([, { subject }]) => subject));
+  for (const [key, value] of fresh) {
+    const isPresent = value !== undefined && !(value instanceof ComputeError);
+    const until = isPresent ? Number.POSITIVE_INFINITY : Date.now() + retryAfter;
+    kept.set(key, { stamp: wanted.get(key)?.stamp ?? '', value, until });
   }
-  cache.set(name, keep);
-  return readings;
+  cache.set(name, kept);
+  return new Map([...wanted.keys()].map((key) => [key, kept.get(key)?.value]));
 }

@@ -17,7 +17,7 @@ export function plan(context: PlanContext, observed: Observed): ModulePlan {
 
   const attachments: Task[] = [];
   for (const [key, claims] of observed.claims.byInterface) {
-    const protection = protectionOf(key, claims, observed);
+    const protection = protectionOf(key, claims, observed, context.now);
     const decisive = claims.find(({ policy }) => policy) ?? claims[0];
     for (const { rule, node } of claims) coverage.get(rule.name)?.add(node.name, protection);
     if (protection === 'not-attached') attachments.push(attachTask(key, decisive, context, observed));

@@ -1,6 +1,7 @@
 import type { Claim } from './claims.ts';
 import { ComputeError } from './compute/compute-error.ts';
 import type { Observed } from './observe.ts';
+import { unconfirmedOperation } from './records.ts';
 import { carriesOnly, parseInterfaceKey, vmKey } from './vm.ts';
 
 export const networkPolicyType = 'CLOUD_ARMOR_NETWORK';
@@ -22,7 +23,12 @@ export type Reason = keyof typeof reasons;
 export type Protection = Reason | 'protected';
 
 /** How things stand with one interface. Only `not-attached` leads to a step; otherwise it keeps what it has. */
-export function protectionOf(key: string, claims: Claim[], { vms, policyTypes }: Observed): Protection {
+export function protectionOf(
+  key: string,
+  claims: Claim[],
+  { vms, policyTypes, attachments }: Observed,
+  now: Date,
+): Protection {
   const policy = claims.find((claim) => claim.policy)?.policy;
   if (claims.some((claim) => claim.policy && claim.policy !== policy)) return 'conflict';
 
@@ -34,7 +40,7 @@ export function protectionOf(key: string, claims: Claim[], { vms, policyTypes }:
   if (!carried) return 'no-interface';
   if (carried.length === 0) return 'no-external-address';
   if (!policy) return 'wrong-region';
-  if (carriesOnly(carried, policy)) return 'protected';
+  if (carriesOnly(carried, policy) && !unconfirmedOperation(attachments.get(key), vm.id, now)) return 'protected';
 
   const type = policyTypes.get(policy);
   if (type instanceof ComputeError) return 'unknown';

@@ -5,13 +5,15 @@ import { TrimtabError } from '../../model/problem.ts';
 export type Attachment = {
   format: 1;
   /** `attaching` is written before the request. `detached` stays a while, to count towards a mass detach. */
-  state: 'attaching' | 'attached' | 'detached';
+  state: 'attaching' | 'attached' | 'detaching' | 'detached';
   /** When it entered that state, in milliseconds. */
   since: number;
   node: string;
   instanceId: string;
   /** Ours. During a change these are the old policy and the new one. */
   policies: string[];
+  /** The name of an operation that has started, and whose end nobody has seen. */
+  operation?: string;
 };
 
 /** How long an operation may take, and how long a detach counts as recent. */
@@ -31,4 +33,13 @@ export function ourPolicies(attachment: Attachment | undefined, instanceId: stri
 
 export function isRecent({ since }: Attachment, now: Date): boolean {
   return now.getTime() - since < settlingTime;
+}
+
+/** The operation that an interrupted apply has left for the next one to await. */
+export function unconfirmedOperation(
+  attachment: Attachment | undefined,
+  instanceId: string,
+  now: Date,
+): string | undefined {
+  return attachment?.instanceId === instanceId && isRecent(attachment, now) ? attachment.operation : undefined;
 }

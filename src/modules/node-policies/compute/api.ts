@@ -6,7 +6,7 @@ import { settlingTime } from '../records.ts';
 import { normalizePolicyUrl, type SecurityPolicy } from '../security-policy.ts';
 import type { Vm, VmLocation } from '../vm.ts';
 import { ComputeError } from './compute-error.ts';
-import { type Patience, withRetries } from './retry.ts';
+import { type Retrying, withRetries } from './retry.ts';
 import type { Call, Sdk } from './sdk.ts';
 
 type Instance = protos.google.cloud.compute.v1.IInstance;
@@ -50,13 +50,11 @@ const calls = {
 /** The calls that node policies make. Undefined means certainly absent; anything less certain throws. */
 export class ComputeApi {
   readonly #sdk: Sdk;
-  readonly #patience: Patience;
-  readonly #signal: AbortSignal | undefined;
+  readonly #retrying: Retrying;
 
-  constructor(sdk: Sdk, patience: Patience, signal?: AbortSignal) {
+  constructor(sdk: Sdk, retrying: Retrying) {
     this.#sdk = sdk;
-    this.#patience = patience;
-    this.#signal = signal;
+    this.#retrying = retrying;
   }
 
   async getVm({ project, zone, name }: VmLocation): Promise<Vm | undefined> {
@@ -107,7 +105,7 @@ export class ComputeApi {
         throw new TrimtabError(`The operation ${started.name} has not ended.`, 'The next plan shows what came of it.');
       }
       // A wait may return unfinished, even at once.
-      if (round > 0) await sleep(Math.min(250 * round, 5000), undefined, { signal: this.#signal });
+      if (round > 0) await sleep(Math.min(250 * round, 5000), undefined, { signal: this.#retrying.signal });
       operation = await this.#send<Operation>(calls.wait, { project, zone, operation: started.name });
     }
     if (!operation.error && !((operation.httpErrorStatusCode ?? 0) >= 400)) return undefined;
@@ -116,8 +114,8 @@ export class ComputeApi {
   }
 
   #send<Response>(call: Omit<Call, 'request'>, request: object): Promise<Response> {
-    const attempt = (): Promise<Response> => this.#sdk.send({ ...call, request }, this.#signal);
-    return withRetries(attempt, this.#patience, this.#signal);
+    const attempt = (): Promise<Response> => this.#sdk.send({ ...call, request }, this.#retrying.signal);
+    return withRetries(attempt, this.#retrying);
   }
 }
 

@@ -10,7 +10,13 @@ export const whilePlanning: Patience = { outage: 3000, throttled: 75_000 };
 export const whileApplying: Patience = { outage: 20_000, throttled: 300_000, busy: 120_000 };
 export const whileChecking: Patience = {};
 
-export function withRetries<T>(attempt: () => Promise<T>, patience: Patience, signal?: AbortSignal): Promise<T> {
+export interface Retrying {
+  patience: Patience;
+  signal?: AbortSignal;
+  onRetry?(): void;
+}
+
+export function withRetries<T>(attempt: () => Promise<T>, { patience, signal, onRetry }: Retrying): Promise<T> {
   // Thousands of calls may share one signal.
   if (signal) setMaxListeners(0, signal);
   const firstFailures: Partial<Record<FailureKind, number>> = {};
@@ -24,7 +30,9 @@ export function withRetries<T>(attempt: () => Promise<T>, patience: Patience, si
       if (!(error instanceof ComputeError)) return false;
       const first = firstFailures[error.kind] ?? performance.now();
       firstFailures[error.kind] = first;
-      return performance.now() - first < (patience[error.kind] ?? 0);
+      if (performance.now() - first >= (patience[error.kind] ?? 0)) return false;
+      onRetry?.();
+      return true;
     },
   });
 }

@@ -7,12 +7,21 @@ import { ComputeError } from './compute-error.ts';
  */
 export class WriteQueue {
   readonly #limit = pLimit(64);
+  readonly #queued = new Set<() => void>();
   readonly #lastSuccess = new Map<string, number>();
   readonly #lastOutage = new Map<string, { at: number; error: ComputeError }>();
 
-  run<T>(zone: string, write: () => Promise<T>): Promise<T> {
+  /** Tells the writes that are queued that one ahead of them has had to retry. */
+  reportDelay(): void {
+    for (const onDelay of this.#queued) onDelay();
+    this.#queued.clear();
+  }
+
+  run<T>(zone: string, write: () => Promise<T>, onDelay: () => void): Promise<T> {
     const queuedAt = performance.now();
+    this.#queued.add(onDelay);
     return this.#limit(async () => {
+      this.#queued.delete(onDelay);
       const outage = this.#lastOutage.get(zone);
       if (outage && outage.at > queuedAt) throw outage.error;
       const startedAt = performance.now();
