@@ -1,9 +1,13 @@
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { parse } from 'yaml';
+import { kustomizeReferences } from '../../src/source/starter/kustomize-references.ts';
 import { useCluster } from '../support/cluster.ts';
 import { configMap, inNamespace, installation, manifest, namespace, policy, service } from '../support/manifests.ts';
 import { createFolder, createRepository } from '../support/repository.ts';
 import { trimtab } from '../support/trimtab.ts';
+import { encrypt, key, valuesOnly } from './encrypting.ts';
 import { loadPath } from './loading.ts';
 
 const cluster = useCluster({ controllers: false });
@@ -48,6 +52,15 @@ test("init's configuration keeps references, and the Installation's name, right 
     spec: { service: { namespace: 'hello-prod', name: 'prod-hello' } },
   });
   expect((await trimtab(['validate', folder.path])).stdout.match(/is valid/g)).toHaveLength(2);
+});
+
+test('each field that the configuration names is in its schema', () => {
+  const { namespace, nameReference } = parse(kustomizeReferences);
+  for (const { kind, path } of [...namespace, ...nameReference.flatMap(({ fieldSpecs }: any) => fieldSpecs)]) {
+    const file = `schemas/${kind.replace(/\B(?=[A-Z])/g, '-').toLowerCase()}.json`;
+    const step = (schema: any, field: string) => (schema?.items ?? schema)?.properties?.[field];
+    expect(path.split('/').reduce(step, JSON.parse(readFileSync(file, 'utf8'))), `${kind} ${path}`).toBeDefined();
+  }
 });
 
 test('validate checks each Installation, and reports every problem in one run', async () => {
@@ -105,4 +118,27 @@ items:
   });
   const { steps } = JSON.parse((await run('plan', '--format', 'json')).stdout);
   expect(steps.map(({ action, target }: any) => `${action} ${target.name}`).sort()).toEqual(['delete b', 'update a']);
+});
+
+test('a key in the cluster decrypts; the values are never shown, and nothing is pruned without it', async () => {
+  const spec = { namespace: 'keys', defaultNamespace: 'keys', decryption: { secretRef: { name: 'age' } } };
+  const repo = createRepository({
+    'installation.yaml': installation('sealed', spec),
+    'a.yaml': encrypt('a.yaml', configMap('a', { password: 'hunter2' }), valuesOnly),
+  });
+  const run = (...args: string[]) => trimtab([...args, repo.path, '--ref', 'HEAD'], { cluster });
+  const live = () => cluster.kubectl('get', 'configmap/a', '-n', 'keys', '-o', 'jsonpath={.data.password}');
+  expect((await run('validate')).exitCode).toBe(0);
+  await cluster.kubectl('create', 'namespace', 'keys');
+  await cluster.kubectl('create', 'secret', 'generic', 'age', '-n', 'keys', `--from-literal=age.agekey=${key}`);
+
+  const first = await run('apply', '--yes', '--new');
+  repo.commit({ 'a.yaml': encrypt('a.yaml', configMap('a', { password: 'hunter3' }), valuesOnly) });
+  const shown = JSON.stringify([first, await run('plan'), await run('plan', '--format', 'json')]);
+  expect(shown).toContain('password');
+  expect(shown).not.toContain('hunter');
+
+  await cluster.kubectl('delete', 'secret/age', '-n', 'keys');
+  expect((await run('apply', '--yes')).exitCode).toBe(1);
+  expect(await live()).toBe('hunter2');
 });

@@ -1,29 +1,16 @@
 import { execFileSync } from 'node:child_process';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { afterEach, beforeAll, expect, onTestFinished, test, vi } from 'vitest';
+import { afterEach, expect, onTestFinished, test, vi } from 'vitest';
 import { programPath } from '../../src/programs/index.ts';
 import { configMap, deployment, policy, secret } from '../support/manifests.ts';
-import { type Contents, createFolder } from '../support/repository.ts';
+import { createFolder } from '../support/repository.ts';
+import { encrypt, key, newAgeKey, valuesOnly } from './encrypting.ts';
 import { configMapText, loadFiles } from './loading.ts';
 
-let key: string;
-let otherKey: string;
-let sops: string;
-beforeAll(async () => {
-  const keygen = await programPath('age-keygen');
-  [key = '', otherKey = ''] = [0, 1].map(() => execFileSync(keygen, { encoding: 'utf8', stdio: 'pipe' }));
-  sops = await programPath('sops');
-});
-afterEach(() => vi.unstubAllEnvs());
-
-const valuesOnly = ['--encrypted-regex', '^(data|stringData)$'];
+const otherKey = newAgeKey();
 const withKey = { ageKeys: async () => [otherKey, key] };
-
-function encrypt(name: string, content: Contents[string], flags: string[] = []) {
-  const cwd = createFolder({ [name]: content }).path;
-  return execFileSync(sops, ['--encrypt', '--age', /age1\w+/.exec(key)![0], ...flags, name], { cwd, encoding: 'utf8' });
-}
+afterEach(() => vi.unstubAllEnvs());
 
 test('manifests are decrypted, whole or in part, and are sensitive', async () => {
   const commented = configMapText(
