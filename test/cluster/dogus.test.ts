@@ -1,9 +1,11 @@
 import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { afterAll, beforeAll, describe, test } from 'vitest';
+import { readOverview } from '../../src/state/overview.ts';
 import { startDoguNode } from '../support/dogu-node.ts';
 import { readConfig } from '../support/dogus.ts';
 import { configMap } from '../support/manifests.ts';
 import { spawnTrimtab, trimtab } from '../support/trimtab.ts';
+import { crashingAgents } from './dogu-crashes.ts';
 import { metricsComponent, testDogus } from './dogu-images.ts';
 
 let site: Awaited<ReturnType<typeof startDoguNode>>;
@@ -18,9 +20,12 @@ const lines = (file: string) => read(file).split('\n');
 
 // They spend their time waiting for pods.
 describe.concurrent('dogus on a real node', () => {
-  test('installs, upgrades, reconfigures, removes, brings back and purges', async ({ expect }) => {
+  test('installs, upgrades, reconfigures, removes, brings back and purges, with the agent killed after each step', async ({
+    expect,
+  }) => {
     const ces = await site.open('life', ['store', 'notes', 'wiki']);
-    const reach = ces.converge;
+    ces.declare({});
+    const { reach, killedAfter } = crashingAgents(site.node, await site.agentKubeconfig(ces.path, 'life'), ces, 'life');
     const databases = () => readdirSync(ces.dataOf('store')).filter((name) => name.startsWith('notes-'));
 
     await reach({ store: v1, notes: v1, wiki: v1 });
@@ -32,24 +37,25 @@ describe.concurrent('dogus on a real node', () => {
     const firstStart = read(ces.dataOf('notes', 'first-start'));
 
     const [store, wiki] = [{ version: '2.0-1' }, { version: '1.1-1' }];
-    await ces.apply({ store, notes: v1, wiki: v1 });
-    const { steps } = await ces.plan({ store, notes: v1, wiki: v1 });
-    expect(steps[0]?.risks[0]?.detail).toContain('Back up before going from 1.0-1 to 2.0-1.');
-    await reach({ store, notes: v1, wiki }, {}, ['irreversible']);
+    const major = await reach({ store, notes: v1, wiki });
+    expect(major).toContain('held by irreversible');
+    expect(major).toContain('Back up before going from 1.0-1 to 2.0-1.');
     expect(lines(ces.dataOf('wiki', 'runs'))).toEqual(['post-upgrade 1.0-1 1.1-1 in 1.1-1']);
 
     const notes = { ...v1, config: { title: 'Minutes' } };
     await reach({ store, notes, wiki });
     expect(read(ces.dataOf('notes', 'config-at-start'))).toBe('title: "Minutes"');
 
-    await reach({ store, wiki }, {}, ['dogu-removal']);
+    expect(await reach({ store, wiki })).toContain('held by dogu-removal');
     expect((await ces.names('Pod')).filter((name) => name.startsWith('notes'))).toEqual([]);
     await reach({ store, notes, wiki });
     expect(read(ces.dataOf('notes', 'first-start'))).toBe(firstStart);
     expect(await readConfig(site.node.client, 'Secret', 'life', 'notes-config')).toEqual(account);
     expect(databases().map((name) => read(ces.dataOf('store', `${name}/table`)))).toEqual(['rows']);
 
-    await reach({ store, wiki }, { purge: ['notes'] }, ['data-loss']);
+    expect(await reach({ store, wiki }, { purge: ['notes'] })).toContain(
+      'its account in store, with any database behind it',
+    );
     expect(databases()).toEqual([]);
     expect(await ces.names('PersistentVolumeClaim')).toEqual(['store', 'wiki']);
     expect(lines(ces.dataOf('store', 'runs'))).toEqual([
@@ -58,7 +64,11 @@ describe.concurrent('dogus on a real node', () => {
       'post-upgrade 1.0-1 2.0-1 in 2.0-1',
       'remove rw notes in 2.0-1',
     ]);
-  });
+
+    expect(killedAfter.length).toBeGreaterThan(20);
+    const { reports = [] } = await readOverview(site.node.client, { installation: 'life', namespace: 'life' });
+    expect(reports.map(({ name, state }) => `${name} ${state}`).sort()).toEqual(['store unknown', 'wiki unknown']);
+  }, 600_000);
 
   test('retries a script that failed, and holds one that was interrupted', async ({ expect }) => {
     const ces = await site.open('crash', ['wiki']);

@@ -30,6 +30,7 @@ const catalog: [string, string, object][] = [
     },
   ],
   ['tool', '1.0-1', {}],
+  ['modern', '1.0-1', { Dependencies: needs('db >=1.1') }],
 ];
 
 beforeAll(async () => {
@@ -277,6 +278,11 @@ test('stops, postpones an upgrade, pauses, and enters support and export mode', 
   expect(exporter.name).toBe('db-exporter');
 
   expect((await ces.plan({ db: { version: '1.1-1', pauseReconciliation: true } })).steps).toEqual([]);
+  const unplannable = {
+    version: '1.1-1',
+    additionalMounts: [{ sourceType: 'Secret', name: 'absent', volume: 'data' }],
+  };
+  expect(await ces.plan({ db: unplannable, modern: v1 })).toMatchObject({ steps: [], problems: [{ type: 'unknown' }] });
   await ces.converge({ db: { version: '1.1-1' } });
   expect((await pod()).containers).toMatchObject([{ image: expect.stringMatching(/:1\.1-1$/) }]);
 });
@@ -393,9 +399,13 @@ describe('a remote registry', () => {
     expect(await review('/api')).toEqual([]);
   });
 
-  test('gives way to a descriptor in a ConfigMap', async () => {
-    await ces.create(configMap('draft-descriptor', { 'dogu.json': JSON.stringify(descriptor('draft', '1.0-1')) }));
-    const { problems, steps } = await ces.plan({ db: v1, draft: v1 }, at('/api'));
+  test('gives way to a descriptor in a ConfigMap of the repository', async () => {
+    const draft = configMap('draft-descriptor', { 'dogu.json': JSON.stringify(descriptor('draft', '1.0-1')) });
+    await ces.create(draft);
+    expect((await ces.plan({ db: v1, draft: v1 }, at('/api'))).problems).toMatchObject([
+      { message: 'The registry has no official/draft 1.0-1.' },
+    ]);
+    const { problems, steps } = await ces.plan({ db: v1, draft: v1 }, { ...at('/api'), manifests: [draft] });
     expect([problems, steps[0]?.group]).toEqual([[], 'install draft 1.0-1']);
   });
 });

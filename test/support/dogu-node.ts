@@ -1,10 +1,13 @@
-import { mkdirSync, mkdtempSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { parseAllDocuments } from 'yaml';
+import { agentName } from '../../src/model/agent.ts';
 import { openEcosystem } from './dogu-ecosystem.ts';
 import { descriptor } from './dogus.ts';
 import { manifest } from './manifests.ts';
 import { busyboxImage, startNodeCluster } from './node-cluster.ts';
 import { type Image, startRegistry } from './registry.ts';
+import { trimtab } from './trimtab.ts';
 
 export interface TestDogu {
   name: string;
@@ -47,5 +50,21 @@ export async function startDoguNode(dogus: TestDogu[]) {
     return { ...ces, dataOf: (name: string, file = '') => join(root, name, 'data', file) };
   }
 
-  return { node, open, stop: () => Promise.all([node.stop(), registry.stop()]) };
+  /** A kubeconfig that has only the rights that `trimtab install` gives the agent. */
+  async function agentKubeconfig(path: string, namespace: string) {
+    const { stdout } = await trimtab(
+      ['install', path, '--export', '--repo=https://git.invalid/ces.git', '--image=unused'],
+      { cluster: node },
+    );
+    const objects = parseAllDocuments(stdout).map((document) => document.toJS());
+    for (const object of objects.filter(({ kind }) => /^ServiceAccount$|Role/.test(kind)))
+      await node.client.apply(object);
+    const config = JSON.parse(readFileSync(node.kubeconfig, 'utf8'));
+    config.users[0].user.token = await node.kubectl('create', 'token', agentName(namespace), '-n', namespace);
+    const kubeconfig = join(node.folder, `${namespace}.kubeconfig`);
+    writeFileSync(kubeconfig, JSON.stringify(config));
+    return kubeconfig;
+  }
+
+  return { node, open, agentKubeconfig, stop: () => Promise.all([node.stop(), registry.stop()]) };
 }

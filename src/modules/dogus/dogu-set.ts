@@ -44,8 +44,9 @@ export function readSet(declaration: Declaration): DoguSet {
       locate: (...path) => locate('dogus', name, ...path),
     }),
   );
+  const external = skipDependencies.filter((name) => !Object.hasOwn(spec.dogus, name));
   // On Kubernetes the gateway and the API server do the work of nginx and registrator.
-  const skipped = new Set(['nginx', 'registrator', ...skipDependencies, ...(spec.authRegistration ? ['cas'] : [])]);
+  const skipped = new Set(['nginx', 'registrator', ...external, ...(spec.authRegistration ? ['cas'] : [])]);
   members.sort((left, right) => (left.name < right.name ? -1 : 1));
   return { declaration, namespace, driver, spec, members, skipped, pullSecret: imagePullSecret, locate };
 }

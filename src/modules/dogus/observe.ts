@@ -7,14 +7,14 @@ import { installedVersion } from './builtin/course.ts';
 import { checkDependencies } from './checks/dependencies.ts';
 import { checkAgainstLive } from './checks/live.ts';
 import { checkTargetSet } from './checks/target-set.ts';
-import type { Descriptor } from './descriptor.ts';
+import { type Descriptor, simpleName } from './descriptor.ts';
 import { type DoguSet, type Driver, isInService, isMember, type Member, readSet } from './dogu-set.ts';
 import { operatorOf, readEcosystem, storedDescriptor } from './ecosystem.ts';
-import { builtinOperatorVersion, specName } from './names.ts';
+import { builtinOperatorVersion, keyTo, specName } from './names.ts';
 import { folderRegistry, parseExpected, type Registry } from './registry/registry.ts';
 import { remoteRegistry } from './registry/remote.ts';
 import { resolveMembers } from './registry/resolve.ts';
-import { ownedDogus, type Place, type Site, sourceOf } from './site.ts';
+import { manifestAt, ownedDogus, type Place, type Site, sourceOf } from './site.ts';
 import { isVersion } from './version.ts';
 
 /** Every namespace that has a DoguSet, or dogus of one that is gone. One that has left the scope is released. */
@@ -103,10 +103,11 @@ function registryOf(site: Site, context: ObserveContext): Registry {
   });
   return {
     versions: remote.versions,
-    // This is how a dogu's developer tries a descriptor that has not been published.
+    // For a descriptor that is not published yet. A ConfigMap that is only live would choose an image unreviewed.
     async descriptor(fullName, version): Promise<Descriptor | undefined> {
-      const name = `${fullName.split('/')[1]}-descriptor`;
-      const text = sourceOf(site, 'configMap', name)?.contents.get('dogu.json');
+      const name = `${simpleName(fullName)}-descriptor`;
+      const isDeclared = manifestAt(context, keyTo('configMap', site.namespace, name));
+      const text = isDeclared && sourceOf(site, 'configMap', name)?.contents.get('dogu.json');
       return text ? parseExpected(text, `ConfigMap ${name}`, fullName, version) : remote.descriptor(fullName, version);
     },
   };

@@ -5,7 +5,7 @@ import type { ModulePlan } from '../../../planner/module.ts';
 import { type Dogu, isMember } from '../dogu-set.ts';
 import { podsOf, storedDescriptor } from '../ecosystem.ts';
 import { holdingsOf, isPurged, removalRisk, stillUsing } from '../leaving.ts';
-import { keyTo, sharedNames, specName, taskId } from '../names.ts';
+import { configName, keyTo, sharedNames, specName, taskId } from '../names.ts';
 import { accountTask, recall, subjectsOf } from '../records.ts';
 import type { Place } from '../site.ts';
 import { applied, at, Steps } from '../steps.ts';
@@ -25,7 +25,7 @@ export function planRemoval(place: Place, name: string, serving: ReadonlyMap<str
 
   steps.after.push(...planStop(place, steps));
   if (purges) {
-    steps.after.push(planPurge(place, steps, serving));
+    steps.after.push(...planPurge(place, steps, serving));
     // The entry marks the dogu as ours, so it goes last.
     steps.prune(entry, { needs: others.map((key) => steps.prune(key)) });
     return steps.under(`purge ${name}`);
@@ -76,19 +76,19 @@ function planStop(place: Place, steps: Steps): Need[] {
   return [steps.task('withdraw', { do: 'withdraw' }, { summary, needs: stopped })];
 }
 
-function planPurge(place: Place, steps: Steps, serving: ReadonlyMap<string, Dogu>): Need {
+function planPurge(place: Place, steps: Steps, serving: ReadonlyMap<string, Dogu>): Need[] {
+  const { live, context } = place;
   const { name } = steps.dogu;
+  const hasConfig = live.configMap.has(configName(name)) || live.secret.has(configName(name));
+  if (!hasConfig && subjectsOf(context.records, steps.dogu, 'image').length === 0) return [];
+
   const { producers: held, consumers, risk } = holdingsOf(place, name);
   const revoked = held.flatMap((producer) => planRevocation(place, steps, producer, serving));
   const described = accountsDescribed(place, name).map(({ producer }) => producer);
-  const producers = [...new Set([...described, ...subjectsOf(place.context.records, steps.dogu, 'account')])].sort();
+  const producers = [...new Set([...described, ...subjectsOf(context.records, steps.dogu, 'account')])].sort();
   const work = { do: 'purge', producers, consumers: consumers.filter((other) => !isPurged(place, other)) } as const;
-  return steps.task('purge', work, {
-    action: 'delete',
-    summary: 'destroy its configuration, then its volume',
-    risks: [risk],
-    needs: revoked,
-  });
+  const summary = 'destroy its configuration, then its volume';
+  return [steps.task('purge', work, { action: 'delete', summary, risks: [risk], needs: revoked })];
 }
 
 /** By any stored version, since a newer one may have stopped asking for an account that still exists. */

@@ -6,7 +6,8 @@ import { storedDescriptor } from '../ecosystem.ts';
 import { frozen, isolated } from '../isolation.ts';
 import { type Graph, withAncestors } from '../order.ts';
 import type { Site } from '../site.ts';
-import { courseOf } from './course.ts';
+import { satisfies } from '../version.ts';
+import { courseOf, installedVersion } from './course.ts';
 import { planDogu } from './plan-dogu.ts';
 import { planHealthEntry } from './plan-shared.ts';
 
@@ -34,11 +35,19 @@ export function planBuiltin(
   }
 
   function planMember(member: Dogu): ModulePlan {
-    if (member.spec.pauseReconciliation) return leaveAlone(member);
+    if (member.spec.pauseReconciliation) {
+      const isBehind = installedVersion(site, member.name) !== member.spec.version;
+      return leaveAlone(member, isBehind ? `and not brought to ${member.spec.version}, while it is paused` : undefined);
+    }
     const course = courseOf(site, member);
     const { dogu } = course;
-    const required = dependenciesOf(site.set, dogu.descriptor).filter(({ optional }) => !optional);
-    const unknown = required.find(({ name }) => !planned.has(name));
+    const dependencies = dependenciesOf(site.set, dogu.descriptor);
+    const required = dependencies.filter(({ optional }) => !optional);
+    // The declared versions fit, but a dependency that is left alone stays at the installed one.
+    const unknown = dependencies.find(({ name, optional, constraint }) => {
+      const version = planned.get(name)?.descriptor.version;
+      return version ? !satisfies(version, constraint) : !optional;
+    });
     if (unknown) return leaveAlone(member, `because ${unknown.name} cannot be planned`);
 
     const ancestors = [...withAncestors(graph, graph.get(dogu.name) ?? [])];

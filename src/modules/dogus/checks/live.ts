@@ -1,4 +1,5 @@
 import { valueAt } from '../../../model/json.ts';
+import { describe, refOf } from '../../../model/object.ts';
 import { invalid, type Problem } from '../../../model/problem.ts';
 import { bytesOf, requestOf } from '../builtin/claim.ts';
 import { installedVersion } from '../builtin/course.ts';
@@ -25,20 +26,10 @@ export function* checkAgainstLive(site: Site): Iterable<Problem> {
 }
 
 function* checkNoOperator({ set, live, namespace }: Site): Iterable<Problem> {
-  const operator = operatorOf(live);
-  const [resource] = live.dogu.keys();
-  if (operator) {
-    const message = `Cloudogu's operator runs in ${namespace}, as Deployment ${operator.metadata.name}, and would fight the builtin driver.`;
-    yield invalid(message, set.locate('driver'), 'Set "driver: operator".');
-  } else if (resource) {
-    const remedy =
-      'Set "driver: operator", or delete the Dogu resources with --cascade=orphan and without their finalizers, which keeps the data.';
-    yield invalid(
-      `The Dogu resource ${namespace}/${resource} belongs to Cloudogu's operator.`,
-      set.locate('driver'),
-      remedy,
-    );
-  }
+  const operator = operatorOf(live) ?? [...live.dogu.values()][0];
+  if (!operator) return;
+  const message = `Cloudogu's operator looks after ${namespace}, as ${describe(refOf(operator))} shows, and would fight the builtin driver.`;
+  yield invalid(message, set.locate('driver'), 'Set "driver: operator".');
 }
 
 function* checkNoBlueprint(site: Site): Iterable<Problem> {

@@ -60,7 +60,14 @@ export function planDoguResource(site: Site, dogu: Dogu, global: Configuration, 
   if (isInService(dogu) && !spec.pauseReconciliation) {
     needs.push(...dependencies.map((other) => at('healthy', applied(keyTo('dogu', namespace, other)))));
   }
-  steps.object(doguResourceOf(dogu), { needs, risks: from ? upgradeRisks(site, dogu, from) : [], asManifest: true });
+  const scripts = ['pre-upgrade', 'post-upgrade'].filter((script) => from && dogu.descriptor.commands.has(script));
+  const summary = scripts.length > 0 ? `the operator runs its ${scripts.join(' script and its ')} script` : undefined;
+  steps.object(doguResourceOf(dogu), {
+    summary,
+    needs,
+    risks: from ? upgradeRisks(site, dogu, from) : [],
+    asManifest: true,
+  });
 
   if (!live) return steps.under(`install ${name} ${spec.version}`);
   if (from) return steps.under(changeHeading(name, from, spec.version));

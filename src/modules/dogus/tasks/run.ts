@@ -23,9 +23,11 @@ export function waitUntil<T extends object | true>(
       if (Date.now() > deadline) throw new TaskFailed(`Gave up waiting: ${answer}.`);
       if (answer !== told && pause > 500) {
         told = answer;
+        run.resumable();
         run.progress(`waiting: ${answer}`);
       }
-      await sleep(pause, undefined, { signal: run.stop });
+      await sleep(pause);
+      run.stop.throwIfAborted();
     }
   });
 }
