@@ -8,6 +8,8 @@ export class DatabaseWatch {
   readonly #context: ScanContext;
   #version: string | undefined;
   #nextCheck = 0;
+  /** After each check, scans get a turn, however short the interval is. */
+  #isScansTurn = false;
 
   constructor(context: ScanContext) {
     this.#context = context;
@@ -23,8 +25,10 @@ export class DatabaseWatch {
   current(): { version?: string; isChecking: boolean; setback?: Setback } {
     const { queue } = this.#context;
     const isDue = queue.isDue('database') && this.#context.now() >= this.#nextCheck;
-    if (isDue && queue.pending('image:') === 0) queue.start(['database'], () => this.#check());
-    return { version: this.#version, isChecking: queue.pending('database') > 0, setback: queue.setback('database') };
+    if (isDue && !this.#isScansTurn && queue.pending('image:') === 0) queue.start(['database'], () => this.#check());
+    const isChecking = queue.pending('database') > 0;
+    this.#isScansTurn = isChecking;
+    return { version: this.#version, isChecking, setback: queue.setback('database') };
   }
 
   async #check(): Promise<void> {

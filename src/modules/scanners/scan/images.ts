@@ -11,7 +11,6 @@ import type { Pass, ScanContext } from './context.ts';
 import { engineOf, loginsForImage } from './credentials.ts';
 import { DatabaseWatch } from './database-watch.ts';
 import type { KeptScan, KeptScans } from './kept-scans.ts';
-import type { Setback } from './queue.ts';
 
 /** One container of one workload. */
 export interface Use {
@@ -53,7 +52,8 @@ export class ImageScans {
   }
 
   async advance(pass: Pass, uses: Use[]): Promise<ImageState[]> {
-    const isWanted = uses.length > 0 && enables(this.#context.config, 'vulnerability');
+    const { config, queue } = this.#context;
+    const isWanted = uses.length > 0 && enables(config, 'vulnerability');
     const database: Database = isWanted ? this.database.current() : { isChecking: false };
     if (database.setback)
       pass.gaps.push({ ...database.setback, stage: 'database', about: { kind: 'Database', name: 'advisories' } });
@@ -65,8 +65,8 @@ export class ImageScans {
       const { image, isPending } = group[0] as (typeof group)[number];
       const scan = this.#kept.get(key);
       const work = this.#workFor(group, scan, database.version);
-      const mayStart = work && !isPending && !database.isChecking;
-      const setback: Setback | undefined = mayStart ? this.#context.queue.request(`image:${key}`, work) : undefined;
+      if (work && !isPending && !database.isChecking) queue.request(`image:${key}`, work);
+      const setback = work && queue.setback(`image:${key}`);
       if (setback)
         pass.gaps.push({ ...setback, stage: 'image', about: { kind: 'Image', name: (its[0] as Use).container.image } });
       // Without a digest, nothing says that the reports are out of date.

@@ -44,13 +44,13 @@ export class ScanQueue {
   }
 
   isDue(key: string): boolean {
-    this.#asked.add(key);
     const attempt = this.#attempts.get(key);
     return !attempt || (!attempt.isPending && attempt.retryAt <= Date.now());
   }
 
   /** Why the last attempt failed. It stands until one succeeds. */
   setback(key: string): Setback | undefined {
+    this.#asked.add(key);
     return this.#attempts.get(key)?.setback;
   }
 
