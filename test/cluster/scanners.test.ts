@@ -55,6 +55,12 @@ beforeAll(async () => {
     await node.client.apply(inNamespace('shop', object));
   }
   await node.waitUntilHealthy({ apiVersion: 'v1', kind: 'Pod', namespace: 'shop', name: 'web' });
+  // The login that works is now only the ServiceAccount's.
+  await node.kubectl('delete', 'secret', 'good', '-n', 'shop');
+  await node.client.apply(inNamespace('shop', pullSecret('rotated', { [host]: login })));
+  await node.client.apply(
+    inNamespace('shop', manifest('v1', 'ServiceAccount', 'web', { imagePullSecrets: [{ name: 'rotated' }] })),
+  );
   // The tag moves on, and the pod stays.
   await registry.push('shop/web:1', { files: { other: '' } });
 
@@ -82,6 +88,9 @@ test('the agent, with only its own rights, scans the running digest of a private
   await expect.poll(() => report('ConfigAudit', 'shop', 'pod-web'), patiently).toBeDefined();
   expect(await node.kubectl('get', 'events', '-n', 'trimtab-system')).toContain('job/trimtab-scan-');
   expect(await reportsOf(node.client, 'Vulnerability', 'trimtab-system')).toEqual([]);
+  // The registry logs each user whom it refuses.
+  expect(registry.log()).toMatch(/trivy.*stale|stale.*trivy/);
+  expect(registry.log()).not.toContain('elsewhere');
 });
 
 test("the collector reads the real kubelet's settings, and then every Job is gone", async () => {

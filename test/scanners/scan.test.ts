@@ -164,6 +164,21 @@ describe('images', () => {
     expect((await web()).metadata.uid).toBe(uid);
   });
 
+  test('the end of the TTL costs a match, and a kept scan that has gone costs a pull', async () => {
+    const pulledAt = (await web('Sbom')).report.updateTimestamp;
+    await shop.scan();
+    const matchedAt = Date.now();
+    trivy.takeRuns();
+    shop.declare({ enabled: imageScanners, reports: { copyLabels: ['team'] }, reportTTL: '1s' });
+    await expect.poll(Date.now).toBeGreaterThan(matchedAt + 1000);
+    expect(await shop.scan()).toMatchObject({ written: 3 });
+    expect([commands(), (await web('Sbom')).report.updateTimestamp]).toEqual([['sbom'], pulledAt]);
+
+    await cluster.kubectl('delete', 'configmaps', '-n', 'trimtab-system', '-l', 'trimtab.dev/scanned-by=shop');
+    expect(await shop.scan()).toMatchObject({ exitCode: 0 });
+    expect(commands()).toEqual(['convert', 'image']);
+  });
+
   test('filters and exceptions apply where they say, until they expire', async () => {
     const exception = { reason: 'Not reachable.', expires: '2999-01-01' };
     shop.declare({

@@ -8,6 +8,8 @@ import { type OutputOf, type Runner, Skipped, type Task, type TaskName } from '.
 const idleTime = 5000;
 /** When a Job cannot start, the tasks behind it fail at once for this long, instead of each waiting in turn. */
 const startPause = 20_000;
+/** What the cluster forbids on one node it forbids on all, so it is asked only this often. */
+const refusalPause = 10 * 60_000;
 
 /** Runs Trivy in Jobs. A Job does one task after another, so that it fetches the database once, and goes when idle. */
 export class JobRunner implements Runner {
@@ -17,6 +19,7 @@ export class JobRunner implements Runner {
   readonly #signal: AbortSignal;
   readonly #idle = new Map<WorkerJob, NodeJS.Timeout>();
   #startFailure: { error: unknown; at: number } | undefined;
+  #collectorRefusal: { error: Skipped; at: number } | undefined;
 
   constructor(client: KubeClient, config: Config, base: JobBase, signal: AbortSignal) {
     this.#client = client;
@@ -58,10 +61,14 @@ export class JobRunner implements Runner {
     if (!jobImage(this.#config, this.#base)) {
       throw new Skipped('The node collector has no image.', 'Install the agent, or set jobs.image.');
     }
+    if (this.#collectorRefusal && Date.now() < this.#collectorRefusal.at + refusalPause)
+      throw this.#collectorRefusal.error;
     const manifest = collectorJob(this.#config, this.#base, node);
     const worker = await WorkerJob.start(this.#client, manifest, timeout, this.#signal).catch((error: unknown) => {
       if (!(error instanceof JobForbidden)) throw error;
-      throw new Skipped(`The cluster forbids the node collector: ${error.message}`);
+      const refusal = new Skipped(`The cluster forbids the node collector: ${error.message}`);
+      this.#collectorRefusal = { error: refusal, at: Date.now() };
+      throw refusal;
     });
     return worker.perform<NodeFacts>({ name: 'node' }, timeout, this.#signal).finally(() => worker.remove());
   }

@@ -11,7 +11,7 @@ import { reportMetadata, reportNamer } from '../reports/metadata.ts';
 import type { Note } from '../reports/store.ts';
 import { subjectKindOf } from '../subjects/kinds.ts';
 import { placeFor, type Subject } from '../subjects/subject.ts';
-import type { Pass, ScanContext } from './context.ts';
+import { hasLapsed, type Pass, type ScanContext } from './context.ts';
 import { bareEngine } from './credentials.ts';
 
 interface Audited {
@@ -134,7 +134,7 @@ export class Audits {
 
     let note: Note | undefined = pass.keep(ref);
     let checks = pass.store.get(ref)?.checks ?? [];
-    let isCurrent = note?.inputs === inputs && this.#context.now() < (note.collectedAt ?? Infinity) + config.reportTTL;
+    let isCurrent = note?.inputs === inputs && !hasLapsed(this.#context, note.collectedAt ?? Infinity);
     if (!isCurrent && audited) {
       const failures = failuresFor(scanner, subject, audited.failures);
       checks = reported(filter, failures);

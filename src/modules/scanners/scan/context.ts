@@ -28,6 +28,11 @@ export interface ScanContext {
   signal: AbortSignal;
 }
 
+/** Whether the TTL has ended for something that was done at `time`. */
+export function hasLapsed({ now, config }: ScanContext, time: number): boolean {
+  return now() >= time + config.reportTTL;
+}
+
 /** One report, as metrics and commands see it. */
 export interface Entry {
   scanner: Scanner;

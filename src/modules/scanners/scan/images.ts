@@ -1,5 +1,5 @@
 import { formatImage, parseImage } from '../../../kube/image-reference.ts';
-import { resolveDigest } from '../../../kube/image-registry.ts';
+
 import { digestOf } from '../../../model/digest.ts';
 import { groupBy } from '../../../model/group-by.ts';
 import { sameJson } from '../../../model/json.ts';
@@ -7,10 +7,11 @@ import { enables } from '../config.ts';
 import type { Container } from '../subjects/subject.ts';
 import type { Target } from '../subjects/targets.ts';
 import type { Sbom } from '../trivy/image.ts';
-import type { Pass, ScanContext } from './context.ts';
+import { hasLapsed, type Pass, type ScanContext } from './context.ts';
 import { engineOf, loginsForImage } from './credentials.ts';
 import { DatabaseWatch } from './database-watch.ts';
 import type { KeptScan, KeptScans } from './kept-scans.ts';
+import { Tags } from './tags.ts';
 
 /** One container of one workload. */
 export interface Use {
@@ -37,17 +38,19 @@ interface Source {
 
 type Database = ReturnType<DatabaseWatch['current']>;
 
+const usersOf = (uses: Use[]): Target[] => uses.map(({ target }) => target);
+
 /** Sees to it that each digest is pulled once, and matched again when the database changes or the TTL ends. */
 export class ImageScans {
   readonly database: DatabaseWatch;
   readonly #context: ScanContext;
   readonly #kept: KeptScans;
-  /** Where tags point. No digest means that only Trivy, with its cloud identity, can tell. */
-  readonly #tags = new Map<string, { digest?: string; at: number }>();
+  readonly #tags: Tags;
 
   constructor(context: ScanContext, kept: KeptScans) {
     this.#context = context;
     this.#kept = kept;
+    this.#tags = new Tags(context, kept);
     this.database = new DatabaseWatch(context);
   }
 
@@ -55,11 +58,11 @@ export class ImageScans {
     const { config, queue } = this.#context;
     const isWanted = uses.length > 0 && enables(config, 'vulnerability');
     const database: Database = isWanted ? this.database.current() : { isChecking: false };
-    if (database.setback)
-      pass.gaps.push({ ...database.setback, stage: 'database', about: { kind: 'Database', name: 'advisories' } });
+    const about = { kind: 'Database', name: 'advisories' };
+    if (database.setback) pass.gaps.push({ ...database.setback, stage: 'database', about });
 
     const byImage = groupBy(uses, ({ container }) => container.running ?? formatImage(parseImage(container.image)));
-    const located = [...byImage].map(([image, its]) => ({ ...this.#locate(image, its), uses: its }));
+    const located = [...byImage].map(([image, its]) => ({ ...this.#tags.locate(image, usersOf(its)), uses: its }));
     const states = [...groupBy(located, ({ image }) => image.split('@')[1] ?? image)].map(([key, group]) => {
       const its = group.flatMap((member) => member.uses);
       const { image, isPending } = group[0] as (typeof group)[number];
@@ -67,46 +70,20 @@ export class ImageScans {
       const work = this.#workFor(group, scan, database.version);
       if (work && !isPending && !database.isChecking) queue.request(`image:${key}`, work);
       const setback = work && queue.setback(`image:${key}`);
-      if (setback)
-        pass.gaps.push({ ...setback, stage: 'image', about: { kind: 'Image', name: (its[0] as Use).container.image } });
+      const name = (its[0] as Use).container.image;
+      if (setback) pass.gaps.push({ ...setback, stage: 'image', about: { kind: 'Image', name } });
       // Without a digest, nothing says that the reports are out of date.
       return { uses: its, scan, isPending: (work !== undefined && !setback) || !image.includes('@') };
     });
 
-    for (const tag of this.#tags.keys()) if (!byImage.has(tag)) this.#tags.delete(tag);
+    this.#tags.keepOnly(byImage);
     const inUse = new Set(states.map(({ scan }) => scan));
     // A rollback, or a Job that comes again, finds its scan still there.
     const unused = this.#kept
       .all()
-      .filter((scan) => !inUse.has(scan) && this.#hasExpired(scan.match?.at ?? scan.pulledAt));
+      .filter((scan) => !inUse.has(scan) && hasLapsed(this.#context, scan.match?.at ?? scan.pulledAt));
     if (!located.some(({ isPending }) => isPending)) await Promise.all(unused.map((scan) => this.#kept.remove(scan)));
     return states;
-  }
-
-  #hasExpired(time: number): boolean {
-    return this.#context.now() >= time + this.#context.config.reportTTL;
-  }
-
-  /** Adds the digest to an image that has none, where it can be told. */
-  #locate(image: string, uses: Use[]): { image: string; isPending: boolean } {
-    if (image.includes('@')) return { image, isPending: false };
-    const { queue, patience } = this.#context;
-    const known = this.#tags.get(image);
-    const isFresh = known !== undefined && !this.#hasExpired(known.at);
-    const isStarting = uses.every(({ target }) => Date.now() < (target.pod?.startingSince ?? 0) + patience);
-    if (!isFresh && !isStarting) queue.request(`tag:${image}`, () => this.#resolve(image, uses));
-    return { image: known?.digest ? `${image}@${known.digest}` : image, isPending: !isFresh && !known?.digest };
-  }
-
-  async #resolve(tag: string, uses: Use[]): Promise<void> {
-    const logins = await this.#loginsFor(tag, uses).catch(() => []);
-    for (const login of [...logins, undefined]) {
-      const signal = AbortSignal.any([this.#context.signal, AbortSignal.timeout(10_000)]);
-      const digest = await resolveDigest(tag, login, signal).catch(() => undefined);
-      if (digest) return void this.#tags.set(tag, { digest, at: Date.now() });
-    }
-    const pulled = this.#kept.all().find(({ tags }) => !this.#hasExpired(tags[tag] ?? 0));
-    this.#tags.set(tag, { digest: pulled?.digest, at: pulled?.tags[tag] ?? Date.now() });
   }
 
   #workFor(sources: Source[], scan?: KeptScan, database?: string): (() => Promise<void>) | undefined {
@@ -120,17 +97,7 @@ export class ImageScans {
     if (!database) return undefined;
     const { match } = scan;
     const isCurrent = match?.database === database && sameJson(match.fields, config.reports.vulnerabilityFields);
-    return isCurrent && !this.#hasExpired(match.at) ? undefined : () => this.#match(scan, database);
-  }
-
-  #loginsFor(image: string, uses: Use[]): ReturnType<typeof loginsForImage> {
-    const { client, config } = this.#context;
-    return loginsForImage(
-      client,
-      config,
-      image,
-      uses.map(({ target }) => target),
-    );
+    return isCurrent && !hasLapsed(this.#context, match.at) ? undefined : () => this.#match(scan, database);
   }
 
   /** One digest may go by several names, and a name that cannot be pulled must not hide the others. */
@@ -145,7 +112,10 @@ export class ImageScans {
     const { client, config, runner } = this.#context;
     const fields = config.reports.vulnerabilityFields;
     const withSecrets = enables(config, 'exposedSecret');
-    const [engine, logins] = await Promise.all([engineOf(client, config), this.#loginsFor(image, uses)]);
+    const [engine, logins] = await Promise.all([
+      engineOf(client, config),
+      loginsForImage(client, config, image, usersOf(uses)),
+    ]);
     const input = { image, logins, fields, withSecrets, withVulnerabilities: database !== undefined };
     const { sbom, vulnerabilities, secrets, ...facts } = await runner.run({ name: 'image', input, engine });
 
@@ -159,7 +129,7 @@ export class ImageScans {
       { vulnerabilities, secrets },
       sbom,
     );
-    if (isTag) this.#tags.set(image, { digest: facts.digest, at });
+    if (isTag) this.#tags.learn(image, facts.digest);
   }
 
   #keep(image: string, sbom: Sbom): Promise<void> {
@@ -175,7 +145,7 @@ export class ImageScans {
     const [{ secrets }, sbom, engine] = await Promise.all([stored.findings(), stored.sbom(), engineOf(client, config)]);
     const { vulnerabilities, trivyVersion } = await runner.run({ name: 'sbom', input: { sbom, fields }, engine });
     // A new database that changes nothing leaves the time, and with it the reports, alone.
-    const stands = scan.match && !this.#hasExpired(scan.match.at) && digestOf(vulnerabilities) === scan.content;
+    const stands = scan.match && !hasLapsed(this.#context, scan.match.at) && digestOf(vulnerabilities) === scan.content;
     const match = { database, fields, at: stands && scan.match ? scan.match.at : Date.now() };
     await this.#kept.save({ ...scan, trivyVersion, match }, { vulnerabilities, secrets }, sbom);
   }

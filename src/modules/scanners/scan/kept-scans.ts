@@ -27,13 +27,14 @@ export interface KeptScan extends ScanFacts {
   content: string;
   /** Of the reports' lists, uncut. */
   sizes: Record<'vulnerability' | 'exposedSecret' | 'sbom', number>;
-  /** The compressed findings and SBOM, which are stored one after the other. */
-  lengths: [number, number];
+  /** How many ConfigMaps hold it. Together they have the length of the findings, the findings, and the SBOM. */
+  parts: number;
 }
 
 const annotation = 'trimtab.dev/kept-scan';
 /** A ConfigMap holds 1 MiB, and a larger scan takes several. */
 const partSize = 900_000;
+const lengthSize = 4;
 const quick = { params: { [constants.BROTLI_PARAM_QUALITY]: 4 } };
 const compress = (value: unknown): Promise<Buffer> => promisify(brotliCompress)(JSON.stringify(value), quick);
 
@@ -76,13 +77,15 @@ export class KeptScans {
 
   async save(facts: ScanFacts, { vulnerabilities, secrets }: ImageFindings, sbom: Sbom): Promise<void> {
     const [findings, packages] = await Promise.all([compress({ vulnerabilities, secrets }), compress(sbom)]);
+    const length = Buffer.alloc(lengthSize);
+    length.writeUInt32BE(findings.length);
+    const bytes = Buffer.concat([length, findings, packages]);
     const scan: KeptScan = {
       ...facts,
       content: digestOf(vulnerabilities),
       sizes: { vulnerability: sizeOf(vulnerabilities), exposedSecret: sizeOf(secrets), sbom: sizeOf(sbom) },
-      lengths: [findings.length, packages.length],
+      parts: Math.ceil(bytes.length / partSize),
     };
-    const bytes = Buffer.concat([findings, packages]);
     if (this.#unsaved) this.#unsaved.set(scan.digest, bytes);
     else await this.#write(scan, bytes);
     this.#scans.set(scan.digest, scan);
@@ -101,8 +104,8 @@ export class KeptScans {
         throw new Error(`The kept scan of ${scan.digest} is damaged, and will be made again.`);
       }
     };
-    const [split] = scan.lengths;
-    return { findings: () => decode(bytes.subarray(0, split)), sbom: () => decode(bytes.subarray(split)) };
+    const split = lengthSize + (bytes.length < lengthSize ? 0 : bytes.readUInt32BE());
+    return { findings: () => decode(bytes.subarray(lengthSize, split)), sbom: () => decode(bytes.subarray(split)) };
   }
 
   /** For those who want every finding in turn. It remembers them for as long as the scan stands. */
@@ -141,9 +144,9 @@ export class KeptScans {
   }
 
   /** Their names mark them as state, so that no manifest can forge a clean scan. */
-  #parts({ digest, lengths: [findings, sbom] }: KeptScan): ObjectRef[] {
+  #parts({ digest, parts }: KeptScan): ObjectRef[] {
     const { installation, scope } = this.#config;
-    return Array.from({ length: Math.ceil((findings + sbom) / partSize) }, (_, index) => ({
+    return Array.from({ length: parts }, (_, index) => ({
       apiVersion: 'v1',
       kind: 'ConfigMap',
       namespace: scope.namespace,
