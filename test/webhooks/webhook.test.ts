@@ -208,6 +208,9 @@ test('renewal is upkeep, restarts what mounts the Secret, and drops the old CA',
   await skip(48);
   const quiet = await site.plan();
   expect(quiet.steps).toEqual([]);
+  expect(quiet.facts.webhooks.webhooks).toMatchObject([
+    { certificate: { source: 'trimtab', notAfter: expect.any(String) } },
+  ]);
   await skip(3);
   expect((await upkeep()).digest).toBe(quiet.digest);
   expect(caCount(await site.entry())).toBe(2);

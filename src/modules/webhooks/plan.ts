@@ -13,7 +13,7 @@ import { faultsOf, obstaclesTo } from './obstacles.ts';
 import { register } from './register.ts';
 import { type Registration, registrationsOf } from './registration.ts';
 import { planRemovals } from './removals.ts';
-import { factsOf, gaugesOf, healthOf } from './report.ts';
+import { backendFacts, gaugesOf, healthOf, webhookFacts } from './report.ts';
 import { ruleRisks } from './risks.ts';
 import { rulesOf } from './rules.ts';
 import { taskInput } from './task-input.ts';
@@ -67,7 +67,10 @@ export function plan(context: PlanContext, observed: Observed): ModulePlan {
       position,
     })),
     health: registrations.map((one) => healthOf(one, observed)),
-    facts: { backends: [...backends.values()].flatMap(factsOf) },
+    facts: {
+      backends: [...backends.values()].flatMap(backendFacts),
+      webhooks: registrations.map((one) => webhookFacts(one, planning)),
+    },
     gauges: requests.flatMap((request) => gaugesOf(request, observed)),
   };
 }

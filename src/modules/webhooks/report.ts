@@ -1,11 +1,13 @@
+import { X509Certificate } from 'node:crypto';
 import type { Health, HealthReport } from '../../model/health.ts';
 import type { Json } from '../../model/json.ts';
 import { keyOf } from '../../model/object.ts';
 import type { ModulePlan } from '../../planner/module.ts';
 import type { Backend } from './backend.ts';
-import type { CertificateRequest } from './certificates/request.ts';
+import { type CertificateRequest, certificateId, termsOf } from './certificates/request.ts';
+import { secretText } from './certificates/secret.ts';
 import { liveEntry } from './entry.ts';
-import type { Observed } from './observe.ts';
+import type { Observed, Planning } from './observe.ts';
 import type { Registration } from './registration.ts';
 
 export function healthOf(registration: Registration, { objects, backends, replicas }: Observed): HealthReport {
@@ -19,17 +21,51 @@ export function healthOf(registration: Registration, { objects, backends, replic
 }
 
 /** For the policy that keeps a backend in use from being deleted. */
-export function factsOf(backend: Backend | undefined): Json[] {
+export function backendFacts(backend: Backend | undefined): Json[] {
   if (!backend) return [];
   const { service, selector = {}, workloads } = backend;
   return [{ namespace: service.namespace, service: service.name, selector, workloads: workloads.length }];
+}
+
+/** One line of the UI's table. */
+export type WebhookFacts = {
+  kind: string;
+  name: string;
+  type: string;
+  endpoint?: string;
+  failurePolicy?: string;
+  certificate: { source: string; notAfter?: string };
+};
+
+export function webhookFacts(registration: Registration, { context, observed }: Planning): WebhookFacts {
+  const { declaration, spec, service } = registration;
+  const terms = termsOf(registration, context.settings);
+  return {
+    kind: declaration.kind,
+    name: declaration.name,
+    type: spec.type,
+    endpoint: service
+      ? `${service.namespace}/${service.name}:${service.port}${service.path}`
+      : spec.url && new URL(spec.url).origin,
+    failurePolicy: spec.type === 'Conversion' ? undefined : (spec.failurePolicy ?? 'Fail'),
+    certificate: { source: terms.source, notAfter: expiryOf(certificateId(terms), observed) },
+  };
+}
+
+/** Of the certificate in the Secret, whoever issued it. */
+function expiryOf(id: string, { certificates }: Observed): string | undefined {
+  try {
+    return new Date(new X509Certificate(secretText(certificates.get(id)?.secret, 'tls.crt')).validTo).toISOString();
+  } catch {
+    return undefined;
+  }
 }
 
 export function gaugesOf(
   { id, namespace, name }: CertificateRequest,
   observed: Observed,
 ): NonNullable<ModulePlan['gauges']> {
-  const notAfter = observed.certificates.get(id)?.trusted?.notAfter;
+  const notAfter = expiryOf(id, observed);
   if (!notAfter) return [];
   return [
     {
