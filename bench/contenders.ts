@@ -81,14 +81,14 @@ export async function prepareFlux(cluster: Cluster, files: Files): Promise<(time
     await Promise.all(objects.map((object) => cluster.client.apply(object, { manager: 'kustomize-controller' })));
   }
   const spec = { interval: '10m', path: './', prune: true, sourceRef: { kind: 'GitRepository', name: 'bench' } };
-  const unit = createFolder({
-    'unit.yaml': {
-      apiVersion: `${group}/v1`,
-      kind: 'Kustomization',
-      metadata: { name: 'bench', namespace: 'default' },
-      spec,
-    },
-  });
+  const kustomization = {
+    apiVersion: `${group}/v1`,
+    kind: 'Kustomization',
+    metadata: { name: 'bench', namespace: 'default' },
+    spec,
+  };
+  await cluster.client.apply(kustomization);
+  const unit = createFolder({ 'unit.yaml': kustomization });
   const { path } = createRepository({ ...files, 'kustomization.yaml': kustomizationOf(files) });
   const args = [
     'diff',

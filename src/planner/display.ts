@@ -1,5 +1,5 @@
 import { childOf, type FieldSet, isEmpty, itemKey } from '../kube/field-set.ts';
-import { isJsonObject, type Json, type JsonObject, sameJson, valueAt } from '../model/json.ts';
+import { canonicalJson, isJsonObject, type Json, type JsonObject, sameJson, valueAt } from '../model/json.ts';
 import { labels } from '../model/names.ts';
 import { groupKindOf, type KubeObject } from '../model/object.ts';
 import { knownAfterApply } from '../model/output.ts';
@@ -34,7 +34,12 @@ export function comparablePart(
     key,
     comparablePart(value, valueAt(desired, [key]), childOf(ours, `f:${key}`)),
   ]);
-  return Object.fromEntries(entries.filter(([, value]) => value !== undefined));
+  // The server stores no zero values, but it does record that we sent them.
+  const zeros = Object.entries(isJsonObject(desired) ? desired : {}).filter(
+    ([key, value]) =>
+      !(key in live) && childOf(ours, `f:${key}`) && /^(0|false|""|\[\]|\{\})$/.test(canonicalJson(value)),
+  );
+  return Object.fromEntries([...entries.filter(([, value]) => value !== undefined), ...zeros]);
 }
 
 /** A dry run makes up the addresses that the real write will allocate. */

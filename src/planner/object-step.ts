@@ -94,7 +94,7 @@ export function objectDraft(planning: Planning, subject: Subject, basis: Basis, 
           : undefined,
       module: desired.module,
       summary: summaryOf(subject, known, installation),
-      risks: current ? risksOf(current, after, judgement) : [],
+      risks: old ? risksOf(old, next, judgement) : [],
       ...('doubt' in basis && { [basis.doubt]: true }),
       sensitive: secrecy === 'none' ? undefined : true,
       precondition: {
@@ -139,11 +139,7 @@ function risksOf(current: KubeObject, after: KubeObject, judgement: Judgement | 
   }
   const risks: Risk[] = [];
   const [before, next] = [current.spec, after.spec];
-  if (
-    judgement &&
-    rolling.includes(groupKindOf(current)) &&
-    !sameJson(valueAt(before, ['template']), valueAt(next, ['template']))
-  ) {
+  if (rolling.includes(groupKindOf(current)) && !sameJson(valueAt(before, ['template']), valueAt(next, ['template']))) {
     risks.push({ type: 'restart', detail: 'its pods are replaced' });
   }
   const shrinks = Number(valueAt(next, ['replicas'])) < Number(valueAt(before, ['replicas']));
