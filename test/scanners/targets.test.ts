@@ -84,6 +84,12 @@ test.each([
   expect(scanned([set, pod('a', set, 'aa')], spec)).toEqual({});
 });
 
+test("the agent's label hides nothing outside the agent's namespace", () => {
+  const labelled = (namespace: string) =>
+    object('v1', 'Pod', 'a', { ...template, metadata: { namespace, labels: { 'trimtab.dev/agent': 'prod' } } });
+  expect([scanned([labelled('own')]), scanned([labelled('shop')])]).toEqual([{}, { 'pod-a-app': 'app:1' }]);
+});
+
 test('names that collide or are too long are hashed', () => {
   const named = (name: string, container: string) =>
     pod(name, undefined, undefined, { spec: { containers: [{ name: container, image: name }] } });

@@ -47,7 +47,7 @@ export interface StoreOptions {
   listener?: { wantsDeleted: boolean; send(verb: 'update' | 'delete', report: object): void };
 }
 
-const noteAnnotation = 'trimtab.dev/scan';
+export const noteAnnotation = 'trimtab.dev/scan';
 const formatVersion = 1;
 
 export async function listReports(live: LiveReader, scope: Scope, withChecks = false): Promise<StoredReport[]> {

@@ -51,7 +51,9 @@ const bookkeeping = /^(deployment|kubectl|batch|pv|volume)\.kubernetes\.io\/|^de
 export function subjectOf(object: Scannable, config: Config): Subject | undefined {
   const { labels = {}, ownerReferences, uid = '', creationTimestamp = '', deletionTimestamp } = object.metadata;
   const node = object.status?.nodeInfo;
-  const isOurs = labels[scanLabels.job] !== undefined || labels[agentLabel] !== undefined;
+  // Anywhere else, these labels would be a way to hide from the scanners.
+  const isOurs =
+    object.metadata.namespace === config.scope.namespace && (scanLabels.job in labels || agentLabel in labels);
   if (deletionTimestamp || isOurs || node?.operatingSystem === 'windows') return undefined;
 
   const controller = ownerReferences?.find((owner) => owner.controller);
