@@ -10,7 +10,7 @@ import { savedPlanNotice } from './parsed-file.ts';
 import { checkObjectCount, type Part, type Reading } from './part.ts';
 import { readPlainFiles } from './plain-files.ts';
 import { uncheckedNotice } from './sops/ciphertext.ts';
-import { type Decrypt, withStandIns } from './sops/sealed.ts';
+import { type Custody, type Decrypt, withStandIns } from './sops/sealed.ts';
 import { problemOf, SourceError } from './source-error.ts';
 import { openSource } from './tree/open.ts';
 import { type Opened, resolvePath } from './tree/tree.ts';
@@ -27,6 +27,7 @@ export interface LoadOptions {
   ageKeys?(installation: Declaration<Installation>): Promise<string[]>;
   /** Decrypts nothing: encrypted values become stand-ins, so the result is fit only to be checked. */
   withoutKeys?: boolean;
+  custody?: Custody;
   /** By default a file under XDG_CACHE_HOME. A process that loads many commits passes one `memoryCache()`. */
   cache?: ContentCache;
   signal?: AbortSignal;
@@ -70,12 +71,13 @@ async function load({ tree, folder, version }: Opened, cache: ContentCache, opti
     const { declaration } = await early;
     if (declaration) options.onInstallation?.(declaration);
   };
-  const { parts, read } = await readParts(folder, { tree, cache, signal: options.signal, onDocuments });
+  const { signal, custody } = options;
+  const { parts, read } = await readParts(folder, { tree, cache, signal, custody, onDocuments });
 
   // Without a valid Installation the load fails anyway, and missing keys would only hide the cause.
   const checked = await early;
   const keyless = options.withoutKeys || checked?.problems !== undefined;
-  const decrypt = keyless ? withStandIns : decrypter(checked?.declaration, cache, options.ageKeys);
+  const decrypt = keyless ? withStandIns : decrypter(checked?.declaration, cache, options);
   const whole = await Promise.all(parts.map((part) => part.unseal?.(decrypt) ?? part));
   const { manifests, problems, notices } = joined(whole, keyless);
   checkObjectCount(manifests.length);
@@ -108,10 +110,11 @@ async function readParts(path: string, reading: Reading): Promise<{ parts: Part[
 function decrypter(
   installation: Declaration<Installation> | undefined,
   cache: ContentCache,
-  ageKeys: LoadOptions['ageKeys'],
+  { ageKeys, custody }: LoadOptions,
 ): Decrypt {
   let keys: Promise<string[]> | undefined;
   return async (sealed) => {
+    custody?.beforeDecrypt(sealed);
     keys ??= (installation && ageKeys?.(installation)) ?? Promise.resolve([]);
     const known = await keys.catch((error) => {
       keys = undefined;

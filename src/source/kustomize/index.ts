@@ -34,16 +34,17 @@ async function runJob(job: Job, reading: Reading): Promise<Part> {
   const built = await build(job, stage, reading);
   const part = { manifests: manifestsOf(built.entries, job), problems: built.problems, notices: [] };
   await reading.onDocuments(part.manifests);
-  if (stage.sealed.length === 0) return part;
+  // A failed build has given no Installation, and the keys that are then missing would hide the cause.
+  if (stage.sealed.length === 0 || (built.problems.length > 0 && stage.withheld.length === 0)) return part;
 
   const unseal = async (decrypt: Decrypt): Promise<Documents> => {
     const each = await Promise.all(stage.sealed.map(decrypt));
-    const plaintexts = { values: new Map(each.flatMap(({ values }) => [...values])) };
     const keyless = each.some(({ areStandIns }) => areStandIns);
+    const plaintexts = { values: new Map(each.flatMap(({ values }) => [...values])), areStandIns: keyless };
     const isWhole = keyless || stage.withheld.length === 0;
     const { entries, problems } = isWhole ? built : await build(job, stageOf(job, plaintexts), reading);
     const manifests = manifestsOf(
-      entries.map((entry) => unsealed(entry, plaintexts)),
+      entries.map((entry) => unsealed(entry, plaintexts, reading)),
       job,
     );
     return { manifests, problems, notices: keyless ? stage.withheld : [] };
@@ -52,12 +53,13 @@ async function runJob(job: Job, reading: Reading): Promise<Part> {
 }
 
 /** Whatever a decrypted value has been copied into is sensitive. */
-function unsealed(entry: BuiltEntry, plaintexts: Plaintexts): BuiltEntry {
+function unsealed(entry: BuiltEntry, plaintexts: Plaintexts, { custody }: Reading): BuiltEntry {
   const sealed = parseJson<JsonObject>(entry.json);
   const position = { file: entry.file, line: entry.line };
   if (hidesIdentity(sealed) || `${entry.name} ${entry.namespace}`.includes('ENC[')) {
     throw new SourceError('An encrypted value is copied into a name, where every plan would show it.', position);
   }
+  if (!plaintexts.areStandIns) custody?.beforeReveal(sealed, position);
   const object = reveal(sealed, plaintexts) as JsonObject;
   if (entry.kind === 'Secret' && isJsonObject(object.data)) object.data = revealEncoded(object.data, plaintexts);
   const json = canonicalJson(object);

@@ -1,4 +1,6 @@
 import { hash } from 'node:crypto';
+import type { JsonObject } from '../../model/json.ts';
+import type { Position } from '../../model/problem.ts';
 import { ciphertextMark, ciphertexts, type Plaintexts } from './ciphertext.ts';
 
 /** A file that SOPS encrypted. */
@@ -11,6 +13,13 @@ export interface Sealed {
 }
 
 export type Decrypt = (sealed: Sealed) => Promise<Plaintexts>;
+
+/** Told where decrypted values come from and go to. A method that throws a SourceError refuses that. */
+export interface Custody {
+  beforeDecrypt(sealed: Sealed): void;
+  /** `built` is what Kustomize made, with the ciphertexts still in it. */
+  beforeReveal(built: JsonObject, position: Position): void;
+}
 
 export function sealedDocuments(file: string, text: string): Sealed {
   return { file, text, format: /^\s*\{/.test(text) ? 'json' : 'yaml' };
