@@ -47,6 +47,8 @@ kind: KubeletConfiguration
 cgroupDriver: cgroupfs
 cgroupsPerQOS: false
 enforceNodeAllocatable: []
+# Without pod cgroups, the kubelet crashes when it looks whether a pod must be resized.
+featureGates: {InPlacePodVerticalScaling: false}
 failSwapOn: false
 failCgroupV1: false
 resolvConf: ""

@@ -26,6 +26,8 @@ export async function execute(
   const stop = new AbortController();
   const working = new Set<string>();
   const waiting = new Map<string, string>();
+  /** Tasks that only wait, and that the next plan takes up where they are. */
+  const resumable = new Set<string>();
   let lastWork = Date.now();
   /** Whether `onWaiting` has heard of any wait, and of the latest. */
   const told = { any: false, latest: true };
@@ -42,7 +44,9 @@ export async function execute(
       waiting.delete(id);
       lastWork = Date.now();
     }
+    if (event.type === 'resumable') resumable.add(id);
     if (event.type !== 'finished') return;
+    resumable.delete(id);
     const level =
       event.outcome === 'failed' ? 'warn' : cause === 'upkeep' && event.outcome === 'done' ? 'info' : 'debug';
     log[level]({ step: id, action, cause, outcome: event.outcome, reason: event.message }, 'A step has ended');
@@ -55,7 +59,8 @@ export async function execute(
       interruptions.onWaiting(waiting);
       told.any = told.latest = true;
     }
-    if (interruptions.mustStop() || (isStuck && interruptions.hasOtherWork())) end();
+    const canGiveWay = isStuck || (working.size === 0 && resumable.size > 0);
+    if (interruptions.mustStop() || (canGiveWay && interruptions.hasOtherWork())) end();
   }, lookEvery);
   signal.addEventListener('abort', end);
   try {

@@ -150,11 +150,11 @@ export class Loop {
       revisions.keepOnly([wanted, this.#accepted?.revision]);
       if (pass.hasAccepted) await plans.refreshEnvironment();
       findings.settledOn = wanted;
-      findings.isBusy = pass.hasAccepted || (findings.isBusy && pass.hasRunSteps);
+      findings.isBusy = pass.hasAccepted || (findings.isBusy && pass.needsFollowUp);
       findings.setErrors('pass', 'cluster', []);
       const fights = findings.drift.flatMap(({ fightingUntil }) => (fightingUntil ? Date.parse(fightingUntil) : []));
       const edge = nextEdge(this.#accepted?.settings.sync.windows ?? [], startedAt);
-      this.#schedule.end(pass.hasRunSteps || pass.hasAccepted, Math.min(edge, ...fights), Date.now());
+      this.#schedule.end(pass.needsFollowUp || pass.hasAccepted, Math.min(edge, ...fights), Date.now());
       gauges.passed(isFull, (Date.now() - startedAt) / 1000, this.#schedule.interval);
       log.debug({ isFull, milliseconds: Date.now() - startedAt }, 'A pass has ended');
     } catch (error) {

@@ -35,8 +35,8 @@ export interface Parts extends Pick<Context, 'home' | 'modules'> {
  * the accepted one is enforced.
  */
 export class Pass {
-  /** Steps ran or failed, so the next plan will differ. */
-  hasRunSteps = false;
+  /** Steps ran or failed, and another plan must show what is left. */
+  needsFollowUp = false;
   hasAccepted = false;
   readonly #parts: Parts;
   readonly #control: Control;
@@ -182,7 +182,11 @@ export class Pass {
       accepts: runsRepository,
       approval: consent && this.#control.approval,
     });
-    this.hasRunSteps = results.length > 0;
+    // A manifest that has been restored leaves nothing for another plan to show.
+    const repairs = new Set(
+      allowed.steps.filter(({ cause, module }) => cause === 'drift' && !module).map(({ id }) => id),
+    );
+    this.needsFollowUp = results.some(({ step, outcome }) => outcome !== 'done' || !repairs.has(step));
   }
 
   async #checkRights(repository: Repository | undefined, { plan }: MaybePlanned): Promise<void> {

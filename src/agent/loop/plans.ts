@@ -53,7 +53,9 @@ export class Plans {
       before?.reread(client) ?? State.read(client, home),
       isFull && client.rediscover(),
     ]);
-    if (state !== before) this.adopt(state);
+    // A new leader starts its watches after its first plan, which their lists would only slow down.
+    if (!before) this.#state = state;
+    else if (state !== before) this.adopt(state);
     // Digests are made with this key, and one that somebody approves must come out the same again.
     await state.storeKey(client);
     const inputs = this.inputs.takeChanged();
@@ -72,6 +74,7 @@ export class Plans {
   /** Takes up the state that an apply has left. */
   adopt(state: State, written?: string[]): void {
     this.#state = state;
+    for (const key of written ?? []) if (!state.inventory.get(key)?.module) this.#changed.delete(key);
     this.objects.cover(state, written);
   }
 

@@ -35,7 +35,11 @@ export class Revisions {
   #epoch = 0;
 
   constructor({ source, folder }: AgentOptions, client: KubeClient, signal: AbortSignal) {
-    this.mirror = new Mirror(join(folder, 'mirror'), { ...source, credentials: () => this.credentials }, signal);
+    this.mirror = new Mirror(
+      join(folder, 'trimtab-mirror'),
+      { ...source, credentials: () => this.credentials },
+      signal,
+    );
     this.#path = source.path;
     this.#client = client;
     this.#signal = signal;

@@ -48,12 +48,12 @@ export class Schedule {
    * A pass that ran steps is followed by one that shows what is left. Where steps keep failing, or keep coming back,
    * those follow ever more slowly. `edge` is when a window or a fight's pause next changes what may run.
    */
-  end(hasRunSteps: boolean, edge: number, now: number): void {
+  end(needsFollowUp: boolean, edge: number, now: number): void {
     if (this.#isFull) this.#lastFull = now;
     this.#edge = edge;
-    this.#rounds = hasRunSteps ? this.#rounds + 1 : 0;
+    this.#rounds = needsFollowUp ? this.#rounds + 1 : 0;
     const pause = this.#rounds < freeRounds ? 0 : 250 * 2 ** (this.#rounds - freeRounds);
-    this.#followUp = hasRunSteps ? now + pause : Number.POSITIVE_INFINITY;
+    this.#followUp = needsFollowUp ? now + pause : Number.POSITIVE_INFINITY;
   }
 
   /** What the failed pass had taken from the watches is lost, so the next is a full one. */

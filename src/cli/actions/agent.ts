@@ -1,6 +1,7 @@
-import { existsSync, mkdtempSync, rmSync } from 'node:fs';
+import { existsSync, mkdirSync, mkdtempSync, rmSync } from 'node:fs';
 import { hostname, tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
+import { setFlagsFromString } from 'node:v8';
 import { Replica } from '../../agent/replica/replica.ts';
 import { TrimtabError } from '../../model/problem.ts';
 import { defaultStateNamespace } from '../../model/settings.ts';
@@ -30,6 +31,13 @@ export async function agent(flags: Flags): Promise<void> {
   };
   const folder = resolve(flags.workDir ?? mkdtempSync(join(tmpdir(), 'trimtab-agent-')));
   if (!flags.workDir) process.on('exit', () => rmSync(folder, { recursive: true, force: true, maxRetries: 3 }));
+
+  // The sync thread is ended without warning, so its temporary files must be where they go away with the rest.
+  process.env.TMPDIR = join(folder, 'trimtab-scratch');
+  rmSync(process.env.TMPDIR, { recursive: true, force: true });
+  mkdirSync(process.env.TMPDIR, { recursive: true });
+  // By default V8 lets a heap grow to several times what is alive before it collects.
+  setFlagsFromString('--heap-growing-percent=30');
 
   const stop = new AbortController();
   // A second signal finds no listener, and ends the process at once.
