@@ -23,7 +23,7 @@ export interface Schedule {
   stop: AbortSignal;
 }
 
-const concurrency = 64;
+const concurrency = 32;
 
 /** A step in progress. Its promises never reject: they give the reason for not getting there, if any. */
 interface Progress {

@@ -1,11 +1,13 @@
 import { readFileSync } from 'node:fs';
-import type { RequestOptions } from 'node:https';
 import type { Authenticator } from '@kubernetes/client-node/dist/auth.js';
 import type { User } from '@kubernetes/client-node/dist/config_types.js';
 import { messageOf, TrimtabError } from '../model/problem.ts';
 import { type Context, readPem, type UserConfig } from './kubeconfig.ts';
 
-export interface Identity extends Pick<RequestOptions, 'cert' | 'key' | 'auth'> {
+export interface Identity {
+  cert?: string;
+  key?: string;
+  auth?: string;
   headers: Record<string, string | string[]>;
 }
 
@@ -89,12 +91,10 @@ async function loadPlugin({ name, cluster, user }: Context): Promise<{ authentic
     import('node:child_process'),
   ]);
   // client-node neither tells the plug-in which API version to answer in, nor lets it show a login prompt.
+  const authority = readPem(cluster['certificate-authority-data'], cluster['certificate-authority']);
   const clusterInfo = {
     ...cluster,
-    'certificate-authority-data': readPem(
-      cluster['certificate-authority-data'],
-      cluster['certificate-authority'],
-    )?.toString('base64'),
+    'certificate-authority-data': authority && Buffer.from(authority).toString('base64'),
     config: cluster.extensions?.find((entry) => entry.name === 'client.authentication.k8s.io/exec')?.extension,
   };
   const interactive = process.stdin.isTTY === true;

@@ -129,7 +129,7 @@ function inCluster(): Context {
 }
 
 /** A certificate or key, which a kubeconfig gives either inline or as a file. */
-export function readPem(data: string | undefined, file: string | undefined): Buffer | undefined {
-  if (data) return Buffer.from(data, 'base64');
-  return file ? readFileSync(file) : undefined;
+export function readPem(data: string | undefined, file: string | undefined): string | undefined {
+  if (data) return Buffer.from(data, 'base64').toString();
+  return file ? readFileSync(file, 'utf8') : undefined;
 }

@@ -1,7 +1,7 @@
 import http, { type IncomingMessage } from 'node:http';
 import https, { type RequestOptions } from 'node:https';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { checkServerIdentity } from 'node:tls';
+import { checkServerIdentity, createSecureContext, type SecureContext } from 'node:tls';
 import { urlToHttpOptions } from 'node:url';
 import { gunzipSync } from 'node:zlib';
 import pRetry from 'p-retry';
@@ -39,11 +39,12 @@ export class Transport {
   readonly server: string;
   readonly contextName: string;
   readonly #context: Context;
-  readonly #address: RequestOptions;
+  readonly #address: RequestOptions & { secureContext?: SecureContext };
   readonly #credentials: Credentials;
   readonly #compress: boolean;
   readonly #isLoopback: boolean;
-  #agent: Promise<http.Agent> | undefined;
+  readonly #authority: string | undefined;
+  #pool: { certificate: string; agent: Promise<http.Agent> } | undefined;
   #clockOffset = 0;
   #hasAnswered = false;
 
@@ -56,10 +57,10 @@ export class Transport {
     this.#credentials = new Credentials(context);
     this.#isLoopback = /^(localhost|127\.[\d.]+|\[::1\])$/.test(url.hostname);
     this.#compress = !cluster['disable-compression'] && !this.#isLoopback;
+    this.#authority = readPem(cluster['certificate-authority-data'], cluster['certificate-authority']);
     this.#address = {
       ...urlToHttpOptions(url),
       path: url.pathname.replace(/\/$/, ''),
-      ca: readPem(cluster['certificate-authority-data'], cluster['certificate-authority']),
       servername: cluster['tls-server-name'],
       rejectUnauthorized: !cluster['insecure-skip-tls-verify'],
     };
@@ -121,15 +122,21 @@ export class Transport {
 
   /** TLS, proxy and credentials, for a protocol of its own such as exec's WebSocket. */
   async requestOptions(): Promise<RequestOptions> {
-    return this.#options(await this.#credentials.current());
+    const identity = await this.#credentials.current();
+    const agent = await this.#agentFor(identity);
+    return { ...this.#address, ...identity, agent };
   }
 
-  async #options(identity: Identity): Promise<RequestOptions> {
-    this.#agent ??= this.#createAgent();
-    return { ...this.#address, ...identity, agent: await this.#agent };
+  /** Connections are kept for as long as the client certificate stays the same. */
+  #agentFor(identity: Identity): Promise<http.Agent> {
+    const certificate = identity.cert ?? '';
+    if (this.#pool?.certificate !== certificate) this.#pool = { certificate, agent: this.#createAgent(identity) };
+    return this.#pool.agent;
   }
 
-  async #createAgent(): Promise<http.Agent> {
+  async #createAgent({ cert, key }: Identity): Promise<http.Agent> {
+    // Made once: Node would parse the certificates again for each connection.
+    this.#address.secureContext = createSecureContext({ ca: this.#authority, cert, key });
     // As in kubectl, the environment's proxy is never used for loopback.
     const proxy = this.#context.cluster['proxy-url'] || (this.#isLoopback ? '' : getProxyForUrl(this.server));
     if (!proxy) return new (this.#address.protocol === 'http:' ? http : https).Agent({ keepAlive: true });
@@ -143,8 +150,11 @@ export class Transport {
     const query = Object.entries(request.query ?? {}).filter(([, value]) => value !== undefined);
     const search = query.length > 0 ? `?${new URLSearchParams(query as [string, string][])}` : '';
     const body = request.body === undefined ? undefined : Buffer.from(stringifyJson(request.body));
+    const agent = await this.#agentFor(identity);
     const options: RequestOptions = {
-      ...(await this.#options(identity)),
+      ...this.#address,
+      agent,
+      auth: identity.auth,
       method: request.method ?? 'GET',
       path: `${this.#address.path}${request.path}${search}`,
       signal: request.signal,

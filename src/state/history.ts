@@ -3,7 +3,7 @@ import { hasCode } from '../kube/api-error.ts';
 import type { KubeClient, LiveReader } from '../kube/client.ts';
 import type { StepResult } from '../model/event.ts';
 import { labels } from '../model/names.ts';
-import { type Action, type Cause, type Consent, type Plan, totalsOf } from '../model/plan.ts';
+import { type Action, type Cause, type Consent, type Plan, type Step, totalsOf } from '../model/plan.ts';
 import { readRecord, recordRef } from './record.ts';
 import { configMapKind, type Home } from './stored.ts';
 import { encodeWithPlan, type StoredPlan } from './stored-plan.ts';
@@ -45,6 +45,7 @@ export interface HistoryEntry extends SyncSummary {
 const summaryAnnotation = 'trimtab.dev/summary-v1';
 /** Repairs have a limit of their own, so that a fight cannot push the commits out. */
 export const historyLimits = { changes: 30, repairs: 20 };
+const creationsShown = 200;
 
 const isRepair = ({ causes }: SyncSummary): boolean => causes.every((cause) => cause === 'drift' || cause === 'upkeep');
 
@@ -67,11 +68,12 @@ export async function recordSync(client: KubeClient, home: Home, sync: Sync): Pr
   const outline = summarize(sync);
   const results = sync.results.filter(({ outcome }) => outcome !== 'done').slice(0, 200);
   const allow = sync.consent?.allow.slice(0, 200) ?? [];
+  const shown = withFewCreations(sync.plan);
   const add = async (): Promise<[SyncSummary, SyncSummary[]]> => {
     const earlier = await listHistory(client, home);
     const summary = { number: (earlier[0]?.number ?? 0) + 1, ...outline };
     const entry = (plan: StoredPlan): HistoryEntry => ({ ...summary, plan, results, allow });
-    const object = encodeWithPlan(home, `history.${summary.number}`, sync.plan, entry);
+    const object = encodeWithPlan(home, `history.${summary.number}`, shown, entry);
     object.metadata.annotations = { ...object.metadata.annotations, [summaryAnnotation]: JSON.stringify(summary) };
     await client.create(object);
     return [summary, earlier];
@@ -81,6 +83,17 @@ export async function recordSync(client: KubeClient, home: Home, sync: Sync): Pr
   const surplus = alike.slice(historyLimits[isRepair(summary) ? 'repairs' : 'changes'] - 1);
   await Promise.all(surplus.map(({ number }) => client.delete(recordRef(home, `history.${number}`))));
   return summary;
+}
+
+/** What a new object holds is what git says, and spelling out thousands would take longer than applying them. */
+function withFewCreations(plan: Plan): Plan {
+  if (totalsOf(plan.steps).create <= creationsShown) return plan;
+  const withoutDiff = (step: Step): Step =>
+    Object.defineProperties(
+      {},
+      { ...Object.getOwnPropertyDescriptors(step), diff: { value: '', enumerable: true } },
+    ) as Step;
+  return { ...plan, steps: plan.steps.map((step) => (step.action === 'create' ? withoutDiff(step) : step)) };
 }
 
 function summarize({ startedAt, by, plan, results, consent }: Sync): Omit<SyncSummary, 'number'> {
