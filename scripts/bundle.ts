@@ -1,12 +1,15 @@
 import { chmodSync, rmSync } from 'node:fs';
 import { build } from 'esbuild';
 import { globSync } from 'tinyglobby';
+import { bundlePage } from './bundle-pages.ts';
 
 // Besides the command, a file named NAME.entry.ts becomes dist/NAME.js: a worker thread, or the program of a Job.
 const entries = globSync('src/**/*.entry.ts').map((path) => ({
   in: path,
   out: path.replace(/^.*\/|\.entry\.ts$/g, ''),
 }));
+
+await Promise.all(['plan', 'live'].map(bundlePage));
 
 rmSync('dist', { recursive: true, force: true });
 await build({

@@ -34,5 +34,6 @@ export async function planAction(path: string, options: Options): Promise<void> 
 async function render(plan: Plan, format: Format, full: boolean | undefined): Promise<string> {
   if (format === 'json') return (await import('../../applier/saved-plan.ts')).serializePlan(plan);
   if (format === 'markdown') return (await import('../../render/plan-markdown.ts')).renderPlanMarkdown(plan);
+  if (format === 'html') return (await import('../../render/plan-html.ts')).renderPlanHtml(plan);
   return renderPlanText(plan, { colors: colorsFor(process.stdout), full });
 }

@@ -1,0 +1,25 @@
+import { Observatory } from '../../ui/observatory.ts';
+import { serve } from '../../ui/server.ts';
+import { connectToInstallation, type InstallationFlags } from '../agent-flags.ts';
+
+export async function ui(flags: InstallationFlags & { port?: number }): Promise<void> {
+  const { client, home } = await connectToInstallation(flags);
+  const stop = new AbortController();
+  const observatory = new Observatory(client, home, stop.signal);
+  const site = { ...home, server: client.server, flags: repeatedFlags(flags) };
+  const url = await serve(observatory, site, { port: flags.port ?? 0, signal: stop.signal });
+  for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => stop.abort());
+  observatory.start();
+  console.error(
+    `Showing ${home.installation} of ${client.server}. Whoever has this address can read it; Ctrl-C stops.`,
+  );
+  console.log(url);
+}
+
+/** The commands that the page suggests must reach the same installation as this one did. */
+function repeatedFlags(flags: InstallationFlags): string[] {
+  const quoted = (word: string): string => (/^[\w@:./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
+  return (['kubeconfig', 'context', 'installation', 'namespace'] as const).flatMap((name) =>
+    flags[name] ? `--${name}=${quoted(flags[name])}` : [],
+  );
+}

@@ -1,0 +1,12 @@
+import type { Plan, Step } from '../model/plan.ts';
+
+export type ShownStep = Omit<Step, 'operation' | 'precondition'>;
+
+export interface ShownPlan extends Omit<Plan, 'steps' | 'candidate' | 'facts' | 'health'> {
+  steps: ShownStep[];
+}
+
+/** What a page gets of a plan: no operations, and so no secret values, and none of the declarations. */
+export function shownPlan({ steps, candidate, facts, health, ...plan }: Plan): ShownPlan {
+  return { ...plan, steps: steps.map(({ operation, precondition, ...step }) => step) };
+}

@@ -1,0 +1,64 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { messageOf } from '../model/problem.ts';
+import { pageJson } from '../render/html-page.ts';
+import type { SectionName, Sections } from './sections.ts';
+
+type Readers = { [Name in SectionName]: () => Promise<Sections[Name]> };
+type Listener = (name: keyof Sections, json: string) => void;
+
+/** A large apply changes the state many times a second. */
+const restBetweenReads = 500;
+
+/** Holds the latest of each section, and tells listeners when one changes. */
+export class Feed {
+  readonly #readers: Readers;
+  readonly #latest = new Map<keyof Sections, string>();
+  readonly #listeners = new Set<Listener>();
+  readonly #failures: Sections['failures'] = {};
+  readonly #stale = new Set<SectionName>();
+  readonly #reading = new Set<SectionName>();
+
+  constructor(readers: Readers) {
+    this.#readers = readers;
+  }
+
+  get failed(): SectionName[] {
+    return Object.keys(this.#failures) as SectionName[];
+  }
+
+  /** Starts with all that is known. Gives the function that ends it. */
+  listen(listener: Listener): () => void {
+    for (const [name, json] of this.#latest) listener(name, json);
+    this.#listeners.add(listener);
+    return () => this.#listeners.delete(listener);
+  }
+
+  /** Reads a section again. Calls that come during a read share one more read after it. */
+  async refresh(name: SectionName): Promise<void> {
+    this.#stale.add(name);
+    if (this.#reading.has(name)) return;
+    this.#reading.add(name);
+    while (this.#stale.delete(name)) {
+      await this.#read(name);
+      await sleep(restBetweenReads, undefined, { ref: false });
+    }
+    this.#reading.delete(name);
+  }
+
+  async #read(name: SectionName): Promise<void> {
+    try {
+      this.#publish(name, await this.#readers[name]());
+      delete this.#failures[name];
+    } catch (error) {
+      this.#failures[name] = messageOf(error);
+    }
+    this.#publish('failures', this.#failures);
+  }
+
+  #publish(name: keyof Sections, value: unknown): void {
+    const json = pageJson(value);
+    if (json === this.#latest.get(name)) return;
+    this.#latest.set(name, json);
+    for (const listener of this.#listeners) listener(name, json);
+  }
+}

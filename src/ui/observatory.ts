@@ -1,0 +1,107 @@
+import type { KubeClient } from '../kube/client.ts';
+import { Watch } from '../kube/watch.ts';
+import { labels } from '../model/names.ts';
+import { refOfEntry } from '../planner/survey.ts';
+import { shownPlan } from '../render/shown-plan.ts';
+import { listHistory, readHistoryEntry } from '../state/history.ts';
+import { readOverview } from '../state/overview.ts';
+import { State } from '../state/state.ts';
+import { listLimit } from '../state/status.ts';
+import { configMapKind, type Home } from '../state/stored.ts';
+import { readPendingPlan } from '../state/stored-plan.ts';
+import { Feed } from './feed.ts';
+import { ScanReports } from './scan-reports.ts';
+import type { Inventory, SectionName, Sections, ShownSync } from './sections.ts';
+
+/** By what an object of state holds. */
+const sectionOfState: Record<string, SectionName> = {
+  status: 'overview',
+  control: 'overview',
+  pending: 'plan',
+  history: 'history',
+  accepted: 'inventory',
+  inventory: 'inventory',
+};
+
+/** An agent that dies writes nothing: its Lease just runs out. */
+const leaderCheckEvery = 5000;
+
+/** Follows one installation, and only reads. */
+export class Observatory {
+  readonly feed: Feed;
+  readonly reports: ScanReports;
+  readonly #client: KubeClient;
+  readonly #home: Home;
+  readonly #signal: AbortSignal;
+  #state: State | undefined;
+
+  constructor(connection: KubeClient, home: Home, signal: AbortSignal) {
+    const client = connection.until(signal);
+    this.#client = client;
+    this.#home = home;
+    this.#signal = signal;
+    this.reports = new ScanReports(client, home.installation, () => this.feed.refresh('findings'));
+    this.feed = new Feed({
+      overview: () => this.#readOverview(),
+      plan: () => readPendingPlan(client, home).then((plan) => (plan ? shownPlan(plan) : null)),
+      history: () => listHistory(client, home),
+      inventory: () => this.#readInventory(),
+      findings: () => this.reports.workloads(),
+    });
+  }
+
+  start(): void {
+    const refresh = (names: SectionName[]): void => {
+      for (const name of new Set(names)) void this.feed.refresh(name);
+    };
+    const all = Object.values(sectionOfState);
+    const watch = new Watch<{ section?: SectionName; version?: string }>(this.#client, configMapKind, {
+      namespace: this.#home.namespace,
+      labelSelector: `${labels.stateOf}=${this.#home.installation}`,
+      metadataOnly: true,
+      signal: this.#signal,
+      select: ({ metadata }) => ({
+        section: sectionOfState[metadata.labels?.[labels.state] ?? ''],
+        version: metadata.resourceVersion,
+      }),
+      onChange: (_, now, before) => {
+        const section = (now ?? before)?.section;
+        if (section) refresh([section]);
+      },
+    });
+    // Without the watch, as for credentials that may only get and list, the timer keeps the page current.
+    const tick = (): void => refresh([...(watch.error ? all : ['overview' as const]), ...this.feed.failed]);
+    const timer = setInterval(tick, leaderCheckEvery);
+    this.#signal.addEventListener('abort', () => clearInterval(timer));
+    refresh(all);
+  }
+
+  async readSync(number: number): Promise<ShownSync | undefined> {
+    const entry = await readHistoryEntry(this.#client, this.#home, number);
+    return entry && { ...entry, plan: shownPlan(entry.plan) };
+  }
+
+  async #readOverview(): Promise<Sections['overview']> {
+    const overview = await readOverview(this.#client, this.#home);
+    const { leader, revision, health, unhealthy = [] } = overview;
+    const isWatched = Boolean(leader && revision) && health !== 'unknown';
+    return { ...overview, isRestHealthy: isWatched && unhealthy.length < listLimit };
+  }
+
+  async #readInventory(): Promise<Inventory> {
+    this.#state = await (this.#state?.reread(this.#client) ?? State.read(this.#client, this.#home));
+    const { accepted, inventory } = this.#state;
+    const declared = [...new Set(accepted?.declarations.map(({ kind }) => kind))];
+    this.reports.follow(declared.includes('Scanners') ? accepted?.settings : undefined, this.#signal);
+
+    const objects = [...inventory]
+      .sort(([left], [right]) => (left < right ? -1 : 1))
+      .map(([id, entry]) => {
+        const { kind, namespace, name } = refOfEntry(id, entry);
+        return { id, kind, namespace, name, module: entry.module };
+      });
+    if (!accepted) return { declared, objects };
+    const { mode, targetNamespaces, sync } = accepted.settings;
+    return { settings: { mode, targetNamespaces, approval: sync.approval, drift: sync.drift }, declared, objects };
+  }
+}

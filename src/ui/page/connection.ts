@@ -1,0 +1,57 @@
+import { useEffect, useState } from 'preact/hooks';
+import { messageOf } from '../../model/problem.ts';
+import type { Sections } from '../sections.ts';
+
+/** `refused`: something answers, but not to this token, so this run of the server has ended. */
+export type Connection = 'connecting' | 'live' | 'lost' | 'refused';
+
+function addressOf(path: string, of = ''): string {
+  return `/api/${path}?${new URLSearchParams({ token: new URLSearchParams(location.search).get('token') ?? '', of })}`;
+}
+
+export function useSections(): [Partial<Sections>, Connection] {
+  const [sections, setSections] = useState<Partial<Sections>>({});
+  const [connection, setConnection] = useState<Connection>('connecting');
+  useEffect(() => {
+    let events: EventSource | undefined;
+    // A browser opens only six connections to a server, so tabs in the background give theirs up.
+    const follow = (): void => {
+      events?.close();
+      if (document.hidden) return;
+      events = new EventSource(addressOf('events'));
+      events.onopen = () => setConnection('live');
+      events.onerror = () => setConnection(events?.readyState === EventSource.CLOSED ? 'refused' : 'lost');
+      events.onmessage = ({ data }) => setSections((known) => ({ ...known, ...JSON.parse(data) }));
+    };
+    follow();
+    document.addEventListener('visibilitychange', follow);
+    return () => {
+      events?.close();
+      document.removeEventListener('visibilitychange', follow);
+    };
+  }, []);
+  return [sections, connection];
+}
+
+export interface Answer<Value> {
+  value?: Value;
+  error?: string;
+}
+
+/** Asks the server about `of`, and again when `version` changes. The answer is empty until it has come. */
+export function useAnswer<Value>(path: string, of: string | undefined, version?: unknown): Answer<Value> {
+  const [answer, setAnswer] = useState<Answer<Value> & { of?: string }>({});
+  useEffect(() => {
+    if (!of) return;
+    const outdated = new AbortController();
+    const ask = async (): Promise<Answer<Value>> => {
+      const response = await fetch(addressOf(path, of), { signal: outdated.signal });
+      return response.ok ? { value: await response.json() } : { error: await response.text() };
+    };
+    ask()
+      .catch((error) => ({ error: messageOf(error) }))
+      .then((got) => outdated.signal.aborted || setAnswer({ ...got, of }));
+    return () => outdated.abort();
+  }, [path, of, version]);
+  return answer.of === of ? answer : {};
+}

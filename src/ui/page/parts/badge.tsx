@@ -1,0 +1,52 @@
+import type { ComponentChildren, VNode } from 'preact';
+import { type Action, actions } from '../../../model/plan.ts';
+import { figure } from './words.ts';
+
+export type Tone = 'good' | 'warn' | 'bad' | 'info' | 'odd' | 'plain';
+
+const wordsByTone: Partial<Record<Tone, string[]>> = {
+  good: ['synced', 'healthy', 'succeeded', 'create'],
+  warn: ['waiting', 'drifted', 'drift', 'partial', 'held', 'update', 'suspended', 'unverified', 'warned', 'MEDIUM'],
+  bad: ['failed', 'unhealthy', 'denied', 'delete', 'CRITICAL', 'HIGH'],
+  info: ['syncing', 'progressing', 'pending', 'run', 'release', 'LOW'],
+  odd: ['replace', 'risky'],
+};
+const tones = new Map(
+  Object.entries(wordsByTone).flatMap(([tone, words]) => words.map((word) => [word, tone as Tone] as const)),
+);
+
+/** The colour of a state, an action or a severity. */
+export const toneOf = (word: string): Tone => tones.get(word) ?? 'plain';
+
+const marks: Record<Action, string> = {
+  create: '+',
+  update: '~',
+  replace: '±',
+  delete: '−',
+  release: '○',
+  run: '›',
+};
+
+export function Badge({ word, tone, children }: { word: string; tone?: Tone; children?: ComponentChildren }): VNode {
+  return <span class={`badge ${tone ?? toneOf(word)}`}>{children ?? word}</span>;
+}
+
+export function Mark({ action }: { action: Action }): VNode {
+  return (
+    <span class={`mark ${toneOf(action)}`} role="img" aria-label={action} title={action}>
+      {marks[action]}
+    </span>
+  );
+}
+
+export function ActionTotals({ totals }: { totals: Record<Action, number> }): VNode {
+  const present = actions.filter((action) => totals[action] > 0);
+  return (
+    <span class="badges">
+      {present.map((action) => (
+        <Badge key={action} word={action}>{`${figure(totals[action])} ${action}`}</Badge>
+      ))}
+      {present.length === 0 && <span class="muted">no steps</span>}
+    </span>
+  );
+}

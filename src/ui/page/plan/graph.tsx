@@ -1,0 +1,78 @@
+import type { VNode } from 'preact';
+import { useMemo } from 'preact/hooks';
+import { describe } from '../../../model/object.ts';
+import { Badge, Mark } from '../parts/badge.tsx';
+import { Card } from '../parts/blocks.tsx';
+import { linkWith, route } from '../parts/route.ts';
+import { counted } from '../parts/words.ts';
+import type { Entry } from './entries.ts';
+import { type Arrow, type Box, box, draw } from './layout.ts';
+
+export function DependencyGraph({ entries }: { entries: Entry[] }): VNode | null {
+  const { width, height, boxes, arrows, leftOut } = useMemo(() => draw(entries), [entries]);
+  if (boxes.length === 0) return null;
+  const legend = (
+    <>
+      {leftOut > 0 && <span>{counted(leftOut, 'later step')} not drawn</span>}
+      <span class="legend">once applied</span>
+      <span class="legend waits">once running or healthy</span>
+    </>
+  );
+  return (
+    <Card title="Order" aside={legend}>
+      <div class="graph">
+        <div style={{ width: `${width}px`, height: `${height}px` }}>
+          <svg width={width} height={height} aria-hidden="true">
+            <marker id="tip" viewBox="0 0 8 8" refX="8" refY="4" markerWidth="5" markerHeight="5">
+              <path d="M0 0 8 4 0 8z" />
+            </marker>
+            {arrows.map((arrow, index) => (
+              <Curve key={index} {...arrow} />
+            ))}
+          </svg>
+          {boxes.map((one) => (
+            <StepBox key={one.entries[0].step.id} {...one} />
+          ))}
+        </div>
+      </div>
+    </Card>
+  );
+}
+
+function Curve({ points, gate, ends }: Arrow): VNode {
+  const path = points.map(({ x, y }, index) => {
+    const before = points[index - 1];
+    const middle = before && (before.x + x) / 2;
+    return before ? `C${middle} ${before.y} ${middle} ${y} ${x} ${y}` : `M${x} ${y}`;
+  });
+  const chosen = route().step;
+  const classes = [
+    'arrow',
+    (gate === 'running' || gate === 'healthy') && 'waits',
+    ends.some(({ step }) => step.id === chosen) && 'chosen',
+  ];
+  return <path class={classes.filter(Boolean).join(' ')} d={path.join('')} marker-end="url(#tip)" />;
+}
+
+function StepBox({ x, y, entries, isContext }: Box): VNode {
+  const [{ step, stage }, ...others] = entries;
+  const isStage = others.length > 0;
+  const flag = ['failed', 'denied', 'held'].find((word) => entries.some(({ flags }) => flags.includes(word)));
+  const { width, height } = box;
+  return (
+    <a
+      class={`box ${isStage ? 'stage' : ''} ${isContext ? 'context' : ''}`}
+      style={{ left: `${x - width / 2}px`, top: `${y - height / 2}px`, width: `${width}px`, height: `${height}px` }}
+      href={linkWith(isStage ? { stage, step: undefined } : { step: step.id })}
+      aria-current={isStage ? route().stage === stage : route().step === step.id}
+      title={isStage ? undefined : [describe(step.target), step.summary].filter(Boolean).join(': ')}
+    >
+      <Mark action={step.action} />
+      <span>
+        <small>{isStage || !step.summary ? step.target.kind : `${step.target.kind} · ${step.summary}`}</small>
+        <b>{isStage ? counted(entries.length, 'step') : step.target.name}</b>
+      </span>
+      {flag && <Badge word={flag} />}
+    </a>
+  );
+}

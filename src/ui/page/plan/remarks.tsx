@@ -1,0 +1,65 @@
+import type { VNode } from 'preact';
+import { groupBy } from '../../../model/group-by.ts';
+import { formatProblem } from '../../../model/problem.ts';
+import type { ShownPlan } from '../../../render/shown-plan.ts';
+import { toneOf } from '../parts/badge.tsx';
+import { Callout, Some } from '../parts/blocks.tsx';
+import { counted } from '../parts/words.ts';
+import { type Entry, verdictWords } from './entries.ts';
+import { StepLink } from './step.tsx';
+
+/** What a reader must know before any diff. */
+export function Remarks({ plan, entries }: { plan: ShownPlan; entries: Entry[] }): VNode {
+  const { problems, notices, unverified, otherInstallations, installation } = plan;
+  const consequence = problems.some(({ type }) => type === 'invalid')
+    ? 'Nothing is applied until the repository is mended.'
+    : 'This plan may be incomplete.';
+  return (
+    <>
+      {problems.length > 0 && (
+        <Callout tone="bad" title={`${counted(problems.length, 'error')}. ${consequence}`}>
+          <Some items={problems} show={formatProblem} />
+        </Callout>
+      )}
+      {unverified && (
+        <Callout tone="warn" title="Unverified">
+          These credentials may not dry-run, so the diffs are local guesses and the plan cannot be applied.
+        </Callout>
+      )}
+      {otherInstallations && (
+        <Callout tone="warn" title={`This cluster has no "${installation}"`}>
+          It has {otherInstallations.join(', ')}. Applying needs --new.
+        </Callout>
+      )}
+      <Verdicts entries={entries} effect="deny" />
+      <Verdicts entries={entries} effect="hold" />
+      <Verdicts entries={entries} effect="warn" />
+      {notices.length > 0 && (
+        <Callout tone="plain" title={counted(notices.length, 'notice')}>
+          <Some items={notices} most={3} show={formatProblem} />
+        </Callout>
+      )}
+    </>
+  );
+}
+
+function Verdicts({ entries, effect }: { entries: Entry[]; effect: keyof typeof verdictWords }): VNode {
+  const judged = entries.flatMap(({ step, verdicts }) =>
+    verdicts.filter((verdict) => verdict.effect === effect).map((verdict) => ({ ...verdict, step })),
+  );
+  const word = verdictWords[effect];
+  const show = ({ step, message }: (typeof judged)[number]): VNode => (
+    <>
+      <StepLink step={step} /> {message}
+    </>
+  );
+  return (
+    <>
+      {[...groupBy(judged, ({ policy }) => policy)].map(([policy, items]) => (
+        <Callout key={policy} tone={toneOf(word)} title={`${counted(items.length, 'step')} ${word} by ${policy}`}>
+          <Some items={items} most={3} show={show} />
+        </Callout>
+      ))}
+    </>
+  );
+}

@@ -1,0 +1,104 @@
+import type { ComponentChildren, VNode } from 'preact';
+import { useEffect, useRef, useState } from 'preact/hooks';
+import type { Finding } from '../../../model/plan.ts';
+import { Badge, Mark } from '../parts/badge.tsx';
+import { Name, Some } from '../parts/blocks.tsx';
+import { linkWith, route } from '../parts/route.ts';
+import { Diff } from './diff.tsx';
+import { type Entry, type Link, verdictWords } from './entries.ts';
+
+export function StepRow({ entry, startsOpen }: { entry: Entry; startsOpen: boolean }): VNode {
+  const { action, target, summary, group, source, diff, id } = entry.step;
+  const isChosen = route().step === id;
+  const [isOpen, setOpen] = useState(startsOpen || isChosen);
+  const heading = useRef<HTMLElement>(null);
+  useEffect(() => {
+    if (!isChosen) return;
+    setOpen(true);
+    heading.current?.focus({ preventScroll: true });
+    heading.current?.scrollIntoView({ block: 'center' });
+  }, [isChosen]);
+  return (
+    <details class="step" open={isOpen} aria-current={isChosen} onToggle={(event) => setOpen(event.currentTarget.open)}>
+      <summary ref={heading}>
+        <Mark action={action} />
+        <span class="headline">
+          <Name of={target} />
+          {(summary ?? group) && <span class="muted">{summary ?? group}</span>}
+          {entry.flags.map((flag) => (
+            <Badge key={flag} word={flag} />
+          ))}
+        </span>
+        {source && <code class="source">{source}</code>}
+      </summary>
+      {isOpen && (
+        <div class="body">
+          <Notes {...entry} />
+          {diff && <Diff text={diff} />}
+        </div>
+      )}
+    </details>
+  );
+}
+
+function Notes({ step, verdicts, result, needs, neededBy }: Entry): VNode {
+  const { risks, driftBy, findings, awaits = [], summary, group } = step;
+  const note = (label: ComponentChildren, content: ComponentChildren): VNode => (
+    <>
+      <dt>{label}</dt>
+      <dd>{content}</dd>
+    </>
+  );
+  const list = <Item,>(label: string, items: Item[], show: (item: Item) => VNode): VNode | false =>
+    items.length > 0 && note(label, <Some items={items} most={4} show={show} />);
+  return (
+    <dl class="notes">
+      {result && note(<Badge word={result.outcome} />, result.message)}
+      {verdicts.map(({ effect, policy, message }) =>
+        note(
+          <Badge word={verdictWords[effect]} />,
+          <>
+            <b>{policy}</b> {message}
+          </>,
+        ),
+      )}
+      {risks.map(({ type, detail }) => note(<Badge word={type} tone="odd" />, detail))}
+      {driftBy && note('Changed by', driftBy.join(', '))}
+      {summary && group && note('Part of', group)}
+      {step.unvalidated && note('Not validated', 'The server can judge it only after the steps that it needs.')}
+      {list('New findings', findings?.added ?? [], findingLine)}
+      {list('Fixes', findings?.removed ?? [], findingLine)}
+      {list('Needs', needs, linkLine)}
+      {list('Waits for', awaits, ({ target, gate }) => (
+        <>
+          <Name of={target} /> <span class="muted">· {gate}</span>
+        </>
+      ))}
+      {list('Needed by', neededBy, linkLine)}
+    </dl>
+  );
+}
+
+export function StepLink({ step }: Pick<Entry, 'step'>): VNode {
+  return (
+    <a href={linkWith({ step: step.id })}>
+      <Name of={step.target} />
+    </a>
+  );
+}
+
+function linkLine({ entry: { step }, gate }: Link): VNode {
+  return (
+    <>
+      <StepLink step={step} /> <span class="muted">· {[step.summary, gate].filter(Boolean).join(' · ')}</span>
+    </>
+  );
+}
+
+function findingLine({ severity, id, subject, title }: Finding): VNode {
+  return (
+    <>
+      <Badge word={severity} /> <b>{id}</b> in {subject}: {title}
+    </>
+  );
+}

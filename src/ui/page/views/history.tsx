@@ -1,0 +1,88 @@
+import type { VNode } from 'preact';
+import type { SyncSummary } from '../../../state/history.ts';
+import type { ShownSync } from '../../sections.ts';
+import { useAnswer } from '../connection.ts';
+import { ActionTotals, Badge } from '../parts/badge.tsx';
+import { Callout, Empty, Time } from '../parts/blocks.tsx';
+import { linkTo, route } from '../parts/route.ts';
+import { matching } from '../parts/search.tsx';
+import { Table } from '../parts/table.tsx';
+import { short } from '../parts/words.ts';
+import { PlanView } from '../plan/plan-view.tsx';
+import { Unanswered } from './states.tsx';
+import type { View } from './view.ts';
+
+export const history: View<SyncSummary> = {
+  id: 'history',
+  title: 'History',
+  rows: ({ history }, query) =>
+    history &&
+    matching(history, query, (sync) => [
+      `#${sync.number}`,
+      sync.revision,
+      sync.outcome,
+      sync.causes,
+      sync.by,
+      sync.consent?.by,
+      sync.consent?.reason,
+    ]),
+  Page({ rows }) {
+    const { item } = route();
+    return item ? <Sync number={item} /> : <Syncs title="Syncs" rows={rows} />;
+  },
+};
+
+export function Syncs({ title, rows }: { title: string; rows: SyncSummary[] }): VNode {
+  return (
+    <Table
+      title={title}
+      rows={rows}
+      empty={<Empty title="Nothing has been applied yet" />}
+      columns={{
+        Sync: ({ number, outcome }) => (
+          <span class="badges">
+            <a href={linkTo({ view: 'history', item: `${number}` })}>Sync {number}</a> <Badge word={outcome} />
+          </span>
+        ),
+        Started: ({ startedAt }) => <Time at={startedAt} />,
+        Revision: (sync) => <Revision {...sync} />,
+        Cause: ({ causes }) => causes.join(', '),
+        Steps: ({ totals }) => <ActionTotals totals={totals} />,
+        By: ({ by, consent }) => (consent?.by ? `${by}, allowed by ${consent.by}` : by),
+      }}
+    />
+  );
+}
+
+function Revision({ revision, dirty }: SyncSummary): VNode {
+  return (
+    <>
+      <code title={revision}>{short(revision)}</code>
+      {dirty && <span class="muted"> with local changes</span>}
+    </>
+  );
+}
+
+function Sync({ number }: { number: string }): VNode {
+  const { value: sync, error } = useAnswer<ShownSync>('sync', number);
+  if (!sync) return <Unanswered error={error} />;
+  const { outcome, startedAt, seconds, by, consent, plan, results } = sync;
+  return (
+    <>
+      <div>
+        <h1>
+          <a href={linkTo({ view: 'history' })}>History</a> / Sync {sync.number} <Badge word={outcome} />
+        </h1>
+        <p class="muted">
+          <Revision {...sync} /> applied <Time at={startedAt} /> by {by}, in {seconds.toFixed(1)} s
+        </p>
+      </div>
+      {consent && (
+        <Callout tone="info" title={`Allowed by ${consent.by}`}>
+          {consent.reason}
+        </Callout>
+      )}
+      <PlanView plan={plan} results={results} />
+    </>
+  );
+}

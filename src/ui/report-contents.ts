@@ -1,0 +1,50 @@
+import type { KubeObject, ObjectMeta } from '../model/object.ts';
+import type { Target } from '../model/plan.ts';
+import {
+  type ExposedSecret,
+  type FailedCheck,
+  idOf,
+  placeOf,
+  type ScanFinding,
+  type Vulnerability,
+} from '../modules/scanners/findings.ts';
+import { severityOf } from '../modules/scanners/severity.ts';
+import type { ShownFinding } from './sections.ts';
+
+export type Report = KubeObject<{
+  report?: {
+    vulnerabilities?: Vulnerability[];
+    secrets?: ExposedSecret[];
+    checks?: FailedCheck[];
+    artifact?: { repository?: string; tag?: string };
+  };
+}>;
+
+/** What a report is about. A name that is too long for a label is in an annotation. */
+export function subjectOf({ namespace, name, labels, annotations }: ObjectMeta): Target {
+  const nameKey = 'trivy-operator.resource.name';
+  return {
+    kind: labels?.['trivy-operator.resource.kind'] ?? 'Unknown',
+    namespace,
+    name: labels?.[nameKey] ?? annotations?.[nameKey] ?? name,
+  };
+}
+
+/** The line in which a secret was found stays in the cluster. */
+export function findingsIn({ metadata, report = {} }: Report): ShownFinding[] {
+  const { vulnerabilities = [], secrets = [], checks = [], artifact } = report;
+  return [...vulnerabilities, ...secrets, ...checks].map((finding) => ({
+    id: idOf(finding),
+    severity: severityOf(finding.severity),
+    title: finding.title,
+    place: placeOf(finding),
+    container: metadata.labels?.['trivy-operator.container.name'],
+    image: artifact && [artifact.repository, artifact.tag].filter(Boolean).join(':'),
+    remedy: remedyOf(finding),
+  }));
+}
+
+function remedyOf(finding: ScanFinding): string | undefined {
+  if ('fixedVersion' in finding) return finding.fixedVersion ? `Fixed in ${finding.fixedVersion}` : 'No fix yet';
+  return 'remediation' in finding ? finding.remediation : undefined;
+}

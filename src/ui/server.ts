@@ -1,0 +1,88 @@
+import { randomBytes } from 'node:crypto';
+import { once } from 'node:events';
+import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import assets from '../generated/live-page.js';
+import { messageOf, TrimtabError } from '../model/problem.ts';
+import { pageJson, renderPage } from '../render/html-page.ts';
+import type { Feed } from './feed.ts';
+import { refusalOf } from './guard.ts';
+import type { Observatory } from './observatory.ts';
+import type { Site } from './sections.ts';
+
+const host = '127.0.0.1';
+
+const safetyHeaders = {
+  'Cache-Control': 'no-store',
+  // The page carries the rest of its policy; this part works only as a header.
+  'Content-Security-Policy': "frame-ancestors 'none'",
+  'Cross-Origin-Opener-Policy': 'same-origin',
+  'Cross-Origin-Resource-Policy': 'same-origin',
+  'Referrer-Policy': 'no-referrer',
+  'X-Content-Type-Options': 'nosniff',
+};
+
+/** Listens until `signal` is aborted. Gives the address of the page, with its token. */
+export async function serve(
+  observatory: Observatory,
+  site: Site,
+  { port, signal }: { port: number; signal: AbortSignal },
+): Promise<string> {
+  const token = randomBytes(24).toString('base64url');
+  const plainText = 'This page needs JavaScript. "trimtab status" shows the same in a terminal.';
+  const page = renderPage({ title: `${site.installation} · trimtab`, assets, data: site, plainText, isLive: true });
+
+  const respond = async (request: IncomingMessage, response: ServerResponse): Promise<void> => {
+    const url = new URL(`http://${host}${request.url}`);
+    const refusal = refusalOf(request, url, token);
+    if (refusal) return send(response, refusal.status, 'text/plain', refusal.reason);
+    if (url.pathname === '/') return send(response, 200, 'text/html', page);
+    if (url.pathname === '/api/events') return stream(response, observatory.feed);
+    const found = await lookUp(observatory, url);
+    if (found) send(response, 200, 'application/json', pageJson(found));
+    else send(response, 404, 'text/plain', 'It is not there, or no longer.');
+  };
+  const server = createServer((request, response) =>
+    respond(request, response).catch((error) => send(response, 502, 'text/plain', messageOf(error))),
+  );
+  signal.addEventListener('abort', () => server.close().closeAllConnections());
+  await once(server.listen(port, host), 'listening').catch((error) => {
+    throw new TrimtabError(`Cannot listen on ${host}:${port}: ${error.code}.`, 'Choose another --port, or none.');
+  });
+  return `http://${host}:${(server.address() as AddressInfo).port}/?token=${token}`;
+}
+
+/** What is too large to send before somebody asks for it. */
+async function lookUp(observatory: Observatory, { pathname, searchParams }: URL): Promise<unknown> {
+  const of = searchParams.get('of') ?? '';
+  if (pathname === '/api/sync') return observatory.readSync(Number(of));
+  if (pathname === '/api/findings') return observatory.reports.findingsOf(of);
+  if (pathname === '/api/affected') return observatory.reports.search(of);
+  return undefined;
+}
+
+function begin(response: ServerResponse, status: number, type: string): ServerResponse {
+  return response.writeHead(status, { ...safetyHeaders, 'Content-Type': `${type}; charset=utf-8` });
+}
+
+function send(response: ServerResponse, status: number, type: string, body: string): void {
+  begin(response, status, type).end(body);
+}
+
+/** Server-sent events. A reader that falls behind gets only the latest of each section. */
+function stream(response: ServerResponse, feed: Feed): void {
+  const unsent = new Map<string, string>();
+  const flush = (): void => {
+    for (const [name, json] of unsent) {
+      if (response.writableNeedDrain) return;
+      unsent.delete(name);
+      response.write(`data: {"${name}":${json}}\n\n`);
+    }
+  };
+  begin(response, 200, 'text/event-stream').write('retry: 1000\n\n');
+  const unlisten = feed.listen((name, json) => {
+    unsent.set(name, json);
+    flush();
+  });
+  response.on('drain', flush).on('close', unlisten);
+}
