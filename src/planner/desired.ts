@@ -37,6 +37,8 @@ export interface Desired extends Wanted {
   entryKey: string;
   /** Absent until the cluster serves the kind. */
   resource?: Resource;
+  /** Kept by `desiredDigest`. */
+  digest?: string;
 }
 
 export function wantedByManifest(manifest: Manifest): Wanted {
@@ -144,8 +146,11 @@ export function place(all: Wanted[], settings: Settings, lookUp: KindLookup): Pl
   return { desired: [...byId.values()], problems, unplaced };
 }
 
-export function desiredDigest({ json, ref, secrecy }: Desired, key: Uint8Array): string {
-  return digestText(`${normalizationVersion} ${ref.namespace} ${json}`, secrecy === 'none' ? undefined : key);
+export function desiredDigest(desired: Desired, key: Uint8Array): string {
+  const text = (): string => `${normalizationVersion} ${desired.ref.namespace} ${desired.json}`;
+  if (desired.secrecy !== 'none') return digestText(text(), key);
+  desired.digest ??= digestText(text());
+  return desired.digest;
 }
 
 /** The object to apply, and the fields in it that are left to others. Throws if it cannot be normalized. */

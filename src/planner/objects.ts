@@ -3,18 +3,15 @@ import type { Repository } from '../model/repository.ts';
 import { Autoscalers } from './autoscalers.ts';
 import type { ClusterView } from './cluster-view.ts';
 import { compare } from './compare.ts';
-import { place, wantedByManifest, wantedByModule } from './desired.ts';
 import { addDestructionRisks } from './destruction.ts';
-import { readDirectives } from './directives.ts';
 import type { Draft, Planning } from './draft.ts';
 import { settleFailures } from './failures.ts';
-import { Definitions } from './kinds.ts';
+import { layOut } from './layout.ts';
 import { addRemovalNeeds, addWriteNeeds } from './needs.ts';
 import { order } from './order.ts';
 import { prune } from './prune.ts';
 import type { ModuleRun } from './run-modules.ts';
 import { addScopeNeeds } from './safeguards.ts';
-import { servedKinds } from './served-kinds.ts';
 import { inDoubt } from './shortcut.ts';
 
 export interface ObjectOptions {
@@ -44,19 +41,8 @@ export async function planObjects(
   const { state, settings, problems, installation } = planning;
   const { repository, view } = options;
 
-  const wanted = [
-    ...repository.manifests.map(wantedByManifest),
-    ...runs.flatMap(({ name, rights, result }) =>
-      (result.objects ?? []).map((object) => wantedByModule(name, rights, object)),
-    ),
-  ];
-  const definitions = new Definitions(wanted);
-  const { desired, unplaced, ...placement } = place(wanted, settings, servedKinds(planning.discovery, definitions));
-  const { directives, ...annotated } = readDirectives(
-    desired,
-    unplaced.length > 0 || runs.some(({ failed }) => failed),
-  );
-  problems.push(...placement.problems, ...annotated.problems);
+  const { desired, unplaced, directives, definitions, ...layout } = layOut(planning, repository, runs);
+  problems.push(...layout.problems);
 
   const sources = {
     environment: view.environment,
