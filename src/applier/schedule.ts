@@ -2,7 +2,7 @@ import PQueue from 'p-queue';
 import { healthOf } from '../kube/health.ts';
 import type { StepOutcome, StepResult } from '../model/event.ts';
 import type { Gate } from '../model/health.ts';
-import { describe, type ObjectRef } from '../model/object.ts';
+import { describe, keyOf, type ObjectRef } from '../model/object.ts';
 import type { Step } from '../model/plan.ts';
 import { PlanAgain } from '../planner/module.ts';
 import { explain } from '../planner/refusal.ts';
@@ -88,9 +88,7 @@ export async function runSteps(
       .map(({ target, gate }) => {
         const onReason = (reason: string): void =>
           run.emit({ type: 'waiting', step, gate, reason: `${describe(target)}: ${reason}` });
-        const mayVanish = [...run.state.inventory].some(
-          ([key, entry]) => entry.selfDeleting && key.endsWith(`/${target.namespace}/${target.name}`),
-        );
+        const mayVanish = run.state.inventory.get(keyOf(target))?.selfDeleting;
         return run.waiter.object({ target, gate, mayVanish, onReason }).then(
           () => undefined,
           (error) => obstacleFrom(error, step),

@@ -1,10 +1,11 @@
 import { groupBy } from '../model/group-by.ts';
 import { parseJson } from '../model/json.ts';
-import { annotations } from '../model/names.ts';
+import { annotations, labels } from '../model/names.ts';
 import { describe, groupKindOf, type KubeObject } from '../model/object.ts';
 import { invalid, messageOf, type Problem } from '../model/problem.ts';
 import { didYouMean } from '../model/suggestion.ts';
 import type { Desired } from './desired.ts';
+import { forbidsPruning, mentionsOtherTools, reasonNotToApply } from './foreign-annotations.ts';
 import { cycleProblem, sortByNeeds } from './graph.ts';
 import { parseFieldPattern } from './leave.ts';
 import { listIn } from './normalize.ts';
@@ -26,13 +27,25 @@ export function readDirectives(
   const problems: Problem[] = [];
   let byName: Map<string, Desired[]> | undefined;
 
-  for (const desired of all.filter(({ json }) => /trimtab\.dev\/|prune|Prune=|Delete=|resource-policy/.test(json))) {
-    const given = parseJson<KubeObject>(desired.json).metadata.annotations ?? {};
+  for (const desired of all.filter(({ json }) => json.includes('"trimtab.') || mentionsOtherTools.test(json))) {
+    const { metadata } = parseJson<KubeObject>(desired.json);
+    const given = metadata.annotations ?? {};
     const complain = (annotation: string, message: string, remedy?: string): void => {
       const position = desired.locate?.(['metadata', 'annotations', annotation]) ?? desired.details.position;
       problems.push({ ...invalid(`${describe(desired.ref)}: ${message}`, position, remedy), target: desired.key });
     };
     checkSpelling(given, desired, complain);
+    const unapplied = reasonNotToApply(given);
+    if (unapplied) {
+      const message = `"${unapplied}: ${given[unapplied]}" kept it out of ordinary syncs, and trimtab would apply it.`;
+      complain(unapplied, message, 'Remove the annotation, or list the file in .trimtabignore.');
+    }
+    if (!desired.rights && [labels.state, labels.stateOf].some((label) => metadata.labels?.[label] !== undefined)) {
+      const position = desired.locate?.(['metadata', 'labels']) ?? desired.details.position;
+      problems.push(
+        invalid(`${describe(desired.ref)} has a label that is reserved for trimtab's state.`, position, 'Remove it.'),
+      );
+    }
 
     const dependsOn = listIn(given[annotations.dependsOn]).flatMap((reference) => {
       byName ??= groupBy(all, ({ ref }) => ref.name);
@@ -69,14 +82,8 @@ export function readDirectives(
   return { directives, problems };
 }
 
-/** A repository that comes from Flux, Argo CD or Helm has already said what must never be deleted. */
 export function isKept(given: Record<string, string> = {}): boolean {
-  return (
-    given[annotations.prune] === 'false' ||
-    given['kustomize.toolkit.fluxcd.io/prune'] === 'disabled' ||
-    given['helm.sh/resource-policy'] === 'keep' ||
-    /\b(Prune|Delete)=false\b/.test(given['argocd.argoproj.io/sync-options'] ?? '')
-  );
+  return given[annotations.prune] === 'false' || forbidsPruning(given);
 }
 
 function checkSpelling(

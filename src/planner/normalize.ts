@@ -2,6 +2,7 @@ import { isJsonObject, type Json, type JsonObject, valueAt } from '../model/json
 import { annotations } from '../model/names.ts';
 import { crdGroupKind, groupKindOf, groupOf, isSecret, type KubeObject } from '../model/object.ts';
 import { TrimtabError } from '../model/problem.ts';
+import { fieldsOnlyCreated } from './foreign-annotations.ts';
 
 /** Part of every desired digest. Raise it when this file changes what is sent, so that remembered answers lapse. */
 export const normalizationVersion = 1;
@@ -45,11 +46,11 @@ export function normalize(object: KubeObject): string[] {
   if (isBuiltIn(object)) ownBothAccountFields(podSpecOf(object));
 
   const caBundle = caBundles[groupKind];
-  return [...ignoredFields(object), ...(caBundle && dropPlaceholderBundles(object) ? [caBundle] : [])];
-}
-
-export function ignoredFields({ metadata }: KubeObject): string[] {
-  return listIn(metadata.annotations?.[annotations.ignore]);
+  return [
+    ...listIn(object.metadata.annotations?.[annotations.ignore]),
+    ...fieldsOnlyCreated(object),
+    ...(caBundle && dropPlaceholderBundles(object) ? [caBundle] : []),
+  ];
 }
 
 /** The items of an annotation, separated by commas or line breaks. */

@@ -49,7 +49,11 @@ export class Lease {
 
   async acquire({ signal, patience = Number.POSITIVE_INFINITY, onWait }: AcquireOptions = {}): Promise<Tenure> {
     const deadline = Date.now() + patience;
-    for (let announced: string | undefined; ; await sleep(pollEvery, undefined, { signal })) {
+    for (
+      let announced: string | undefined;
+      ;
+      await sleep(pollEvery, undefined, { signal }).catch(() => signal?.throwIfAborted())
+    ) {
       const current = await this.#read();
       const holder = this.#holderOf(current);
       if (!holder || holder === this.identity) {

@@ -156,9 +156,15 @@ export function parseAccepted(object: StateObject): { accepted: Accepted; basis:
   return { accepted: parseJson(object.data?.accepted ?? ''), basis: Number(object.data?.basis) };
 }
 
-function listState(live: LiveReader, { installation, namespace }: Home, metadataOnly = false): Promise<StateObject[]> {
+async function listState(
+  live: LiveReader,
+  { installation, namespace }: Home,
+  metadataOnly = false,
+): Promise<StateObject[]> {
   const labelSelector = `${labels.stateOf}=${installation},${labels.state} in (accepted,inventory)`;
-  return live.list(configMapKind, { namespace, labelSelector, metadataOnly });
+  const labelled = await live.list<StateObject>(configMapKind, { namespace, labelSelector, metadataOnly });
+  // Only the names are out of reach of everything that a repository can make.
+  return labelled.filter(({ metadata }) => metadata.name.startsWith(stateObjectName(installation, '')));
 }
 
 async function readKey(live: LiveReader, { installation, namespace }: Home): Promise<Key> {

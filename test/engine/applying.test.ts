@@ -1,6 +1,18 @@
 import { describe, expect, test } from 'vitest';
 import { useCluster } from '../support/cluster.ts';
-import { annotated, claim, configMap, definition, deployment, inNamespace, job, manifest, service, version, widget } from '../support/manifests.ts';
+import {
+  annotated,
+  claim,
+  configMap,
+  definition,
+  deployment,
+  inNamespace,
+  job,
+  manifest,
+  service,
+  version,
+  widget,
+} from '../support/manifests.ts';
 import { asInput, createProject, summarize } from '../support/project.ts';
 
 const cluster = useCluster();
@@ -14,16 +26,26 @@ describe('new kinds and namespaces', () => {
     const project = createProject(cluster, [widget('together.test', 'one'), definition('together.test')]);
     const plan = await project.apply();
     expect(plan.steps.at(-1)).toMatchObject({ target: { kind: 'Widget' }, unvalidated: true });
-    expect(plan.steps.at(-1)!.needs).toContainEqual({ step: 'CustomResourceDefinition.apiextensions.k8s.io/widgets.together.test', gate: 'healthy' });
+    expect(plan.steps.at(-1)!.needs).toContainEqual({
+      step: 'CustomResourceDefinition.apiextensions.k8s.io/widgets.together.test',
+      gate: 'healthy',
+    });
 
-    project.declare([widget('together.test', 'one', { colour: 'red' }), definition('together.test', [version('v1', { colour: { type: 'string' } })])]);
+    project.declare([
+      widget('together.test', 'one', { colour: 'red' }),
+      definition('together.test', [version('v1', { colour: { type: 'string' } })]),
+    ]);
     await project.apply();
     expect((await project.get('Widget.together.test/v1', 'one')).spec).toEqual({ colour: 'red' });
     expect(await project.remaining()).toEqual([]);
   });
 
   test('objects in a new namespace are checked without writing, and an undeclared namespace is an error', async () => {
-    const project = createProject(cluster, [deployment('web', { spec: { replcas: 2 } }), service('web', { ports: [{ port: 70000 }] }), inNamespace('nowhere', configMap('lost'))]);
+    const project = createProject(cluster, [
+      deployment('web', { spec: { replcas: 2 } }),
+      service('web', { ports: [{ port: 70000 }] }),
+      inNamespace('nowhere', configMap('lost')),
+    ]);
     const { problems } = await project.plan();
     expect(problems.map(({ message }) => message)).toEqual([
       expect.stringMatching(/unknown field "spec.replcas"/),
@@ -35,28 +57,39 @@ describe('new kinds and namespaces', () => {
   });
 
   test('an unknown field is found among many new objects, of which only samples are dry-run', async () => {
-    const maps = Array.from({ length: 250 }, (_, index) => configMap(`map-${index}`, { key: 'value' }, index === 222 ? { dta: {} } : {}));
+    const maps = Array.from({ length: 250 }, (_, index) =>
+      configMap(`map-${index}`, { key: 'value' }, index === 222 ? { dta: {} } : {}),
+    );
     const { problems } = await createProject(cluster, maps).plan({ sampleCreations: true });
-    expect(problems).toMatchObject([{ type: 'invalid', message: expect.stringMatching(/map-222: unknown field "dta"/) }]);
+    expect(problems).toMatchObject([
+      { type: 'invalid', message: expect.stringMatching(/map-222: unknown field "dta"/) },
+    ]);
   });
 
   test('a Pod plans together with the account that admission wants for it', async () => {
     const project = createProject(cluster);
     await project.apply();
-    const pod = manifest('v1', 'Pod', 'solo', { spec: { serviceAccountName: 'robot', containers: [{ name: 'app', image: 'example.test/app:1' }] } });
+    const pod = manifest('v1', 'Pod', 'solo', {
+      spec: { serviceAccountName: 'robot', containers: [{ name: 'app', image: 'example.test/app:1' }] },
+    });
     project.declare([pod, manifest('v1', 'ServiceAccount', 'robot')]);
     expect(summarize(await project.apply())).toEqual(['create ServiceAccount/robot', 'create Pod/solo']);
   });
 
   test('an object larger than an annotation may be is applied', async () => {
-    const project = createProject(cluster, [definition('large.test', [version('v1', { size: { type: 'integer', description: 'x'.repeat(300_000) } })])]);
+    const project = createProject(cluster, [
+      definition('large.test', [version('v1', { size: { type: 'integer', description: 'x'.repeat(300_000) } })]),
+    ]);
     await project.apply();
     expect(await project.remaining()).toEqual([]);
   });
 
   test('an instance moves to a new version whose predecessor is gone', async () => {
     const [size, colour] = [{ type: 'integer' }, { type: 'string', default: 'grey' }];
-    const project = createProject(cluster, [definition('moving.test', [version('v1beta1', { size })]), widget('moving.test', 'one', { size: 1 }, 'v1beta1')]);
+    const project = createProject(cluster, [
+      definition('moving.test', [version('v1beta1', { size })]),
+      widget('moving.test', 'one', { size: 1 }, 'v1beta1'),
+    ]);
     await project.apply();
     const { uid } = (await project.get('Widget.moving.test/v1beta1', 'one')).metadata;
     const versions = [version('v1beta1', { size }, { storage: false, served: false }), version('v1', { size, colour })];
@@ -64,35 +97,60 @@ describe('new kinds and namespaces', () => {
     await project.apply();
     project.declare([definition('moving.test', versions), widget('moving.test', 'one', { size: 3, colour: 'red' })]);
     await project.apply();
-    expect(await project.get('Widget.moving.test/v1', 'one')).toMatchObject({ metadata: { uid }, spec: { size: 3, colour: 'red' } });
+    expect(await project.get('Widget.moving.test/v1', 'one')).toMatchObject({
+      metadata: { uid },
+      spec: { size: 3, colour: 'red' },
+    });
     expect(await project.remaining()).toEqual([]);
   });
 
   test("another manager's entry in an old version does not block a change", async () => {
     const [size, colour] = [{ type: 'integer' }, { type: 'string', default: 'grey' }];
     const old = version('v1beta1', { size, note: { type: 'string' } });
-    const project = createProject(cluster, [definition('entries.test', [old]), widget('entries.test', 'one', { size: 1 }, 'v1beta1')]);
+    const project = createProject(cluster, [
+      definition('entries.test', [old]),
+      widget('entries.test', 'one', { size: 1 }, 'v1beta1'),
+    ]);
     await project.apply();
-    await cluster.client.apply(inNamespace(project.name, widget('entries.test', 'one', { note: 'theirs' }, 'v1beta1')), { manager: 'operator' });
-    const crd = definition('entries.test', [{ ...old, storage: false }, version('v1', { size, note: { type: 'string' }, colour })]);
+    await cluster.client.apply(
+      inNamespace(project.name, widget('entries.test', 'one', { note: 'theirs' }, 'v1beta1')),
+      { manager: 'operator' },
+    );
+    const crd = definition('entries.test', [
+      { ...old, storage: false },
+      version('v1', { size, note: { type: 'string' }, colour }),
+    ]);
     project.declare([crd, widget('entries.test', 'one', { size: 1 }, 'v1beta1')]);
     await project.apply();
     project.declare([crd, widget('entries.test', 'one', { size: 2, colour: 'red' })]);
     await project.apply();
-    expect((await project.get('Widget.entries.test/v1', 'one')).spec).toEqual({ size: 2, colour: 'red', note: 'theirs' });
+    expect((await project.get('Widget.entries.test/v1', 'one')).spec).toEqual({
+      size: 2,
+      colour: 'red',
+      note: 'theirs',
+    });
     expect(await project.remaining()).toEqual([]);
   });
 });
 
 describe('immutable fields', () => {
-  const binding = (role: string) => manifest(`${rbac}/v1`, 'RoleBinding', 'it', { roleRef: { apiGroup: rbac, kind: 'ClusterRole', name: role } });
+  const binding = (role: string) =>
+    manifest(`${rbac}/v1`, 'RoleBinding', 'it', { roleRef: { apiGroup: rbac, kind: 'ClusterRole', name: role } });
 
   test.each([
     ['a Job template', job('it'), job('it', { container: { image: 'example.test/app:2' } })],
     ['a roleRef', binding('view'), binding('edit')],
-    ['an immutable ConfigMap', configMap('it', { a: '1' }, { immutable: true }), configMap('it', { a: '2' }, { immutable: true })],
+    [
+      'an immutable ConfigMap',
+      configMap('it', { a: '1' }, { immutable: true }),
+      configMap('it', { a: '2' }, { immutable: true }),
+    ],
     ['a cluster IP', service('it'), service('it', { clusterIP: 'None' })],
-    ["a StatefulSet's service", deployment('it', { spec: { serviceName: 'a' } }, 'StatefulSet'), deployment('it', { spec: { serviceName: 'b' } }, 'StatefulSet')],
+    [
+      "a StatefulSet's service",
+      deployment('it', { spec: { serviceName: 'a' } }, 'StatefulSet'),
+      deployment('it', { spec: { serviceName: 'b' } }, 'StatefulSet'),
+    ],
   ])('changing %s is a replacement that needs consent', async (_, before, after) => {
     const project = createProject(cluster, [before]);
     await project.apply();
@@ -131,17 +189,26 @@ describe('order and health', () => {
   });
 
   test('a cycle is reported with its path', async () => {
-    const project = createProject(cluster, [dependsOn(configMap('a'), 'ConfigMap/b'), dependsOn(configMap('b'), 'configmap/a')]);
+    const project = createProject(cluster, [
+      dependsOn(configMap('a'), 'ConfigMap/b'),
+      dependsOn(configMap('b'), 'configmap/a'),
+    ]);
     const path = ['a', 'b', 'a'].map((name) => `ConfigMap/${project.name}/${name}`).join(' -> ');
     expect((await project.plan()).problems[0]!.message).toContain(path);
     expect(await project.run('validate')).toMatchObject({ exitCode: 1 });
   });
 
   test('a stuck workload is named with its reason, and stops only what needs it, on the next run too', async () => {
-    const project = createProject(cluster, [deployment('db', { state: 'ImagePullBackOff' }), dependsOn(configMap('needy'), 'Deployment/db'), configMap('free')]);
+    const project = createProject(cluster, [
+      deployment('db', { state: 'ImagePullBackOff' }),
+      dependsOn(configMap('needy'), 'Deployment/db'),
+      configMap('free'),
+    ]);
     const first = await project.tryApply({ wait: 'all', timeout: 4000 });
     expect(outcomes(first)).toMatchObject({ db: 'unhealthy', needy: 'skipped', free: 'done' });
-    expect(first.results.find(({ outcome }) => outcome === 'unhealthy')!.message).toMatch(/0 of 1 pods are ready; pod db-.*ImagePullBackOff/);
+    expect(first.results.find(({ outcome }) => outcome === 'unhealthy')!.message).toMatch(
+      /0 of 1 pods are ready; pod db-.*ImagePullBackOff/,
+    );
     expect(outcomes(await project.tryApply({ wait: 'all', timeout: 300 }))).toEqual({ needy: 'failed' });
     expect(outcomes(await project.tryApply({ wait: 'none' }))).toEqual({ needy: 'done' });
   });
@@ -163,7 +230,9 @@ describe('order and health', () => {
       rules: [{ apiGroups: [''], apiVersions: ['v1'], resources: ['pods'], operations: ['CREATE'] }],
       namespaceSelector: { matchLabels: { 'kubernetes.io/metadata.name': project.name } },
     };
-    const configuration = manifest('admissionregistration.k8s.io/v1', 'ValidatingWebhookConfiguration', 'hook', { webhooks: [webhook] });
+    const configuration = manifest('admissionregistration.k8s.io/v1', 'ValidatingWebhookConfiguration', 'hook', {
+      webhooks: [webhook],
+    });
     project.declare([configuration, service('guard'), deployment('guard', { state: 'Pending' })]);
     const applied = await project.tryApply({ wait: 'all', timeout: 500 });
     expect(applied.plan.notices[0]!.message).toMatch(/intercepts the pods of its own backend/);
@@ -193,23 +262,49 @@ describe('order and health', () => {
 
 describe('pruning', () => {
   test('goes in reverse, and what a workload used goes after the workload has moved on', async () => {
-    const using = (name: string) => [configMap(name), deployment('web', { container: { envFrom: [{ configMapRef: { name } }] } })];
+    const using = (name: string) => [
+      configMap(name),
+      deployment('web', { container: { envFrom: [{ configMapRef: { name } }] } }),
+    ];
     const project = createProject(cluster, using('first'));
     await project.apply();
     project.declare(using('second'));
-    expect(summarize(await project.apply({ wait: 'all' }))).toEqual(['create ConfigMap/second', 'update Deployment/web', 'delete ConfigMap/first']);
+    expect(summarize(await project.apply({ wait: 'all' }))).toEqual([
+      'create ConfigMap/second',
+      'update Deployment/web',
+      'delete ConfigMap/first',
+    ]);
     project.declare([]);
     expect(summarize(await project.apply())).toEqual(['delete Deployment/web', 'delete ConfigMap/second']);
   });
 
   test('data is held: a claim, what owns one through others, and a CRD; the rest goes on', async () => {
-    const project = createProject(cluster, [claim('data'), configMap('grandparent'), configMap('plain'), definition('held.test')]);
+    const project = createProject(cluster, [
+      claim('data'),
+      configMap('grandparent'),
+      configMap('plain'),
+      definition('held.test'),
+    ]);
     await project.apply();
-    const ownedBy = async (name: string) => ({ ownerReferences: [{ apiVersion: 'v1', kind: 'ConfigMap', name, uid: (await project.get('ConfigMap', name)).metadata.uid }] });
-    await project.kubectl('create', '-f', '-', asInput(configMap('parent', {}, { metadata: await ownedBy('grandparent') })));
+    const ownedBy = async (name: string) => ({
+      ownerReferences: [
+        { apiVersion: 'v1', kind: 'ConfigMap', name, uid: (await project.get('ConfigMap', name)).metadata.uid },
+      ],
+    });
+    await project.kubectl(
+      'create',
+      '-f',
+      '-',
+      asInput(configMap('parent', {}, { metadata: await ownedBy('grandparent') })),
+    );
     await project.kubectl('create', '-f', '-', asInput(claim('owned', '1Gi', await ownedBy('parent'))));
     project.declare([]);
-    expect(outcomes(await project.tryApply())).toEqual({ data: 'held', grandparent: 'held', 'widgets.held.test': 'held', plain: 'done' });
+    expect(outcomes(await project.tryApply())).toEqual({
+      data: 'held',
+      grandparent: 'held',
+      'widgets.held.test': 'held',
+      plain: 'done',
+    });
     const applied = await project.tryApply({ allow: [`PersistentVolumeClaim/${project.name}/data`], wait: 'all' });
     expect(outcomes(applied)).toEqual({ data: 'done', grandparent: 'held', 'widgets.held.test': 'held' });
   });
@@ -223,7 +318,9 @@ describe('pruning', () => {
     const project = createProject(cluster, maps);
     await project.apply();
     project.declare(maps.slice(deleted));
-    expect((await project.plan()).steps.filter(({ heldBy }) => heldBy.includes('mass-deletion'))).toHaveLength(isHeld ? deleted : 0);
+    expect((await project.plan()).steps.filter(({ heldBy }) => heldBy.includes('mass-deletion'))).toHaveLength(
+      isHeld ? deleted : 0,
+    );
   });
 
   test('an empty render deletes nothing without consent', async () => {
@@ -245,11 +342,21 @@ describe('pruning', () => {
   test('an object that moves to another API group is not deleted', async () => {
     const project = createProject(cluster);
     const about = { apiVersion: 'v1', kind: 'Pod', namespace: project.name, name: 'web' };
-    const shared = { eventTime: '2027-01-01T00:00:00.000000Z', action: 'Test', reason: 'Test', type: 'Normal', reportingInstance: 'test' };
-    project.declare([manifest('v1', 'Event', 'moved', { ...shared, involvedObject: about, reportingComponent: 'test' })]);
+    const shared = {
+      eventTime: '2027-01-01T00:00:00.000000Z',
+      action: 'Test',
+      reason: 'Test',
+      type: 'Normal',
+      reportingInstance: 'test',
+    };
+    project.declare([
+      manifest('v1', 'Event', 'moved', { ...shared, involvedObject: about, reportingComponent: 'test' }),
+    ]);
     await project.apply();
     const { uid } = (await project.get('Event.v1', 'moved')).metadata;
-    project.declare([manifest('events.k8s.io/v1', 'Event', 'moved', { ...shared, regarding: about, reportingController: 'test' })]);
+    project.declare([
+      manifest('events.k8s.io/v1', 'Event', 'moved', { ...shared, regarding: about, reportingController: 'test' }),
+    ]);
     expect(summarize(await project.apply())).not.toContain('delete Event/moved');
     expect((await project.get('Event.v1', 'moved')).metadata.uid).toBe(uid);
     expect(await project.remaining()).toEqual([]);
@@ -260,10 +367,17 @@ describe('pruning', () => {
     await project.apply();
     const { labels } = (await project.get('ConfigMap', 'original')).metadata;
     await project.kubectl('delete', 'configmap/original');
-    await project.kubectl('create', '-f', '-', asInput(configMap('child', {}, { metadata: { labels } }), configMap('original', {}, { metadata: { labels } })));
+    await project.kubectl(
+      'create',
+      '-f',
+      '-',
+      asInput(configMap('child', {}, { metadata: { labels } }), configMap('original', {}, { metadata: { labels } })),
+    );
     project.declare([]);
     expect((await project.apply()).steps).toEqual([]);
-    expect(await project.kubectl('get', 'configmap', 'child', 'original', '-o', 'name')).toBe('configmap/child\nconfigmap/original');
+    expect(await project.kubectl('get', 'configmap', 'child', 'original', '-o', 'name')).toBe(
+      'configmap/child\nconfigmap/original',
+    );
   });
 
   test('an object moves between installations only by adopt-from, and is never deleted on the way', async () => {
@@ -271,7 +385,10 @@ describe('pruning', () => {
     await giver.apply();
     const moving = inNamespace(giver.name, configMap('moving'));
     const taker = createProject(cluster, [moving]);
-    expect((await taker.plan()).problems[0]).toMatchObject({ type: 'invalid', remedy: expect.stringContaining(`trimtab.dev/adopt-from: ${giver.name}`) });
+    expect((await taker.plan()).problems[0]).toMatchObject({
+      type: 'invalid',
+      remedy: expect.stringContaining(`trimtab.dev/adopt-from: ${giver.name}`),
+    });
 
     const { uid } = (await giver.get('ConfigMap', 'moving')).metadata;
     giver.declare([]);
@@ -279,9 +396,15 @@ describe('pruning', () => {
     await giver.run('plan', ['--out', saved]);
     taker.declare([annotated(moving, { 'trimtab.dev/adopt-from': giver.name })]);
     await taker.apply();
-    expect(await giver.run('apply', ['--plan', saved])).toMatchObject({ exitCode: 1, stderr: expect.stringContaining('stale') });
+    expect(await giver.run('apply', ['--plan', saved])).toMatchObject({
+      exitCode: 1,
+      stderr: expect.stringContaining('stale'),
+    });
     expect((await giver.apply()).steps).toEqual([]);
-    expect((await giver.get('ConfigMap', 'moving')).metadata).toMatchObject({ uid, labels: { 'trimtab.dev/installation': taker.name } });
+    expect((await giver.get('ConfigMap', 'moving')).metadata).toMatchObject({
+      uid,
+      labels: { 'trimtab.dev/installation': taker.name },
+    });
   });
 
   test('an object made by an apply that died before recording the answer is still pruned', async () => {
@@ -289,20 +412,32 @@ describe('pruning', () => {
     await project.apply();
     project.declare([configMap('stays'), configMap('orphan')]);
     const death = new AbortController();
-    const dying = project.tryApply({ client: cluster.client.until(death.signal), onEvent: ({ type }) => type === 'applied' && death.abort() });
+    const dying = project.tryApply({
+      client: cluster.client.until(death.signal),
+      onEvent: ({ type }) => type === 'applied' && death.abort(),
+    });
     await expect(dying).rejects.toThrow();
     project.declare([configMap('stays')]);
     expect(summarize(await project.apply())).toEqual(['delete ConfigMap/orphan']);
   });
 
   test('a broken API fails only its own objects, and is not read as their absence', async () => {
-    const versions = [version('v1', { size: { type: 'integer' } }), version('v2', { size: { type: 'integer' } }, { storage: false })];
+    const versions = [
+      version('v1', { size: { type: 'integer' } }),
+      version('v2', { size: { type: 'integer' } }, { storage: false }),
+    ];
     await cluster.client.apply(definition('broken.test', versions));
     await cluster.kubectl('wait', '--for=condition=Established', 'crd/widgets.broken.test');
-    const project = createProject(cluster, [widget('broken.test', 'kept', { size: 1 }, 'v2'), widget('broken.test', 'dropped', { size: 1 }, 'v2')]);
+    const project = createProject(cluster, [
+      widget('broken.test', 'kept', { size: 1 }, 'v2'),
+      widget('broken.test', 'dropped', { size: 1 }, 'v2'),
+    ]);
     await expect.poll(async () => (await project.plan()).problems).toEqual([]);
     await project.apply();
-    const conversion = { strategy: 'Webhook', webhook: { conversionReviewVersions: ['v1'], clientConfig: { url: 'https://127.0.0.1:1' } } };
+    const conversion = {
+      strategy: 'Webhook',
+      webhook: { conversionReviewVersions: ['v1'], clientConfig: { url: 'https://127.0.0.1:1' } },
+    };
     await cluster.client.apply(definition('broken.test', versions, { conversion }));
     await expect.poll(async () => (await project.plan()).problems).toHaveLength(2);
 
@@ -317,7 +452,10 @@ describe('pruning', () => {
 
 describe('taking over', () => {
   const web = (env: object[]) => deployment('web', { container: { env } });
-  const variables = [{ name: 'A', value: '1' }, { name: 'B', value: '2' }];
+  const variables = [
+    { name: 'A', value: '1' },
+    { name: 'B', value: '2' },
+  ];
 
   test.each([
     ['kubectl apply', ['apply']],
@@ -333,20 +471,57 @@ describe('taking over', () => {
     const before = await project.get('Deployment', 'web');
     project.declare([web(variables), service('web'), claim('data')]);
     const plan = await project.apply();
-    expect(plan.steps).toMatchObject(Array(3).fill({ action: 'update', summary: expect.stringMatching(/^adopt from /), risks: [] }));
-    expect(await project.get('Deployment', 'web')).toMatchObject({ metadata: { uid: before.metadata.uid }, spec: before.spec });
+    expect(plan.steps).toMatchObject(
+      Array(3).fill({ action: 'update', summary: expect.stringMatching(/^adopt from /), risks: [] }),
+    );
+    expect(await project.get('Deployment', 'web')).toMatchObject({
+      metadata: { uid: before.metadata.uid },
+      spec: before.spec,
+    });
     expect(await project.remaining()).toEqual([]);
 
     project.declare([web(variables.slice(0, 1)), service('web'), claim('data')]);
     await project.apply();
-    expect((await project.get('Deployment', 'web')).spec.template.spec.containers[0].env).toEqual(variables.slice(0, 1));
+    expect((await project.get('Deployment', 'web')).spec.template.spec.containers[0].env).toEqual(
+      variables.slice(0, 1),
+    );
   });
 
-  const anyShape = [{ name: 'v1', served: true, storage: true, schema: { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } } }];
+  test("other tools' annotations keep their meaning, or are refused where they cannot", async () => {
+    const seed = annotated(configMap('seed', { key: 'placeholder' }), {
+      'kustomize.toolkit.fluxcd.io/ssa': 'IfNotPresent',
+    });
+    const kept = annotated(configMap('kept'), { 'argocd.argoproj.io/sync-options': 'Prune=false' });
+    const project = createProject(cluster, [seed, kept]);
+    await project.apply();
+    await project.kubectl('patch', 'configmap/seed', '-p', '{"data":{"key":"real","more":"too"}}');
+    project.declare([seed]);
+    expect(summarize(await project.apply())).toEqual(['release ConfigMap/kept']);
+    project.declare([seed, annotated(job('teardown'), { 'argocd.argoproj.io/hook': 'PostDelete' })]);
+    expect((await project.plan()).problems).toMatchObject([
+      { type: 'invalid', message: expect.stringContaining('PostDelete') },
+    ]);
+  });
+
+  const anyShape = [
+    {
+      name: 'v1',
+      served: true,
+      storage: true,
+      schema: { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } },
+    },
+  ];
   async function serve(group: string, kind: string, versionName: string) {
     const plural = `${kind.toLowerCase()}s`;
-    const spec = { group, scope: 'Namespaced', names: { kind, plural }, versions: [{ ...anyShape[0], name: versionName }] };
-    await cluster.client.apply(manifest('apiextensions.k8s.io/v1', 'CustomResourceDefinition', `${plural}.${group}`, { spec }));
+    const spec = {
+      group,
+      scope: 'Namespaced',
+      names: { kind, plural },
+      versions: [{ ...anyShape[0], name: versionName }],
+    };
+    await cluster.client.apply(
+      manifest('apiextensions.k8s.io/v1', 'CustomResourceDefinition', `${plural}.${group}`, { spec }),
+    );
     await expect.poll(async () => (await cluster.client.rediscover()).versionsOf(`${kind}.${group}`)).toHaveLength(1);
   }
 
@@ -354,15 +529,31 @@ describe('taking over', () => {
     await serve('kustomize.toolkit.fluxcd.io', 'Kustomization', 'v1');
     const project = createProject(cluster);
     await project.apply();
-    const unit = (suspend: boolean) => inNamespace(project.name, manifest('kustomize.toolkit.fluxcd.io/v1', 'Kustomization', 'apps', { spec: { suspend } }));
-    const labels = { 'kustomize.toolkit.fluxcd.io/name': 'apps', 'kustomize.toolkit.fluxcd.io/namespace': project.name };
+    const unit = (suspend: boolean) =>
+      inNamespace(
+        project.name,
+        manifest('kustomize.toolkit.fluxcd.io/v1', 'Kustomization', 'apps', { spec: { suspend } }),
+      );
+    const labels = {
+      'kustomize.toolkit.fluxcd.io/name': 'apps',
+      'kustomize.toolkit.fluxcd.io/namespace': project.name,
+    };
     await cluster.client.apply(unit(false));
-    await cluster.client.apply(inNamespace(project.name, configMap('settings', undefined, { metadata: { labels } })), { manager: 'kustomize-controller' });
+    await cluster.client.apply(inNamespace(project.name, configMap('settings', undefined, { metadata: { labels } })), {
+      manager: 'kustomize-controller',
+    });
     project.declare([configMap('settings')]);
-    expect((await project.plan()).steps).toMatchObject([{ heldBy: ['competing-reconciler'], risks: [{ detail: expect.stringContaining('flux suspend kustomization apps') }] }]);
+    expect((await project.plan()).steps).toMatchObject([
+      {
+        heldBy: ['competing-reconciler'],
+        risks: [{ detail: expect.stringContaining('flux suspend kustomization apps') }],
+      },
+    ]);
     await cluster.client.apply(unit(true));
     await project.apply();
-    expect((await project.get('ConfigMap', 'settings')).metadata.labels).toEqual({ 'trimtab.dev/installation': project.name });
+    expect((await project.get('ConfigMap', 'settings')).metadata.labels).toEqual({
+      'trimtab.dev/installation': project.name,
+    });
   });
 
   test('is held while Argo CD has the Application', async () => {
@@ -370,7 +561,9 @@ describe('taking over', () => {
     const project = createProject(cluster);
     await project.apply();
     await cluster.client.apply(inNamespace(project.name, manifest('argoproj.io/v1alpha1', 'Application', 'shop')));
-    const tracked = annotated(configMap('settings'), { 'argocd.argoproj.io/tracking-id': `shop:/ConfigMap:${project.name}/settings` });
+    const tracked = annotated(configMap('settings'), {
+      'argocd.argoproj.io/tracking-id': `shop:/ConfigMap:${project.name}/settings`,
+    });
     await cluster.client.create(inNamespace(project.name, tracked), { manager: 'argocd-controller' });
     project.declare([configMap('settings')]);
     expect((await project.plan()).steps[0]!.risks[0]!.detail).toContain('argocd app delete shop --cascade=false');

@@ -298,12 +298,17 @@ describe('the install mode', () => {
   test("AllNamespaces refuses excluded namespaces, and every mode refuses trimtab's state", async () => {
     const project = createProject(
       cluster,
-      [inNamespace('kube-system', configMap('a')), inNamespace('trimtab-system', configMap('trimtab.prod.accepted'))],
+      [
+        inNamespace('kube-system', configMap('a')),
+        inNamespace('trimtab-system', configMap('trimtab.prod.accepted')),
+        configMap('forged', {}, { metadata: { labels: { 'trimtab.dev/state': 'accepted' } } }),
+      ],
       { excludeNamespaces: ['kube-*'] },
     );
     expect((await project.plan()).problems.map(({ message }) => message)).toEqual([
       expect.stringContaining('excludeNamespaces'),
-      expect.stringContaining('reserved'),
+      expect.stringContaining('name that is reserved'),
+      expect.stringContaining('label that is reserved'),
     ]);
   });
 
