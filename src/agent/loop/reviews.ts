@@ -1,35 +1,141 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Watch } from '../../kube/watch.ts';
+import { milliseconds } from '../../model/duration.ts';
+import { sameJson } from '../../model/json.ts';
 import type { Accepted, Plan } from '../../model/plan.ts';
-import type { GitCredentials } from '../../source/git-credentials.ts';
+import { messageOf } from '../../model/problem.ts';
 import type { SyncSummary } from '../../state/history.ts';
-import type { Context } from './context.ts';
+import { decodeRecord, type RecordObject, recordRef } from '../../state/record.ts';
+import type { Status } from '../../state/status.ts';
+import { configMapKind } from '../../state/stored.ts';
+import { Alarm } from './alarm.ts';
+import type { ReviewContext, ReviewRounds, ReviewSettings } from './review-rounds.ts';
 
-export interface ReviewContext extends Context {
-  gitCredentials(): GitCredentials;
-  /** Has the loop judge the waiting plan again. */
-  reconsider(): void;
-}
+/** How long the loop waits for a verdict before it goes on to correct drift. */
+const patience = 3000;
+/** A forge may move the branch a moment before it calls the pull request merged. */
+const secondLook = 2000;
+/** Some of what a plan reads is watched by nobody, such as the objects that it would adopt. */
+const longestStanding = 5 * 60_000;
+const firstRetry = 1000;
 
 /** Pull requests, as the leader's loop meets them. */
 export class Reviews {
-  readonly context: ReviewContext;
+  readonly #context: ReviewContext;
+  readonly #alarm: Alarm;
+  #rounds: Promise<ReviewRounds> | undefined;
+  #settings: ReviewSettings | undefined;
+  #status: Status | undefined;
+  #liveMovedAt = 0;
+  #isWoken = false;
+  /** The last revision for whose sake the forge was asked. */
+  #askedFor: string | undefined;
 
   constructor(context: ReviewContext) {
-    this.context = context;
+    this.#context = context;
+    this.#alarm = new Alarm(context.signal);
   }
 
   /** Resolves after `context.signal` is aborted. */
-  async run(): Promise<void> {}
-
-  /** A hook has come, the branch has moved, or live state has. */
-  wake(): void {}
-
-  /** Called in every pass. */
-  update(_accepted: Accepted | undefined): void {}
-
-  /** Why a plan must wait under `sync.approval: reviewed`; undefined lets it run. */
-  async judge(_plan: Plan, _accepted: Accepted): Promise<string | undefined> {
-    return 'No pull request has shown this plan.';
+  async run(): Promise<void> {
+    const { signal, log } = this.#context;
+    let lastError: string | undefined;
+    for (let retry = firstRetry; !signal.aborted; retry = lastError ? retry * 2 : firstRetry) {
+      this.#isWoken = false;
+      const error = await this.#round().then(() => undefined, messageOf);
+      if (error && error !== lastError && !signal.aborted) log.error({ error }, 'Pull requests are not being reviewed');
+      lastError = error;
+      const interval = milliseconds(this.#settings?.interval ?? '1m');
+      if (!signal.aborted) await this.#alarm.sleepUntil(Date.now() + Math.min(interval, error ? retry : interval));
+    }
+    await (await this.#rounds)?.stop();
   }
 
-  onSynced(_summary: SyncSummary, _plan: Plan): void {}
+  /** A hook has come, or the branch has moved. */
+  wake(): void {
+    this.#isWoken = true;
+    this.#alarm.ring();
+  }
+
+  update(accepted: Accepted | undefined): void {
+    this.#settings = accepted?.settings.review;
+    this.#onLiveMoved();
+  }
+
+  onSynced(_summary: SyncSummary, _plan: Plan): void {
+    this.#onLiveMoved();
+  }
+
+  /** Why a plan must wait under `sync.approval: reviewed`; undefined lets it run. */
+  async judge(plan: Plan, accepted: Accepted): Promise<string | undefined> {
+    const { review } = accepted.settings;
+    if (!review) return 'The Installation has no spec.review, so no pull request can have shown this plan.';
+    const verdict = this.#verdict(plan, accepted, review);
+    const late = Symbol('late');
+    const reason = await Promise.race([verdict, sleep(patience, late, { ref: false })]);
+    if (reason !== late) return reason as string | undefined;
+    void verdict.then((its) => its === undefined && this.#context.reconsider());
+    return 'It is not yet known which pull requests were merged.';
+  }
+
+  async #verdict(plan: Plan, accepted: Accepted, settings: ReviewSettings): Promise<string | undefined> {
+    try {
+      const rounds = await this.#load();
+      if (this.#askedFor !== plan.revision) {
+        this.#askedFor = plan.revision;
+        setTimeout(() => this.wake(), secondLook).unref();
+        // The records may know enough already, and the next round reports the fault.
+        await rounds.lookForMerges(settings).catch(() => {});
+      }
+      return await rounds.whyUnreviewed(plan, accepted);
+    } catch (error) {
+      this.#context.log.error({ error: messageOf(error) }, 'The reviews could not be read');
+      return 'The reviews could not be read.';
+    }
+  }
+
+  async #round(): Promise<void> {
+    const settings = this.#settings;
+    if (!settings) return (await this.#rounds)?.stop();
+    const staleBefore = Math.max(this.#liveMovedAt, Date.now() - longestStanding);
+    await (await this.#load()).run({ settings, status: this.#status, staleBefore, isOvertaken: () => this.#isWoken });
+  }
+
+  #onLiveMoved(): void {
+    this.#liveMovedAt = Date.now();
+    this.wake();
+  }
+
+  #load(): Promise<ReviewRounds> {
+    this.#rounds ??= import('./review-rounds.ts').then(({ ReviewRounds }) => {
+      this.#watchStatus();
+      return new ReviewRounds(this.#context);
+    });
+    return this.#rounds;
+  }
+
+  /** Outcomes are read from the status, so that they are also told after a failover. */
+  #watchStatus(): void {
+    const { client, home, signal } = this.#context;
+    const ofLive = (status: Status | undefined): unknown => [status?.drift, status?.facts];
+    const ofOutcomes = (status: Status | undefined): unknown =>
+      status && [
+        status.revision,
+        status.sync,
+        status.pending,
+        status.errors,
+        status.unhealthy.map(({ name, state }) => [name, state]),
+      ];
+    new Watch<Status, RecordObject>(client, configMapKind, {
+      namespace: home.namespace,
+      fieldSelector: `metadata.name=${recordRef(home, 'status').name}`,
+      select: (object) => decodeRecord(object),
+      onChange: (_, now, before) => {
+        this.#status = now;
+        if (before && !sameJson(ofLive(now), ofLive(before))) this.#onLiveMoved();
+        else if (!sameJson(ofOutcomes(now), ofOutcomes(before))) this.wake();
+      },
+      signal,
+    });
+  }
 }

@@ -34,7 +34,7 @@ export function prose(text: string): string {
 
 /** For use inside an HTML tag, where Markdown is not read. */
 export function htmlCode(text: string): string {
-  return `<code>${clip(printable(text)).replace(/[^\w ./-]/gu, (character) => `&#${character.codePointAt(0)};`)}</code>`;
+  return `<code>${clip(printable(text)).replace(/[^\w .,;:()/-]/gu, (character) => `&#${character.codePointAt(0)};`)}</code>`;
 }
 
 /** Every line starts with a diff's mark, so none can be a GitLab quick action. */

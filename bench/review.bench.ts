@@ -1,0 +1,76 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { readOverview } from '../src/state/overview.ts';
+import { createGitSecret, hookSecret, startAgent } from '../test/support/agent.ts';
+import { startGitea } from '../test/support/gitea.ts';
+import { inNamespace, installation, secret } from '../test/support/manifests.ts';
+import { createRepository } from '../test/support/repository.ts';
+import { startCluster } from '../test/support/start-cluster.ts';
+import { benchmarkFiles } from './repository.ts';
+import type { Report } from './run.ts';
+import { median } from './timing.ts';
+
+const apps = 1000;
+const home = { installation: 'bench', namespace: 'trimtab-system' };
+const root = '/repos/owner/bench';
+
+async function until(what: string, isSo: () => Promise<boolean>, pause: number): Promise<void> {
+  const deadline = Date.now() + 600_000;
+  while (!(await isSo())) {
+    if (Date.now() > deadline) throw new Error(`Waited in vain for ${what}.`);
+    await sleep(pause);
+  }
+}
+
+/** A real Gitea sends the hook and takes the comment, on the same machine as the agent and the API server. */
+export default async function (report: Report): Promise<void> {
+  const [cluster, gitea] = await Promise.all([startCluster({ controllers: false }), startGitea()]);
+  const owner = await gitea.addUser('owner');
+  const review = { provider: 'gitea', url: gitea.url, repository: 'owner/bench', secretRef: { name: 'forge' } };
+  const local = createRepository({ 'trimtab.yaml': installation('bench', { review }), ...benchmarkFiles({ apps }) });
+  await owner.call('POST', '/user/repos', { name: 'bench', default_branch: 'main' });
+  local.git('push', '--quiet', owner.remote('owner/bench'), 'main');
+  await createGitSecret(cluster.client, home);
+  await cluster.client.create(inNamespace(home.namespace, secret('forge', { token: owner.token })));
+  const agent = await startAgent([`--repo=${gitea.url}/owner/bench.git`], { cluster });
+  try {
+    const config = { url: `${agent.url}/hook`, content_type: 'json', secret: hookSecret };
+    await owner.call('POST', `${root}/hooks`, {
+      type: 'gitea',
+      active: true,
+      config,
+      events: ['push', 'pull_request', 'pull_request_sync'],
+    });
+    await until('the first sync', async () => (await readOverview(cluster.client, home)).sync === 'synced', 500);
+
+    let pushes = 0;
+    const push = async (): Promise<{ whole: number; afterPush: number }> => {
+      // Gitea goes on to check the pull request, which is no part of the next push.
+      await sleep(2000);
+      const tag = `2.0.${++pushes}`;
+      local.commit({ 'apps/app-0.yaml': benchmarkFiles({ apps: 1, tag: () => tag })['apps/app-0.yaml'] as string });
+      const startedAt = performance.now();
+      local.git('push', '--quiet', owner.remote('owner/bench'), 'HEAD:refs/heads/change');
+      const pushedAt = performance.now();
+      if (pushes === 1)
+        await owner.call('POST', `${root}/pulls`, { base: 'main', head: 'change', title: 'Raise a tag' });
+      const comments = (): Promise<unknown> => owner.call('GET', `${root}/issues/1/comments`);
+      await until('the comment', async () => JSON.stringify(await comments()).includes(`app-0:${tag}`), 40);
+      return { whole: (performance.now() - startedAt) / 1000, afterPush: (performance.now() - pushedAt) / 1000 };
+    };
+    report({
+      name: 'First pull request opened to its comment, nothing cached',
+      value: (await push()).afterPush,
+      unit: 's',
+    });
+    const name = 'Start of git push to updated comment, one file changed among 4,040 objects';
+    report({ name, value: await median(5, async () => (await push()).whole), unit: 's', goal: { atMost: 2 } });
+    report({
+      name: 'The same, from the end of git push',
+      value: await median(3, async () => (await push()).afterPush),
+      unit: 's',
+    });
+  } finally {
+    await agent.stop();
+    await Promise.all([cluster.stop(), gitea.stop()]);
+  }
+}

@@ -1,0 +1,97 @@
+import { mkdtemp, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join, posix } from 'node:path';
+import { hasCode } from '../../kube/api-error.ts';
+import { KubeClient } from '../../kube/client.ts';
+import type { ConnectionOptions } from '../../kube/kubeconfig.ts';
+import { formatProblem, TrimtabError } from '../../model/problem.ts';
+import { modules } from '../../modules/index.ts';
+import { homeOf } from '../../planner/cluster-view.ts';
+import { type JobOptions, jobOf } from '../../review/ci.ts';
+import { openDesk } from '../../review/desk.ts';
+import { connectForge } from '../../review/forges/index.ts';
+import { ReviewPlanner } from '../../review/planner.ts';
+import type { Review } from '../../review/review.ts';
+import { reviewPullRequest } from '../../review/reviewer.ts';
+import { memoryCache } from '../../source/content-cache.ts';
+import { loadRepository } from '../../source/load.ts';
+import { Mirror } from '../../source/mirror.ts';
+import type { Home } from '../../state/stored.ts';
+import { exitStatus } from '../exit-status.ts';
+
+type Options = JobOptions & ConnectionOptions;
+
+/** A commit that nobody has allowed has no plan, so nothing could be determined. */
+const statuses = {
+  passed: exitStatus.done,
+  denied: exitStatus.denied,
+  error: exitStatus.error,
+  waiting: exitStatus.error,
+};
+
+export async function reviewAction(folder: string, options: Options): Promise<void> {
+  const path = posix.normalize(folder);
+  if (/^(\/|\.\.(\/|$))/.test(path)) {
+    throw new TrimtabError(`${folder} is outside the repository.`, "Name the folder from the repository's root.");
+  }
+  const scratch = await mkdtemp(join(tmpdir(), 'trimtab-review-'));
+  try {
+    const { markdown, verdict } = await review(path, options, join(scratch, 'clone'));
+    process.stdout.write(markdown);
+    process.exitCode = statuses[verdict];
+  } finally {
+    await rm(scratch, { recursive: true, force: true });
+  }
+}
+
+async function review(path: string, options: Options, clone: string): Promise<Review> {
+  const { address, credentials, number } = jobOf(options, process.env);
+  const forge = connectForge(address, credentials);
+  const client = KubeClient.connect(options);
+  const [{ cloneUrl }, pullRequest, token] = await Promise.all([
+    forge.repository(),
+    forge.pullRequest(number),
+    forge.token(),
+  ]);
+  if (pullRequest?.state !== 'open') {
+    throw new TrimtabError(`${address.repository} has no open pull request ${number}.`, 'Check --pull-request.');
+  }
+  const mirror = new Mirror(clone, {
+    url: cloneUrl,
+    ref: `refs/heads/${pullRequest.branch}`,
+    credentials: () => ({ token }),
+  });
+  const base = await mirror.fetchHead();
+  const home = await homeAt(clone, path, base);
+  const planner = new ReviewPlanner({ home, clone, path }, client, modules);
+  const result = await reviewPullRequest(await openDesk({ forge, mirror, client, home }), {
+    pullRequest,
+    base,
+    plan: (commits) => planner.plan(commits),
+    onUnrecorded(error) {
+      if (!hasCode(error, 403, 404)) throw error;
+      console.error(`The review is not recorded, so it does not count for "approval: reviewed": ${error.message}`);
+    },
+  });
+  if (!result) throw new TrimtabError(`Pull request ${number} changed while it was planned.`, 'Run this again.');
+  return result;
+}
+
+/** A base that is broken elsewhere still says whose it is. */
+async function homeAt(clone: string, path: string, ref: string): Promise<Home> {
+  let home: Home | undefined;
+  const onInstallation: Parameters<typeof loadRepository>[0]['onInstallation'] = ({ value }) => {
+    home = homeOf(value);
+  };
+  const loaded = await loadRepository({
+    path: join(clone, path),
+    ref,
+    withoutKeys: true,
+    cache: memoryCache(),
+    onInstallation,
+  });
+  if (home) return home;
+  const [problem] = loaded.repository ? [] : loaded.problems;
+  const reason = problem && formatProblem(problem).replaceAll(`${clone}/`, '').replaceAll(clone, '.');
+  throw new TrimtabError(`The base branch has no valid Installation in ${path}.`, reason);
+}

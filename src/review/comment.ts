@@ -1,0 +1,50 @@
+import { digestOf } from '../model/digest.ts';
+import type { Home } from '../state/stored.ts';
+import type { Comment, Forge } from './forges/forge.ts';
+
+/** Of a comment's characters, those kept free for the marker and for the outcome of the merge. */
+export const commentReserve = 6000;
+
+const outcomeEnd = '\n\n<!-- end of outcome -->\n---\n\n';
+
+/** One installation's comment on one pull request. */
+export class Thread {
+  readonly comments: Comment[];
+  readonly #forge: Forge;
+  readonly #number: number;
+  readonly #marker: string;
+  readonly #ours: Comment | undefined;
+
+  static async read(forge: Forge, number: number, marker: string): Promise<Thread> {
+    const [comments, self] = await Promise.all([forge.comments(number), forge.self()]);
+    // Anybody can type the marker, and a plan can quote it, so it counts only at the very start of our own comment.
+    const ours = comments.find(({ author, body }) => author === self && body.startsWith(marker));
+    return new Thread(forge, number, marker, comments, ours);
+  }
+
+  private constructor(forge: Forge, number: number, marker: string, comments: Comment[], ours: Comment | undefined) {
+    this.comments = comments;
+    this.#forge = forge;
+    this.#number = number;
+    this.#marker = marker;
+    this.#ours = ours;
+  }
+
+  async show(markdown: string): Promise<void> {
+    const body = `${this.#marker}\n${markdown}`.trimEnd();
+    if (body !== this.#ours?.body.trimEnd()) await this.#forge.writeComment(this.#number, body, this.#ours?.id);
+  }
+
+  /** Above the plan, which stays as it was reviewed. */
+  showOutcome(markdown: string): Promise<void> {
+    const text = this.#ours?.body.slice(this.#marker.length).trimStart() ?? '';
+    const end = text.indexOf(outcomeEnd.trimEnd());
+    const plan = end < 0 ? text : text.slice(end + outcomeEnd.length);
+    return this.show(`${markdown}${outcomeEnd}${plan}`);
+  }
+}
+
+/** Clusters that have installations of one name are told apart by the UID of the state's namespace. */
+export function markerOf({ installation, namespace }: Home, namespaceUid: string | undefined): string {
+  return `<!-- trimtab review v1 ${installation} ${digestOf([namespace, namespaceUid]).slice(0, 12)} -->`;
+}

@@ -1,0 +1,44 @@
+import type { Accepted, Plan } from '../model/plan.ts';
+import type { ReviewRecord } from './record.ts';
+import { changedDeclarations } from './review.ts';
+
+export interface Merged {
+  record: ReviewRecord;
+  /** The cluster has accepted a revision that contains it, so some of its steps may have run. */
+  hasStarted: boolean;
+}
+
+const differencesNamed = 8;
+
+/** Why the plan is not what these pull requests showed, if it is not. They come in the order of their merges. */
+export function whyUnreviewed(plan: Plan, accepted: Accepted, merged: Merged[]): string | undefined {
+  const expected = new Map<string, { digest: string } & Merged>();
+  for (const one of merged) {
+    for (const id of one.record.undone) expected.delete(id);
+    for (const [id, digest] of Object.entries(one.record.steps)) expected.set(id, { digest, ...one });
+  }
+  const steps = plan.steps.filter(({ cause }) => cause === 'repository');
+  const differences = steps.flatMap(({ id, action, digest }) => {
+    const shown = expected.get(id);
+    if (!shown) return `${action} ${id} was not shown`;
+    return shown.digest === digest
+      ? []
+      : `${action} ${id} differs from what pull request ${shown.record.number} showed`;
+  });
+  // Half of a change is another change: the Deployment without its NetworkPolicy.
+  const planned = new Set(steps.map(({ id }) => id));
+  for (const [id, { record, hasStarted }] of expected) {
+    if (!hasStarted && !planned.has(id))
+      differences.push(`${id} was shown on pull request ${record.number}, and is no longer planned`);
+  }
+  const declared = new Set(merged.flatMap(({ record }) => record.declarations));
+  for (const id of changedDeclarations(accepted.declarations, plan.candidate?.declarations ?? [])) {
+    if (!declared.has(id)) differences.push(`the change to ${id} was not shown`);
+  }
+  if (differences.length === 0) return undefined;
+
+  const rest = differences.length - differencesNamed;
+  const named = [...differences.slice(0, differencesNamed), ...(rest > 0 ? [`and ${rest} more`] : [])].join('; ');
+  const lead = merged.length > 0 ? 'The plan is not what was reviewed' : 'No pull request has shown this plan';
+  return `${lead}: ${named}.`;
+}

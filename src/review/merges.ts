@@ -1,0 +1,45 @@
+import type { Accepted } from '../model/plan.ts';
+import type { Desk } from './desk.ts';
+import type { PullRequest } from './forges/forge.ts';
+import type { Merged } from './judge.ts';
+import { depthWithin } from './merge.ts';
+import { dropReviewRecord, listReviewRecords, writeReviewRecord } from './record.ts';
+
+/** A merge that a force push has undone is never applied, and so would never be forgotten. */
+const keepMerged = 30 * 24 * 3_600_000;
+
+/** Finds out what became of the pull requests that are no longer open. True if one was merged. */
+export async function noteMerges({ forge, client, home }: Desk, open: PullRequest[]): Promise<boolean> {
+  let isNews = false;
+  for (const record of await listReviewRecords(client, home)) {
+    const { number, merge } = record;
+    if (merge && Date.now() - Date.parse(merge.noticedAt) > keepMerged) await dropReviewRecord(client, home, number);
+    if (merge || open.some((pullRequest) => pullRequest.number === number)) continue;
+    const { state, branch, mergeCommit: commit } = (await forge.pullRequest(number)) ?? {};
+    const isGone = state === 'closed' || branch !== record.branch;
+    if (isGone) await dropReviewRecord(client, home, number);
+    if (isGone || !commit) continue;
+    await writeReviewRecord(client, home, { ...record, merge: { commit, noticedAt: new Date().toISOString() } });
+    isNews = true;
+  }
+  return isNews;
+}
+
+/** The pull requests that vouch for steps of `revision`, in the order of their merges. */
+export async function mergedInto(
+  { client, home, mirror }: Omit<Desk, 'forge' | 'marker'>,
+  revision: string,
+  accepted: Accepted,
+): Promise<Merged[]> {
+  const found: (Merged & { depth: number })[] = [];
+  for (const record of await listReviewRecords(client, home)) {
+    if (!record.merge || record.isSpent) continue;
+    const { commit } = record.merge;
+    const depth = await depthWithin(mirror.folder, commit, await mirror.obtain(revision));
+    if (depth === undefined) continue;
+    // The accepted revision may be one that git no longer has.
+    const started = accepted.revision && (await depthWithin(mirror.folder, commit, accepted.revision).catch(() => {}));
+    found.push({ record, depth, hasStarted: Boolean(started) });
+  }
+  return found.sort((left, right) => left.depth - right.depth);
+}

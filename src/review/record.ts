@@ -1,0 +1,48 @@
+import type { KubeClient, LiveReader } from '../kube/client.ts';
+import { labels } from '../model/names.ts';
+import { changeRecord, decodeRecord, type RecordObject, readRecord, recordRef } from '../state/record.ts';
+import { configMapKind, type Home } from '../state/stored.ts';
+
+/** What a comment says that its pull request does. */
+export interface Shown {
+  /** The digest of each step, by its id. */
+  steps: Record<string, string>;
+  /** The ids of the base branch's unapplied steps that it takes back. */
+  undone: string[];
+  /** The declarations that it changes, as `Kind/name`. Some take effect without a step. */
+  declarations: string[];
+}
+
+export const nothingShown: Shown = { steps: {}, undone: [], declarations: [] };
+
+/** The cluster's own note of a pull request. Comments can be edited, so only this is believed. */
+export interface ReviewRecord extends Shown {
+  number: number;
+  head: string;
+  branch: string;
+  /** The last commit status that was set, so that it is not set again. */
+  status?: string;
+  merge?: { commit: string; noticedAt: string };
+  /** Its steps have run, so it vouches for nothing more. */
+  isSpent?: true;
+}
+
+const partOf = (number: number): string => `review.${number}`;
+
+export async function listReviewRecords(live: LiveReader, { installation, namespace }: Home): Promise<ReviewRecord[]> {
+  const labelSelector = `${labels.stateOf}=${installation},${labels.state}=review`;
+  return (await live.list<RecordObject>(configMapKind, { namespace, labelSelector })).map(decodeRecord<ReviewRecord>);
+}
+
+export function readReviewRecord(live: LiveReader, home: Home, number: number): Promise<ReviewRecord | undefined> {
+  return readRecord(live, home, partOf(number));
+}
+
+/** What is known of a merge is never lost to a writer that has not heard of it. */
+export function writeReviewRecord(client: KubeClient, home: Home, record: ReviewRecord): Promise<ReviewRecord> {
+  return changeRecord<ReviewRecord>(client, home, partOf(record.number), (now) => ({ ...now, ...record }));
+}
+
+export function dropReviewRecord(client: KubeClient, home: Home, number: number): Promise<unknown> {
+  return client.delete(recordRef(home, partOf(number)));
+}

@@ -1,0 +1,58 @@
+import { sameJson } from '../model/json.ts';
+import type { Accepted, Plan } from '../model/plan.ts';
+import type { Problem } from '../model/problem.ts';
+import { failedPlan } from '../planner/planner.ts';
+import { deniedSteps, headlineOf, renderPlanMarkdown } from '../render/plan-markdown.ts';
+import { commentReserve } from './comment.ts';
+import { nothingShown, type Shown } from './record.ts';
+
+/** All that leaves the planning of a pull request. It holds no secret value. */
+export interface Review {
+  verdict: 'passed' | 'error' | 'denied' | 'waiting';
+  headline: string;
+  markdown: string;
+  shown: Shown;
+}
+
+/** What merging nothing would do. */
+export interface Baseline {
+  steps: Record<string, string>;
+  declarations: Accepted['declarations'];
+}
+
+export function baselineOf({ steps, candidate }: Plan, accepted: Accepted | undefined): Baseline {
+  const caused = steps.filter(({ cause }) => cause === 'repository');
+  return {
+    steps: Object.fromEntries(caused.map(({ id, digest }) => [id, digest])),
+    declarations: (candidate ?? accepted)?.declarations ?? [],
+  };
+}
+
+export function changedDeclarations(before: Accepted['declarations'], after: Accepted['declarations']): string[] {
+  const digests = (all: Accepted['declarations']): Record<string, string> =>
+    Object.fromEntries(all.map(({ kind, name, digest }) => [`${kind}/${name}`, digest]));
+  const [were, are] = [digests(before), digests(after)];
+  return Object.keys({ ...were, ...are }).filter((id) => !sameJson(were[id], are[id]));
+}
+
+export function reviewOf(plan: Plan, baseline: Baseline): Review {
+  const { steps, declarations } = baselineOf(plan, undefined);
+  const inherited = new Set(Object.keys(steps).filter((id) => steps[id] === baseline.steps[id]));
+  const shown = {
+    steps: Object.fromEntries(Object.entries(steps).filter(([id]) => !inherited.has(id))),
+    undone: Object.keys(baseline.steps).filter((id) => !(id in steps)),
+    declarations: changedDeclarations(baseline.declarations, declarations),
+  };
+  const canRun = !plan.unverified && !plan.problems.some(({ type }) => type === 'invalid');
+  return {
+    verdict: plan.problems.length > 0 ? 'error' : deniedSteps(plan).size > 0 ? 'denied' : 'passed',
+    headline: headlineOf(plan, inherited),
+    markdown: renderPlanMarkdown(plan, { inherited, reserve: commentReserve }),
+    shown: canRun ? shown : nothingShown,
+  };
+}
+
+export function failedReview(installation: string, head: string, problem: Problem): Review {
+  const plan = failedPlan({ problems: [problem], notices: [], revision: head }, installation);
+  return reviewOf(plan, { steps: {}, declarations: [] });
+}

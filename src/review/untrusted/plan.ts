@@ -1,0 +1,59 @@
+import type { LiveReader } from '../../kube/client.ts';
+import { sameJson } from '../../model/json.ts';
+import type { Plan } from '../../model/plan.ts';
+import { invalid, type Problem } from '../../model/problem.ts';
+import type { Loaded, Repository } from '../../model/repository.ts';
+import { settingsOf } from '../../model/settings.ts';
+import { type ClusterView, homeOf } from '../../planner/cluster-view.ts';
+import type { ModuleEntry } from '../../planner/module.ts';
+import { failedPlan, plan } from '../../planner/planner.ts';
+import { confineCharts } from './charts.ts';
+import { Concealment } from './concealment.ts';
+import { underBaseRules, withProposedRules } from './safeguards.ts';
+
+export interface Surroundings {
+  /** Its Installation and Policies are in force. */
+  base: Repository;
+  view: ClusterView;
+  live: LiveReader;
+  modules: ModuleEntry[];
+  scan: boolean;
+}
+
+/** The plan of files that nobody has approved, fit to be shown to whoever wrote them. */
+export async function planUntrusted(loaded: Loaded, surroundings: Surroundings): Promise<Plan> {
+  const { base, view } = surroundings;
+  const { state } = view;
+  const installation = base.installation.name;
+  const refused = (problems: Problem[]): Plan => failedPlan({ problems, notices: [] }, installation);
+  if (!loaded.repository) return failedPlan(loaded, installation);
+
+  const { value, position } = loaded.repository.installation;
+  if (!sameJson(homeOf(value), state.home)) {
+    const message = "The Installation's name or namespace changes, which makes it another installation.";
+    return refused([invalid(message, position, 'Put the new one in a folder of its own.')]);
+  }
+  const { repository, problems } = await confineCharts(underBaseRules(loaded.repository, base), base);
+  if (problems.length > 0) return refused(problems);
+
+  const concealment = new Concealment(surroundings.live, state);
+  const { live } = concealment;
+  const scan = surroundings.scan && [base, repository].every(declaresScanners);
+  const modules = concealment.forModules(surroundings.modules);
+  const planned = await plan({ repository, view, live, modules, scan, untrusted: true });
+  const settings = settingsOf(repository.installation.value);
+  const planning = {
+    installation,
+    settings,
+    state,
+    live,
+    discovery: await live.discovery(),
+    problems: [],
+    notices: [],
+  };
+  return withProposedRules(concealment.applyTo(planned.plan), loaded.repository, planning);
+}
+
+function declaresScanners({ declarations }: Repository): boolean {
+  return declarations.some(({ kind }) => kind === 'Scanners');
+}

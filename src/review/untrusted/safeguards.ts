@@ -1,0 +1,71 @@
+import type { Installation } from '../../generated/installation.ts';
+import { digestOf } from '../../model/digest.ts';
+import type { Accepted, Plan } from '../../model/plan.ts';
+import type { Repository } from '../../model/repository.ts';
+import { namespaceFilter, type Settings, settingsOf } from '../../model/settings.ts';
+import { checkSafeguards } from '../../planner/check.ts';
+import { type Planning, stepDigest } from '../../planner/draft.ts';
+import { declaredPolicies, verdictsOn } from '../../planner/policies.ts';
+import { safeguardDrafts } from '../../planner/safeguards.ts';
+
+/** The repository under the base branch's Installation and Policies. Its own may only narrow the scope. */
+export function underBaseRules(repository: Repository, base: Repository): Repository {
+  const [ours, theirs] = [settingsOf(base.installation.value), settingsOf(repository.installation.value)];
+  const { value } = base.installation;
+  const spec = { ...value.spec, ...commonScope(ours, theirs), defaultNamespace: theirs.defaultNamespace };
+  const isPolicy = ({ kind }: { kind: string }): boolean => kind === 'Policy';
+  return {
+    ...repository,
+    installation: { ...base.installation, value: { ...value, spec } },
+    declarations: [...repository.declarations.filter((its) => !isPolicy(its)), ...base.declarations.filter(isPolicy)],
+  };
+}
+
+/** What leaves the scope is released, not deleted, and the plan must say so. */
+function commonScope(ours: Settings, theirs: Settings): Partial<Installation['spec']> {
+  if (theirs.mode === 'AllNamespaces') {
+    const excludeNamespaces = [...new Set([...ours.excludeNamespaces, ...theirs.excludeNamespaces])];
+    return ours.mode === 'AllNamespaces' ? { excludeNamespaces } : {};
+  }
+  const targetNamespaces = theirs.targetNamespaces.filter(namespaceFilter(ours));
+  return targetNamespaces.length > 0 ? { mode: theirs.mode, targetNamespaces, excludeNamespaces: [] } : {};
+}
+
+/**
+ * Puts in the steps by which the repository changes its Installation and Policies, as they will be after the merge.
+ * They are shown and judged, but take no effect on this plan: none of its conditions is ever evaluated.
+ */
+export async function withProposedRules(plan: Plan, repository: Repository, planning: Planning): Promise<Plan> {
+  const inForce = plan.candidate as Accepted;
+  const settings = settingsOf(repository.installation.value);
+  const policies = Object.fromEntries(declaredPolicies(repository).map(({ name, value }) => [name, value.spec]));
+  const drafts = safeguardDrafts(repository, planning.state.accepted, { ...inForce, settings, policies });
+  for (const draft of drafts) draft.step.digest = stepDigest(draft);
+
+  const encrypted = [repository.installation, ...repository.declarations].filter(({ sensitive }) => sensitive);
+  const proposed = drafts.map(({ step }) => step);
+  const verdicts = await verdictsOn(planning, drafts, inForce, plan.facts);
+  const others = plan.steps.filter(({ operation }) => operation?.type !== 'accept');
+  const ids = new Set(others.map(({ id }) => id));
+  const steps = [
+    ...proposed.map((step) =>
+      encrypted.some(({ kind, name }) => step.id === `${kind}/${name}`) ? { ...step, diff: '' } : step,
+    ),
+    ...others,
+  ];
+  const consented = steps.filter(({ cause, heldBy }) => cause === 'repository' || heldBy.length > 0);
+  const isWider = proposed.some(({ risks }) => risks.some(({ detail }) => detail.startsWith('the scope')));
+  const scopeNotice = {
+    message:
+      'A pull request is planned within the scope of its base. Widen the scope first, and add objects to it after that.',
+    position: repository.installation.position,
+  };
+  return {
+    ...plan,
+    steps,
+    digest: digestOf([plan.installation, consented.map(({ digest }) => digest).sort()]),
+    verdicts: [...verdicts, ...plan.verdicts.filter(({ step }) => ids.has(step))],
+    problems: [...(await checkSafeguards(repository)), ...plan.problems],
+    notices: [...(isWider ? [scopeNotice] : []), ...plan.notices],
+  };
+}
