@@ -49,9 +49,17 @@ export function renderPlanText(plan: Plan, { colors, full }: TextOptions): strin
   return `${sections.filter(Boolean).join('\n\n')}\n`;
 }
 
+/** The same notice about many files is one line. */
+function noticeLines(notices: Notice[]): string[] {
+  return [...groupBy(notices, ({ message }) => message).values()].flatMap((alike) => {
+    const lines = alike.map((notice) => printable(formatProblem(notice)));
+    return lines.length > 3 ? `${lines[0]} The same goes for ${lines.length - 1} more.` : lines;
+  });
+}
+
 export function renderFindings(notices: Notice[], problems: Problem[], colors: Colors): string {
   return [
-    ...notices.map((notice) => `${colors.cyan('notice:')} ${printable(formatProblem(notice))}`),
+    ...noticeLines(notices).map((line) => `${colors.cyan('notice:')} ${line}`),
     ...problems.map((problem) => `${colors.red('error:')} ${printable(formatProblem(problem))}`),
   ].join('\n');
 }

@@ -7,7 +7,7 @@ const aliasBomb = `a0: &a0 [x]\n${range(30)
   .join('')}`;
 const kustomized = (content: string) => ({ 'app/kustomization.yaml': 'resources: [a.yaml]', 'app/a.yaml': content });
 const manyObjects = () =>
-  range(50_001)
+  range(120_001)
     .map((n) => object(`a${n}`))
     .join('---\n');
 
@@ -17,8 +17,8 @@ export const oversized: Record<string, { files(): Contents; message: RegExp }> =
     files: () => ({ 'a.yaml': Buffer.alloc(33 * 2 ** 20, '#') }),
     message: /^a.yaml: .*limit of 32 MiB/,
   },
-  'many objects': { files: () => ({ 'a.yaml': manyObjects() }), message: /limit of 50,000/ },
-  'many objects under Kustomize': { files: () => kustomized(manyObjects()), message: /limit of 50,000/ },
+  'many objects': { files: () => ({ 'a.yaml': manyObjects() }), message: /limit of 120,000/ },
+  'many objects under Kustomize': { files: () => kustomized(manyObjects()), message: /limit of 120,000/ },
   'a long document': { files: () => ({ 'a.yaml': object('a', `a: [${'1,'.repeat(2e6)}]`) }), message: /YAML tokens/ },
   'deep brackets': { files: () => ({ 'a.yaml': object('a', `a: ${'['.repeat(1e6)}`) }), message: /^a.yaml:4:.*nested/ },
   'deep lists': { files: () => ({ 'a.yaml': object('a', `a:\n${'- '.repeat(1e6)}`) }), message: /nested/ },

@@ -43,7 +43,8 @@ export async function applyAction(path: string, options: ApplyOptions): Promise<
     const planned = options.plan
       ? await openSavedPlan(options.plan, path, options)
       : await planPath(path, { ...options, sampleCreations: options.yes });
-    process.stdout.write(renderPlanText(planned.plan, { colors: colorsFor(process.stdout), full: options.full }));
+    const shown = options.commandOnly ? onlyCommanded(planned.plan) : planned.plan;
+    process.stdout.write(renderPlanText(shown, { colors: colorsFor(process.stdout), full: options.full }));
     try {
       const { status, planAgain } = await applyOnce(planned, { ...options, timeout });
       process.exitCode = status;
@@ -136,6 +137,11 @@ async function openSavedPlan(file: string, path: string, options: ApplyOptions):
     (await State.read(client, { installation: saved.installation, namespace: saved.candidate.settings.namespace }));
   if (state.basis !== saved.basis) throw new StalePlan('another apply has run since it was made');
   return { ...nothingToTidy, client, state, plan: fresh ? withSecretsFrom(saved, fresh.plan) : saved };
+}
+
+function onlyCommanded(plan: Plan): Plan {
+  const steps = plan.steps.filter(({ cause }) => cause === 'command');
+  return { ...plan, steps, verdicts: plan.verdicts.filter(({ step }) => steps.some(({ id }) => id === step)) };
 }
 
 function filterOf(selectors: string[] | undefined, plan: Plan): ((step: Step) => boolean) | undefined {
