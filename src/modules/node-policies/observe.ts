@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { ObserveContext } from '../../planner/module.ts';
 import { type Claims, claimsOf } from './claims.ts';
 import type { ComputeApi } from './compute/api.ts';
@@ -36,7 +37,8 @@ export async function observe(context: ObserveContext, api: ComputeApi): Promise
     readChanged(context, 'vms', wantedVms(claims, attachments), (locations) => readVms(api, locations)),
     readChanged(context, 'policies', wantedPolicies(rules, nodes), (policies) => readPolicyTypes(api, policies)),
   ]);
-  const acceptedClaims = claimsOf(context.accepted.map(ruleOf), nodes);
+  const acceptedRules = context.accepted.map(ruleOf);
+  const acceptedClaims = isDeepStrictEqual(acceptedRules, rules) ? claims : claimsOf(acceptedRules, nodes);
   const byName = new Map(nodes.map((node) => [node.name, node]));
   return { rules, nodes: byName, claims, acceptedClaims, attachments, vms, policyTypes };
 }
