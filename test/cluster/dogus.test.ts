@@ -70,6 +70,26 @@ describe.concurrent('dogus on a real node', () => {
     expect(reports.map(({ name, state }) => `${name} ${state}`).sort()).toEqual(['store unknown', 'wiki unknown']);
   }, 600_000);
 
+  test('starts the old version of a kept dogu to upgrade it, and holds the replacement of a lost account', async ({
+    expect,
+  }) => {
+    const ces = await site.open('kept', ['store', 'notes']);
+    await ces.converge({ store: v1, notes: v1 });
+    await ces.converge({}, {}, ['dogu-removal', 'mass-deletion']);
+    const dogus = { store: { version: '2.0-1' }, notes: v1 };
+    await ces.converge(dogus, {}, ['irreversible']);
+    expect(lines(ces.dataOf('store', 'runs'))).toEqual([
+      'create rw notes in 1.0-1',
+      'pre-upgrade 1.0-1 2.0-1 in 1.0-1',
+      'post-upgrade 1.0-1 2.0-1 in 2.0-1',
+    ]);
+
+    await ces.delete('Secret', 'notes-config');
+    expect((await ces.plan(dogus)).verdicts).toMatchObject([
+      { policy: 'data-loss', step: 'Dogu/kept/notes/account-store-2/create' },
+    ]);
+  });
+
   test('retries a script that failed, and holds one that was interrupted', async ({ expect }) => {
     const ces = await site.open('crash', ['wiki']);
     const runs = () => lines(ces.dataOf('wiki', 'runs')).length;

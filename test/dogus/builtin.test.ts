@@ -334,6 +334,29 @@ test('restarts for a changed mount, and takes global-config from a manifest', as
   ]);
 });
 
+test('starts over, hold included, an upgrade that was begun and taken back', async () => {
+  const ces = await open('undecided');
+  await ces.converge({ db: v1 });
+  const major = { db: { version: '2.0-1' } };
+  await ces.apply(major, {}, ['irreversible'], ({ id }) => id === 'Dogu/undecided/db/upgrade');
+  expect((await ces.plan(major)).verdicts).toEqual([]);
+  await ces.converge({ db: v1 });
+  expect((await ces.plan(major)).verdicts).toMatchObject([{ policy: 'irreversible' }]);
+});
+
+test('respects the needs of a dogu that somebody else installed', async () => {
+  const ces = await open('neighbours');
+  await ces.converge({ db: v1 });
+  const theirs = JSON.stringify(descriptor('theirs', '1.0-1', { Dependencies: needs('db <2', 'elsewhere') }));
+  await ces.create(configMap('dogu-spec-theirs', { current: '1.0-1', '1.0-1': theirs }));
+  expect((await ces.plan({ db: { version: '2.0-1' } })).problems).toMatchObject([
+    { message: 'theirs 1.0-1 needs db <2, but would get 2.0-1.', remedy: 'db 1.2-1 would fit.' },
+  ]);
+  expect((await ces.plan({})).problems).toMatchObject([
+    { message: 'theirs 1.0-1 needs db <2, which is not in the set.' },
+  ]);
+});
+
 test('refuses to run beside the operator', async () => {
   const ces = await open('beside');
   const template = { metadata: { labels: { a: 'b' } }, spec: { containers: [{ name: 'manager', image: 'operator' }] } };

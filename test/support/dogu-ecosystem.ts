@@ -1,5 +1,5 @@
 import { deepStrictEqual } from 'node:assert';
-import { apply } from '../../src/applier/applier.ts';
+import { type ApplyInput, apply } from '../../src/applier/applier.ts';
 import { planPath } from '../../src/cli/planning.ts';
 import type { KubeClient } from '../../src/kube/client.ts';
 import { modules } from '../../src/modules/index.ts';
@@ -43,13 +43,13 @@ export async function openEcosystem(
     declare(dogus, more);
     return planPath(path, { kubeconfig });
   }
-  async function applyOnce(dogus: object | undefined, more?: More, allow: string[] = []) {
+  async function applyOnce(dogus: object | undefined, more?: More, allow: string[] = [], only?: ApplyInput['only']) {
     const result = await planned(dogus, more);
     deepStrictEqual(
       result.plan.problems.filter(({ type }) => type === 'invalid'),
       [],
     );
-    return (await apply({ ...(result as any), modules, isNew: true, consent: { allow } })).results;
+    return (await apply({ ...(result as any), modules, isNew: true, only, consent: { allow } })).results;
   }
 
   return {
