@@ -25,6 +25,7 @@ export interface Preview {
 type Spec = Defaults['spec'];
 
 const shownObjects = 50;
+const isHidden = (manifest: Manifest): boolean => manifest.sensitive === true || isSecret(manifest);
 const writer = { username: '(whoever applies it)' };
 
 export async function previewOf(
@@ -40,8 +41,11 @@ export async function previewOf(
   const [before, after] = [former, spec].map((one) => one && new Defaulter({ ...one, trackAuthors: false }));
   const kinds = new Set(spec.kinds.map(groupKindOf));
 
+  // Which fields a pull request's conditions set would spell out a secret value.
   const effects = await pLimit(16).map(
-    context.manifests.filter((manifest) => kinds.has(groupKindOf(manifest))),
+    context.manifests.filter(
+      (manifest) => kinds.has(groupKindOf(manifest)) && !(context.untrusted && isHidden(manifest)),
+    ),
     async (manifest): Promise<[string, Json][]> => {
       const object = parseJson<KubeObject>(manifest.json);
       const isNamespaced = findResource(resources, manifest)?.namespaced ?? true;
@@ -95,8 +99,7 @@ function filledBy(defaulter: Defaulter | undefined, write: Write): FieldPath[] {
 
 function effectOn(write: Write, defaulter: Defaulter, manifest: Manifest): Json | undefined {
   // A computed value, a message or an error could each quote the object.
-  const show = (value: Json | undefined): Json | undefined =>
-    manifest.sensitive || isSecret(manifest) ? '(sensitive)' : value;
+  const show = (value: Json | undefined): Json | undefined => (isHidden(manifest) ? '(sensitive)' : value);
   try {
     const decision = defaulter.decide(write);
     if (decision.denial !== undefined) return { denied: show(decision.denial) };
