@@ -72,7 +72,10 @@ export class Observatory {
     // Without the watch, as for credentials that may only get and list, the timer keeps the page current.
     const tick = (): void => refresh([...(watch.error ? all : ['overview' as const]), ...this.feed.failed]);
     const timer = setInterval(tick, leaderCheckEvery);
-    this.#signal.addEventListener('abort', () => clearInterval(timer));
+    this.#signal.addEventListener('abort', () => {
+      clearInterval(timer);
+      this.reports.stop();
+    });
     refresh(all);
   }
 
@@ -92,7 +95,7 @@ export class Observatory {
     this.#state = await (this.#state?.reread(this.#client) ?? State.read(this.#client, this.#home));
     const { accepted, inventory } = this.#state;
     const declared = [...new Set(accepted?.declarations.map(({ kind }) => kind))];
-    this.reports.follow(declared.includes('Scanners') ? accepted?.settings : undefined, this.#signal);
+    this.reports.follow(declared.includes('Scanners') ? accepted?.settings : undefined);
 
     const objects = [...inventory]
       .sort(([left], [right]) => (left < right ? -1 : 1))

@@ -1,4 +1,4 @@
-import type { KubeObject, ObjectMeta } from '../model/object.ts';
+import { describe, type KubeObject, type ObjectMeta, type ObjectRef, refOf } from '../model/object.ts';
 import type { Target } from '../model/plan.ts';
 import {
   type ExposedSecret,
@@ -8,7 +8,8 @@ import {
   type ScanFinding,
   type Vulnerability,
 } from '../modules/scanners/findings.ts';
-import { severityOf } from '../modules/scanners/severity.ts';
+import { type Note, noteAnnotation, parseStored } from '../modules/scanners/reports/store.ts';
+import { severityOf, type Totals } from '../modules/scanners/severity.ts';
 import type { ShownFinding } from './sections.ts';
 
 export type Report = KubeObject<{
@@ -20,8 +21,28 @@ export type Report = KubeObject<{
   };
 }>;
 
+/** What is kept in memory of a report. */
+export interface Outline {
+  ref: ObjectRef;
+  version?: string;
+  scanner: string;
+  subject: Target;
+  totals?: Totals;
+  /** What a search looks through, in lower case. */
+  words: string;
+}
+
+export function outlineOf(report: Report, scanner: string): Outline {
+  const { metadata } = report;
+  const subject = subjectOf(metadata);
+  const totals = parseStored<Note>(metadata.annotations?.[noteAnnotation])?.totals;
+  const found = new Set(findingsIn(report).flatMap(({ id, place, image }) => [id, place, image]));
+  const words = [describe(subject), ...found].join(' ').toLowerCase();
+  return { ref: refOf(report), version: metadata.resourceVersion, scanner, subject, totals, words };
+}
+
 /** What a report is about. A name that is too long for a label is in an annotation. */
-export function subjectOf({ namespace, name, labels, annotations }: ObjectMeta): Target {
+function subjectOf({ namespace, name, labels, annotations }: ObjectMeta): Target {
   const nameKey = 'trivy-operator.resource.name';
   return {
     kind: labels?.['trivy-operator.resource.kind'] ?? 'Unknown',

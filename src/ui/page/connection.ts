@@ -2,8 +2,7 @@ import { useEffect, useState } from 'preact/hooks';
 import { messageOf } from '../../model/problem.ts';
 import type { Sections } from '../sections.ts';
 
-/** `refused`: something answers, but not to this token, so this run of the server has ended. */
-export type Connection = 'connecting' | 'live' | 'lost' | 'refused';
+export type Connection = 'connecting' | 'live' | 'lost';
 
 function addressOf(path: string, of = ''): string {
   return `/api/${path}?${new URLSearchParams({ token: new URLSearchParams(location.search).get('token') ?? '', of })}`;
@@ -20,7 +19,7 @@ export function useSections(): [Partial<Sections>, Connection] {
       if (document.hidden) return;
       events = new EventSource(addressOf('events'));
       events.onopen = () => setConnection('live');
-      events.onerror = () => setConnection(events?.readyState === EventSource.CLOSED ? 'refused' : 'lost');
+      events.onerror = () => setConnection('lost');
       events.onmessage = ({ data }) => setSections((known) => ({ ...known, ...JSON.parse(data) }));
     };
     follow();

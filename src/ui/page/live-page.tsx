@@ -13,7 +13,7 @@ import { TabBar, TabContent, tabsOf } from './views/tabs.tsx';
 import { syncOf } from './views/tiles.tsx';
 
 function LivePage({ site }: { site: Site }): VNode {
-  const { view, item, q } = useRoute();
+  const { view, item, step, q } = useRoute();
   const [sections, connection] = useSections();
   const { value, error } = useAnswer<string[]>('affected', q?.trim(), sections.findings);
   const known = useMemo(
@@ -23,7 +23,9 @@ function LivePage({ site }: { site: Site }): VNode {
   const tabs = useMemo(() => (known ? tabsOf(known, q) : []), [known, q]);
   const main = useRef<HTMLElement>(null);
   useClock();
-  useEffect(() => scrollTo(0, 0), [view, item]);
+  useEffect(() => {
+    if (!step) scrollTo(0, 0);
+  }, [view, item]);
 
   const isCurrent = connection === 'live' && !sections.failures?.overview;
   const states = known && isCurrent ? [syncOf(known), known.overview.health ?? 'unknown'] : [];
@@ -66,7 +68,7 @@ function useClock(): void {
 
 /** Why what follows may be out of date. */
 function Doubts({ connection, failures = {}, overview }: Partial<Sections> & { connection: Connection }): VNode {
-  if (connection === 'lost' || connection === 'refused') {
+  if (connection === 'lost') {
     return (
       <Callout tone="bad" title="The connection to trimtab ui is lost">
         This is what was last read. If the command has ended, run it again and open the new address.

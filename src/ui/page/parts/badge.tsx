@@ -2,14 +2,15 @@ import type { ComponentChildren, VNode } from 'preact';
 import { type Action, actions } from '../../../model/plan.ts';
 import { figure } from './words.ts';
 
-export type Tone = 'good' | 'warn' | 'bad' | 'info' | 'odd' | 'plain';
+export type Tone = 'good' | 'warn' | 'high' | 'bad' | 'info' | 'odd' | 'plain';
 
 const wordsByTone: Partial<Record<Tone, string[]>> = {
   good: ['synced', 'healthy', 'succeeded', 'create'],
   warn: ['waiting', 'drifted', 'drift', 'partial', 'held', 'update', 'suspended', 'unverified', 'warned', 'MEDIUM'],
-  bad: ['failed', 'unhealthy', 'denied', 'delete', 'CRITICAL', 'HIGH'],
+  high: ['HIGH'],
+  bad: ['failed', 'unhealthy', 'denied', 'delete', 'data-loss', 'mass-deletion', 'CRITICAL'],
   info: ['syncing', 'progressing', 'pending', 'run', 'release', 'LOW'],
-  odd: ['replace', 'risky'],
+  odd: ['replace', 'replacement', 'irreversible', 'loosened-safeguard', 'unknown-outcome', 'competing-reconciler'],
 };
 const tones = new Map(
   Object.entries(wordsByTone).flatMap(([tone, words]) => words.map((word) => [word, tone as Tone] as const)),

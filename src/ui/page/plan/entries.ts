@@ -53,7 +53,7 @@ function flagsOf({ step, verdicts, result }: Pick<Entry, 'step' | 'verdicts' | '
     result?.outcome,
     ...verdicts.map(({ effect }) => verdictWords[effect]),
     step.heldBy.length > 0 && 'held',
-    step.risks.length > 0 && 'risky',
+    ...step.risks.map(({ type }) => type),
     step.cause !== 'repository' && step.cause,
     step.unverified && 'unverified',
   ];
@@ -61,6 +61,6 @@ function flagsOf({ step, verdicts, result }: Pick<Entry, 'step' | 'verdicts' | '
 }
 
 /** What a search looks through. */
-export function stepText({ action, target, source, summary, group, heldBy, risks, diff }: ShownStep): unknown[] {
-  return [action, describe(target), source, summary, group, heldBy, risks.map(({ type }) => type), diff];
+export function stepText({ action, target, source, summary, group, heldBy, diff }: ShownStep): unknown[] {
+  return [action, describe(target), source, summary, group, heldBy, diff];
 }

@@ -9,17 +9,18 @@ import type { Entry } from './entries.ts';
 import { type Arrow, type Box, box, draw } from './layout.ts';
 
 export function DependencyGraph({ entries }: { entries: Entry[] }): VNode | null {
-  const { width, height, boxes, arrows, leftOut } = useMemo(() => draw(entries), [entries]);
+  const { width, height, boxes, arrows, leftOut, independent } = useMemo(() => draw(entries), [entries]);
   if (boxes.length === 0) return null;
   const legend = (
     <>
       {leftOut > 0 && <span>{counted(leftOut, 'later step')} not drawn</span>}
+      {independent > 0 && <span>{counted(independent, 'independent step')} not drawn</span>}
       <span class="legend">once applied</span>
       <span class="legend waits">once running or healthy</span>
     </>
   );
   return (
-    <Card title="Order" aside={legend}>
+    <Card title="Dependencies" aside={legend}>
       <div class="graph">
         <div style={{ width: `${width}px`, height: `${height}px` }}>
           <svg width={width} height={height} aria-hidden="true">
@@ -65,6 +66,7 @@ function StepBox({ x, y, entries, isContext }: Box): VNode {
       style={{ left: `${x - width / 2}px`, top: `${y - height / 2}px`, width: `${width}px`, height: `${height}px` }}
       href={linkWith(isStage ? { stage, step: undefined } : { step: step.id })}
       aria-current={isStage ? route().stage === stage : route().step === step.id}
+      onClick={() => route().step === step.id && document.querySelector('.step[aria-current=true]')?.scrollIntoView()}
       title={isStage ? undefined : [describe(step.target), step.summary].filter(Boolean).join(': ')}
     >
       <Mark action={step.action} />

@@ -27,6 +27,8 @@ export interface Drawing {
   arrows: Arrow[];
   /** How many steps did not fit. */
   leftOut: number;
+  /** How many are linked to no other. */
+  independent: number;
 }
 
 /** Draws those of the chosen steps that are linked to any other, with their neighbours. */
@@ -63,7 +65,8 @@ export function draw(chosen: Entry[]): Drawing {
     return { x, y, entries, isContext: !entries.some((entry) => linked.has(entry)) };
   });
   const arrows = graph.edges().map((edge) => arrowOf(graph.edge(edge), graph.node(edge.v), graph.node(edge.w)));
-  return { width, height, boxes, arrows, leftOut: all.size - groups.flat().length };
+  const leftOut = all.size - groups.flat().length;
+  return { width, height, boxes, arrows, leftOut, independent: chosen.length - linked.size };
 }
 
 /** From the right side of one box to the left side of the other, through the lanes that the layout kept free. */

@@ -59,7 +59,7 @@ function Steps({ entries, chosen }: { entries: Entry[]; chosen: Entry[] }): VNod
   const { shown, pager } = usePages(listed, wanted && listed.indexOf(wanted));
   const [areOpen, setOpen] = useState<boolean>();
   const startsOpen = ({ step, flags }: Entry): boolean =>
-    areOpen ?? (listed.length <= fewSteps || step.action !== 'create' || flags.length > 0);
+    areOpen ?? (listed.length <= fewSteps || flags.length > 0 || (step.action !== 'create' && step.diff !== ''));
   const aside = (
     <>
       {chosen.length < entries.length && (

@@ -62,7 +62,7 @@ function Notes({ step, verdicts, result, needs, neededBy }: Entry): VNode {
           </>,
         ),
       )}
-      {risks.map(({ type, detail }) => note(<Badge word={type} tone="odd" />, detail))}
+      {risks.map(({ type, detail }) => note(<Badge word={type} />, detail))}
       {driftBy && note('Changed by', driftBy.join(', '))}
       {summary && group && note('Part of', group)}
       {step.unvalidated && note('Not validated', 'The server can judge it only after the steps that it needs.')}

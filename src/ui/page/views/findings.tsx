@@ -1,6 +1,8 @@
 import type { VNode } from 'preact';
-import { type Severity, severities, type Totals, totalsOf } from '../../../modules/scanners/severity.ts';
+import type { HealthReport } from '../../../model/health.ts';
+import { type Severity, severities, type Totals } from '../../../modules/scanners/severity.ts';
 import type { ScannedWorkload, ShownFinding } from '../../sections.ts';
+import { sumOfTotals } from '../../totals.ts';
 import { useAnswer } from '../connection.ts';
 import { Badge } from '../parts/badge.tsx';
 import { Callout, Empty, Filters, Name, Some } from '../parts/blocks.tsx';
@@ -17,7 +19,7 @@ export const findings: View<ScannedWorkload> = {
   declarations: ['Scanners'],
   rows({ findings, affected }, query) {
     if (!findings) return undefined;
-    const flawed = findings.filter(({ totals }) => sumOf(totals) > 0);
+    const flawed = findings.filter(({ totals }) => countOf(totals) > 0);
     if (!query?.trim()) return flawed;
     const found = new Set(affected);
     return affected && flawed.filter(({ id }) => found.has(id));
@@ -29,12 +31,10 @@ export const findings: View<ScannedWorkload> = {
   },
 };
 
-const sumOf = (totals: Totals): number => severities.reduce((sum, level) => sum + totals[level], 0);
+const countOf = (totals: Totals): number => severities.reduce((sum, level) => sum + totals[level], 0);
 
-export function totalOf(workloads: ScannedWorkload[]): Totals {
-  const total = totalsOf([]);
-  for (const { totals } of workloads) for (const level of severities) total[level] += totals[level];
-  return total;
+export function scanGaps({ overview: { reports = [] } }: Known): HealthReport[] {
+  return reports.filter(({ kind, state }) => (kind === 'Scanners' || kind === 'Scan') && state !== 'healthy');
 }
 
 function worstFirst(left: ScannedWorkload, right: ScannedWorkload): number {
@@ -45,13 +45,13 @@ function worstFirst(left: ScannedWorkload, right: ScannedWorkload): number {
 function Workloads({ known, rows }: { known: Known; rows: ScannedWorkload[] }): VNode {
   const only = route().only as Severity | undefined;
   const scanned = known.findings?.length ?? 0;
-  const gaps = known.overview.reports?.filter(({ kind, state }) => /^Scan(ners)?$/.test(kind) && state !== 'healthy');
+  const gaps = scanGaps(known);
   const count = (level: Severity) => (row: ScannedWorkload) =>
     row.totals[level] > 0 && <Badge word={level}>{figure(row.totals[level])}</Badge>;
   return (
     <>
-      <Filters counts={Object.entries(totalOf(rows))} />
-      {gaps?.[0] && (
+      <Filters counts={Object.entries(sumOfTotals(rows))} />
+      {gaps.length > 0 && (
         <Callout tone="warn" title="These findings may be incomplete">
           <Some items={gaps} most={3} show={(gap) => <HealthCell {...gap} />} />
         </Callout>
@@ -80,7 +80,7 @@ function Workload(workload: ScannedWorkload): VNode {
   const { value, error } = useAnswer<ShownFinding[]>('findings', workload.id, workload.version);
   if (!value) return <Unanswered error={error} />;
   const chosen = value.filter(({ severity }) => !only || severity === only);
-  const total = sumOf(workload.totals);
+  const total = countOf(workload.totals);
   return (
     <>
       <h1>

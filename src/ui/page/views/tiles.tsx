@@ -1,9 +1,10 @@
 import type { ComponentChildren, VNode } from 'preact';
+import { sumOfTotals } from '../../totals.ts';
 import { type Tone, toneOf } from '../parts/badge.tsx';
 import { linkTo } from '../parts/route.ts';
 import { counted, figure, fromNow, short } from '../parts/words.ts';
 import { dogus } from './dogus.tsx';
-import { totalOf } from './findings.tsx';
+import { scanGaps } from './findings.tsx';
 import { nodePolicies } from './node-policies.tsx';
 import { type Known, reportOn } from './view.ts';
 import { webhooks } from './webhooks.tsx';
@@ -49,10 +50,11 @@ function healthTile({ overview: { health = 'unknown' }, inventory }: Known): Til
   return { view: 'objects', label: 'Health', tone: toneOf(health), value: health, detail };
 }
 
-function findingsTile({ findings }: Known): Tile | undefined {
+function findingsTile(known: Known): Tile | undefined {
+  const { findings } = known;
   if (!findings?.length) return undefined;
-  const { CRITICAL, HIGH, MEDIUM } = totalOf(findings);
-  const tone = CRITICAL > 0 ? 'bad' : HIGH > 0 ? 'warn' : 'good';
+  const { CRITICAL, HIGH, MEDIUM } = sumOfTotals(findings);
+  const tone = CRITICAL > 0 ? 'bad' : HIGH > 0 || scanGaps(known).length > 0 ? 'warn' : 'good';
   const detail = `${figure(HIGH)} high, ${figure(MEDIUM)} medium`;
   return { view: 'findings', label: 'Findings', tone, value: `${figure(CRITICAL)} critical`, detail };
 }
@@ -93,5 +95,6 @@ function moduleTile(
 ): Tile | undefined {
   const count = (wanted: string): number => reports.filter(({ state }) => state === wanted).length;
   const worst = ['failed', 'unknown', 'progressing', 'healthy'].find(count);
+  if (worst && count('unknown') === reports.length) return { ...tile, tone: 'plain', value: 'unknown', detail: '' };
   return worst ? { tone: toneOf(worst), value: `${count('healthy')} of ${reports.length}`, ...tile } : undefined;
 }
