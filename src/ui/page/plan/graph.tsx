@@ -6,15 +6,16 @@ import { Card } from '../parts/blocks.tsx';
 import { linkWith, route } from '../parts/route.ts';
 import { counted } from '../parts/words.ts';
 import type { Entry } from './entries.ts';
-import { type Arrow, type Box, box, draw } from './layout.ts';
+import { type Arrow, type Box, box, type Drawing, draw } from './layout.ts';
+import { outlineOf } from './outline.ts';
 
 export function DependencyGraph({ entries }: { entries: Entry[] }): VNode | null {
-  const { width, height, boxes, arrows, leftOut, independent } = useMemo(() => draw(entries), [entries]);
-  if (boxes.length === 0) return null;
+  const { outline, leftOut } = useMemo(() => outlineOf(entries), [entries]);
+  const drawings = useMemo(() => draw(outline), [outline]);
+  if (outline.edgeCount() === 0) return null;
   const legend = (
     <>
       {leftOut > 0 && <span>{counted(leftOut, 'later step')} not drawn</span>}
-      {independent > 0 && <span>{counted(independent, 'independent step')} not drawn</span>}
       <span class="legend">once applied</span>
       <span class="legend waits">once running or healthy</span>
     </>
@@ -22,21 +23,31 @@ export function DependencyGraph({ entries }: { entries: Entry[] }): VNode | null
   return (
     <Card title="Dependencies" aside={legend}>
       <div class="graph">
-        <div style={{ width: `${width}px`, height: `${height}px` }}>
-          <svg width={width} height={height} aria-hidden="true">
-            <marker id="tip" viewBox="0 0 8 8" refX="8" refY="4" markerWidth="5" markerHeight="5">
-              <path d="M0 0 8 4 0 8z" />
-            </marker>
-            {arrows.map((arrow, index) => (
-              <Curve key={index} {...arrow} />
-            ))}
-          </svg>
-          {boxes.map((one) => (
-            <StepBox key={one.entries[0].step.id} {...one} />
-          ))}
-        </div>
+        <svg class="shapes" aria-hidden="true">
+          <marker id="tip" viewBox="0 0 8 8" refX="8" refY="4" markerWidth="5" markerHeight="5">
+            <path d="M0 0 8 4 0 8z" />
+          </marker>
+        </svg>
+        {drawings.map((drawing) => (
+          <Part key={drawing.boxes[0]?.entries[0].step.id} {...drawing} />
+        ))}
       </div>
     </Card>
+  );
+}
+
+function Part({ width, height, boxes, arrows }: Drawing): VNode {
+  return (
+    <div class="part" style={{ width: `${width}px`, height: `${height}px` }}>
+      <svg width={width} height={height} aria-hidden="true">
+        {arrows.map((arrow, index) => (
+          <Curve key={index} {...arrow} />
+        ))}
+      </svg>
+      {boxes.map((one) => (
+        <StepBox key={one.entries[0].step.id} {...one} />
+      ))}
+    </div>
   );
 }
 

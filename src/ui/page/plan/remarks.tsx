@@ -50,7 +50,8 @@ function Verdicts({ entries, effect }: { entries: Entry[]; effect: keyof typeof 
   const word = verdictWords[effect];
   const show = ({ step, message }: (typeof judged)[number]): VNode => (
     <>
-      <StepLink step={step} /> {message}
+      <StepLink step={step} />
+{message && `: ${message}`}
     </>
   );
   return (

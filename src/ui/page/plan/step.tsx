@@ -9,6 +9,7 @@ import { type Entry, type Link, verdictWords } from './entries.ts';
 
 export function StepRow({ entry, startsOpen }: { entry: Entry; startsOpen: boolean }): VNode {
   const { action, target, summary, group, source, diff, id } = entry.step;
+  const remark = [group, summary].filter(Boolean).join(': ');
   const isChosen = route().step === id;
   const [isOpen, setOpen] = useState(startsOpen || isChosen);
   const heading = useRef<HTMLElement>(null);
@@ -24,7 +25,7 @@ export function StepRow({ entry, startsOpen }: { entry: Entry; startsOpen: boole
         <Mark action={action} />
         <span class="headline">
           <Name of={target} />
-          {(summary ?? group) && <span class="muted">{summary ?? group}</span>}
+          {remark && <span class="muted">{remark}</span>}
           {entry.flags.map((flag) => (
             <Badge key={flag} word={flag} />
           ))}
@@ -42,7 +43,7 @@ export function StepRow({ entry, startsOpen }: { entry: Entry; startsOpen: boole
 }
 
 function Notes({ step, verdicts, result, needs, neededBy }: Entry): VNode {
-  const { risks, driftBy, findings, awaits = [], summary, group } = step;
+  const { risks, driftBy, findings, awaits = [] } = step;
   const note = (label: ComponentChildren, content: ComponentChildren): VNode => (
     <>
       <dt>{label}</dt>
@@ -64,7 +65,6 @@ function Notes({ step, verdicts, result, needs, neededBy }: Entry): VNode {
       )}
       {risks.map(({ type, detail }) => note(<Badge word={type} />, detail))}
       {driftBy && note('Changed by', driftBy.join(', '))}
-      {summary && group && note('Part of', group)}
       {step.unvalidated && note('Not validated', 'The server can judge it only after the steps that it needs.')}
       {list('New findings', findings?.added ?? [], findingLine)}
       {list('Fixes', findings?.removed ?? [], findingLine)}
