@@ -15,18 +15,27 @@ const conversion = (name = 'a') =>
 const pods = (more: object) => defaults('a', { kinds: [{ apiVersion: 'v1', kind: 'Pod' }], ...more });
 const secret = { apiVersion: 'v1', kind: 'Secret', metadata: { namespace: 'shop', name: 'hook-tls' } };
 
-async function problemsOf(documents: object[], scope: object = { targetNamespaces: ['shop'] }) {
+async function problemsOf(documents: object[], scope: object = { targetNamespaces: ['shop'] }, sensitive = false) {
   const { path } = createFolder({ 'installation.yaml': installation('test', scope), 'hooks.yaml': documents });
   const loaded = await loadRepository({ path });
   if (!loaded.repository) return loaded.problems.map(formatProblem);
   const settings = settingsOf(loaded.repository.installation.value);
-  return validate({ ...loaded.repository, installation: 'test', settings }).map(formatProblem);
+  const declarations = loaded.repository.declarations.map((declaration) => ({ ...declaration, sensitive }));
+  return validate({ ...loaded.repository, declarations, installation: 'test', settings }).map(formatProblem);
 }
 
 test('sound declarations have no problems', async () => {
   const computed = { spec: { 'containers[*]': { workingDir: "'/' + item.name" } } };
   const documents = [validating(), conversion('b'), personDefinition(), pods({ rules: [{ computed }] })];
   expect(await problemsOf(documents, everywhere)).toEqual([]);
+});
+
+test('an encrypted declaration is refused, and none of its values is quoted', async () => {
+  const problems = await problemsOf([validating({ rules: [rule('', 'Hidden')] }), pods({})], everywhere, true);
+  expect(problems).toEqual([
+    expect.stringContaining('A Webhook cannot be encrypted'),
+    expect.stringContaining('A Defaults cannot be encrypted'),
+  ]);
 });
 
 test.each<[string, object[], object?]>([

@@ -1,6 +1,6 @@
 import { parseJson } from '../../model/json.ts';
 import { describe } from '../../model/object.ts';
-import type { Problem } from '../../model/problem.ts';
+import { invalid, type Problem } from '../../model/problem.ts';
 import { namespaceFilter, type Settings } from '../../model/settings.ts';
 import { didYouMean } from '../../model/suggestion.ts';
 import type { Declared, PlanContext } from '../../planner/module.ts';
@@ -20,12 +20,19 @@ const sharedFields = ['type', 'service', 'url', 'certificate'];
 type Checked = Declared & Partial<Pick<PlanContext, 'isAccepted'>>;
 
 export function validate(declared: Checked): Problem[] {
+  // Plans show these declarations, and the agent reads them from its state. Any other message could quote a value.
+  const encrypted = declared.declarations.filter(({ sensitive }) => sensitive);
+  if (encrypted.length > 0) {
+    return encrypted.map(({ kind, position }) =>
+      invalid(`A ${kind} cannot be encrypted.`, position, 'Keep it in a file without SOPS.'),
+    );
+  }
   const registrations = registrationsOf(declared);
   return registrations.flatMap((registration, index) => {
     const { declaration, spec, defaults } = registration;
     const earlier = registrations.slice(0, index);
     return problemsOf(declaration, [
-      ...(defaults ? checkDefaults(defaults, declaration.sensitive) : checkWebhook(registration, earlier, declared)),
+      ...(defaults ? checkDefaults(defaults) : checkWebhook(registration, earlier, declared)),
       ...(spec.type === 'Conversion' ? checkConversion(registration, declared) : checkScope(spec, declared.settings)),
       ...checkClashes(registration, earlier),
     ]);

@@ -8,11 +8,10 @@ import { everyItem, type Leaf, leavesOf } from './template.ts';
 
 type Rule = NonNullable<Defaults['spec']['rules']>[number];
 
-export function checkDefaults(spec: Defaults['spec'], sensitive: boolean | undefined): Finding[] {
+export function checkDefaults(spec: Defaults['spec']): Finding[] {
   const { defaults, rules = [], trackAuthors, rejectUnknownFields } = spec;
   const isIdle = !defaults && rules.length === 0 && !trackAuthors && !rejectUnknownFields;
   return [
-    ...finding(sensitive, [], 'The agent cannot serve an encrypted Defaults.', 'Keep it in a file without SOPS.'),
     ...finding(isIdle, [], 'This Defaults does nothing.', 'Add defaults, rules, trackAuthors or rejectUnknownFields.'),
     ...checkFixed(defaults, ['defaults']),
     ...rules.flatMap((rule, index) => checkRule(rule, ['rules', index])),
