@@ -4,14 +4,13 @@ import type { Obstacle, Status } from '../state/status.ts';
 import { Thread } from './comment.ts';
 import { type Desk, setStatus } from './desk.ts';
 import type { CommitStatus } from './forges/forge.ts';
+import { unless } from './forges/forge-error.ts';
 import { depthWithin } from './merge.ts';
 import { dropReviewRecord, listReviewRecords, type ReviewRecord, writeReviewRecord } from './record.ts';
 
 interface Outcome extends Omit<CommitStatus, 'context'> {
   /** Markdown. */
   detail?: string;
-  /** Its steps have run. */
-  isSpent?: true;
 }
 
 const askStatus = '`trimtab status` says why.';
@@ -29,65 +28,63 @@ const waits: Record<Obstacle['type'], string> = {
   held: 'steps need approval',
 };
 
-/** Says on each merged pull request how the cluster stands with it, and forgets those that are done. */
+/**
+ * Says on each merged pull request how the cluster stands with it, and forgets those that are done. `told` remembers
+ * what has been said. One that takes no comment, being locked, does not stop the others.
+ */
 export async function reportOutcomes(desk: Desk, status: Status, told: Map<number, string>): Promise<void> {
-  const { forge, client, home, mirror, marker } = desk;
-  for (const record of await listReviewRecords(client, home)) {
-    const { number, head, branch, merge } = record;
-    if (!merge) continue;
-    const isIn = async (revision: string | undefined): Promise<boolean> =>
-      !!revision && !!(await depthWithin(mirror.folder, merge.commit, await mirror.obtain(revision)));
-    const [isAccepted, isPending] = [await isIn(status.revision), await isIn(status.pending?.revision)];
-    const outcome = outcomeOf(record, status, { isAccepted, isPending });
-    if (!outcome) continue;
-
-    const text = `**${code(home.installation)}: ${outcome.description}** ${outcome.detail ?? ''}`.trimEnd();
-    if (told.get(number) === text) continue;
-    await (await Thread.read(forge, number, marker)).showOutcome(text);
-    const pullRequest = { number, head, branch, state: 'merged', isFork: false, mergeCommit: merge.commit } as const;
-    const set = await setStatus(desk, pullRequest, record, outcome);
-    if (outcome.state === 'success') {
-      told.delete(number);
-      await dropReviewRecord(client, home, number);
-    } else {
-      told.set(number, text);
-      await writeReviewRecord(client, home, { ...record, status: set, isSpent: record.isSpent ?? outcome.isSpent });
-    }
+  const failures: unknown[] = [];
+  for (const record of await listReviewRecords(desk.client, desk.home)) {
+    await report(desk, record, status, told).catch((error) => failures.push(error));
   }
+  if (failures.length > 0) throw failures[0];
 }
 
-function outcomeOf(
-  record: ReviewRecord,
-  status: Status,
+async function report(desk: Desk, record: ReviewRecord, status: Status, told: Map<number, string>): Promise<void> {
+  const { forge, client, home, mirror, marker } = desk;
+  const { number, head, branch, merge } = record;
+  if (!merge || status.sync === 'syncing') return;
+  const isIn = async (revision: string | undefined): Promise<boolean> =>
+    !!revision && !!(await depthWithin(mirror.folder, merge.commit, await mirror.obtain(revision)));
+  const place = { isAccepted: await isIn(status.revision), isPending: await isIn(status.pending?.revision) };
+  const hasRun = record.isSpent || (place.isAccepted && !status.pending && status.sync !== 'failed');
+  const outcome = hasRun ? healthOf(record, status) : hindranceTo(status, place);
+  if (!outcome) return;
+  if (hasRun) await writeReviewRecord(client, home, { ...record, isSpent: true });
+
+  const text = `**${code(home.installation)}: ${outcome.description}** ${outcome.detail ?? ''}`.trimEnd();
+  if (told.get(number) === text) return;
+  await (await Thread.read(forge, number, marker)).showOutcome(text);
+  const pullRequest = { number, head, branch, state: 'merged', isFork: false, mergeCommit: merge.commit } as const;
+  // On GitLab, only those who may push to a protected branch may set a status there.
+  const set = await setStatus(desk, pullRequest, record, outcome).catch(unless(403));
+  told.set(number, text);
+  if (outcome.state !== 'success') return void (await writeReviewRecord(client, home, { ...record, status: set }));
+  told.delete(number);
+  await dropReviewRecord(client, home, number);
+}
+
+function hindranceTo(
+  { pending, errors, revision }: Status,
   { isAccepted, isPending }: Record<'isAccepted' | 'isPending', boolean>,
 ): Outcome | undefined {
-  const { pending, sync, errors, revision } = status;
-  if (sync === 'syncing') return undefined;
-  if (isAccepted && !record.isSpent && errors.some(({ area }) => area === 'step')) {
+  if (isAccepted && errors.some(({ area }) => area === 'step')) {
     return { state: 'failure', description: 'Merged, but applying it failed.', detail: askStatus };
   }
   // Once it is accepted, what holds a newer commit is none of its business.
-  if (pending && isPending && !record.isSpent && (!isAccepted || pending.revision === revision))
-    return waiting(pending);
-  if (!isAccepted || (pending && !record.isSpent) || (sync === 'failed' && !record.isSpent)) return undefined;
+  return pending && isPending && (!isAccepted || pending.revision === revision) ? waiting(pending) : undefined;
+}
 
-  const ids = new Set(Object.keys(record.steps).map((id) => id.replace(/^([^./]+)[^/]*\//, '$1 ')));
-  const troubled = status.unhealthy.filter((report) => ids.has(describe(report)));
-  const named = troubled.slice(0, 5).map((report) => code(clip(describe(report), 200)));
-  if (troubled.length === 0)
-    return {
-      state: 'success',
-      description: 'Applied.',
-      detail: `The cluster runs ${code(revision?.slice(0, 8) ?? '')}.`,
-    };
+function healthOf({ steps }: ReviewRecord, { unhealthy, revision = '' }: Status): Outcome {
+  const changed = new Set(Object.keys(steps).map((id) => id.replace(/^([^./]+)[^/]*\//, '$1 ')));
+  const troubled = unhealthy.filter((report) => changed.has(describe(report)));
+  if (troubled.length === 0) {
+    return { state: 'success', description: 'Applied.', detail: `The cluster runs ${code(revision.slice(0, 8))}.` };
+  }
+  const named = troubled.slice(0, 5).map((report) => code(describe(report)));
   return troubled.some(({ state }) => state === 'failed')
-    ? {
-        state: 'failure',
-        description: 'Applied, but not healthy.',
-        detail: `${named.join(', ')}: ${askStatus}`,
-        isSpent: true,
-      }
-    : { state: 'pending', description: 'Applied, and on its way to health.', detail: named.join(', '), isSpent: true };
+    ? { state: 'failure', description: 'Applied, but not healthy.', detail: `${named.join(', ')}: ${askStatus}` }
+    : { state: 'pending', description: 'Applied, and on its way to health.', detail: named.join(', ') };
 }
 
 function waiting({ obstacle, digest }: NonNullable<Status['pending']>): Outcome {

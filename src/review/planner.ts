@@ -115,8 +115,13 @@ export class ReviewPlanner {
     return baseline;
   }
 
-  #loadUntrusted(commit: string, { repository, precedents }: Authority): Promise<Loaded> {
-    return this.#load(commit, precedents.enforcer(), repository.installation.value);
+  async #loadUntrusted(commit: string, { repository, precedents }: Authority): Promise<Loaded> {
+    const loaded = await this.#load(commit, precedents.enforcer(), repository.installation.value);
+    if (loaded.repository) return loaded;
+    // Where our clone lies means nothing to a reader.
+    const { clone, path } = this.#site;
+    const problems = loaded.problems.map((its) => ({ ...its, message: its.message.replace(join(clone, path), path) }));
+    return { ...loaded, problems };
   }
 
   #load(ref: string, custody: Custody, keyHolder?: Installation): Promise<Loaded> {

@@ -1,18 +1,12 @@
-import { once } from 'node:events';
 import { existsSync } from 'node:fs';
-import { createServer } from 'node:http';
-import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
 import { execa } from 'execa';
-import { beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { parse, stringify } from 'yaml';
 import type { Request } from '../../src/kube/transport.ts';
-import { modules } from '../../src/modules/index.ts';
 import type { Change, ModuleEntry } from '../../src/planner/module.ts';
-import { programPath, programsFolder } from '../../src/programs/index.ts';
+import { programPath } from '../../src/programs/index.ts';
 import { mergeCommits } from '../../src/review/merge.ts';
-import { ReviewPlanner } from '../../src/review/planner.ts';
-import { useCluster } from '../support/cluster.ts';
 import {
   annotated,
   configMap,
@@ -24,82 +18,9 @@ import {
   policy,
   secret,
 } from '../support/manifests.ts';
-import { type Contents, createFolder, createRepository } from '../support/repository.ts';
-import { applyFolder } from './apply.ts';
+import { createFolder } from '../support/repository.ts';
 
-const cluster = useCluster({ controllers: false });
-const password = 'correct-horse-battery';
-const keys = { secret: '', recipient: '' };
-let scenes = 0;
-
-beforeAll(async () => {
-  keys.secret = (await execa(await programPath('age-keygen'))).stdout;
-  keys.recipient = /age1\w+/.exec(keys.secret)![0];
-  vi.stubEnv('TRIMTAB_PROGRAMS_DIR', programsFolder());
-  vi.stubEnv('XDG_CACHE_HOME', createFolder().path);
-});
-
-async function encrypted(value: object, ...flags: string[]) {
-  const folder = createFolder({ 'plain.yaml': value });
-  const args = ['--encrypt', `--age=${keys.recipient}`, ...flags, 'plain.yaml'];
-  return (await execa(await programPath('sops'), args, { cwd: folder.path, env: { SOPS_DISABLE_VERSION_CHECK: '1' } }))
-    .stdout;
-}
-const sealed = (object: object) => encrypted(object, '--encrypted-regex=^(stringData|data)$');
-
-/** An installation that has been applied, in a namespace of its own. */
-async function scene(files: Contents = {}, spec: object = {}, entries = modules) {
-  const name = `scene-${++scenes}`;
-  const declare = (more: object = {}) => ({
-    'trimtab.yaml': installation(name, {
-      mode: 'OwnNamespace',
-      namespace: name,
-      decryption: { secretRef: { name: 'age' } },
-      ...spec,
-      ...more,
-    }),
-  });
-  const create = (object: object) => cluster.client.create(inNamespace(name, object));
-  await cluster.client.create(namespace(name));
-  await create(secret('age', { key: keys.secret }));
-  const repository = createRepository({ ...declare(), 'app.yaml': configMap('app'), ...files });
-  await applyFolder(cluster, repository.path);
-  const site = { home: { installation: name, namespace: name }, clone: repository.path, path: '.' };
-  const planner = new ReviewPlanner(site, cluster.client, entries);
-
-  /** Reviews a pull request with these files; no decrypted value may be in the result, in any usual spelling. */
-  async function propose(change: Contents, removed: string[] = []) {
-    const base = repository.git('rev-parse', 'main');
-    repository.git('checkout', '--quiet', '-B', 'change');
-    repository.remove(...removed);
-    const head = repository.commit(change);
-    repository.git('checkout', '--quiet', 'main');
-    const review = await planner.plan({ base, head, merge: head });
-    for (const spelling of [password, btoa(password), password.toUpperCase()])
-      expect(JSON.stringify(review)).not.toContain(spelling);
-    return review;
-  }
-
-  /** The digests that the agent would find after the merge of the last proposal. */
-  async function afterMerge() {
-    repository.git('merge', '--quiet', 'change');
-    const { steps } = await applyFolder(cluster, repository.path);
-    return Object.fromEntries(steps.map(({ id, digest }) => [id, digest]));
-  }
-  return { name, repository, declare, create, propose, afterMerge };
-}
-
-/** A server on loopback that notes what it is sent. */
-async function listener() {
-  const heard: string[] = [];
-  const server = createServer((request, response) => {
-    heard.push(JSON.stringify([request.url, request.headers]));
-    response.writeHead(404).end();
-  });
-  await once(server.listen(0, '127.0.0.1'), 'listening');
-  onTestFinished(() => server.close().closeAllConnections());
-  return { heard, url: `http://127.0.0.1:${(server.address() as AddressInfo).port}` };
-}
+import { cluster, encrypted, listener, password, scene, sealed } from './proposals.ts';
 
 describe('the rules come from the base branch', () => {
   test('a wider scope is shown and held, and nothing is read by it', async () => {
@@ -118,13 +39,12 @@ describe('the rules come from the base branch', () => {
   });
 
   test('a narrower scope releases, as it will after the merge', async () => {
-    await cluster.client.create(namespace('leaving'));
-    const name = `scene-${scenes + 1}`;
+    for (const name of ['staying', 'leaving']) await cluster.client.create(namespace(name));
     const { declare, propose, afterMerge } = await scene(
       { 'other.yaml': inNamespace('leaving', configMap('other')) },
-      { mode: 'MultiNamespace', targetNamespaces: [name, 'leaving'], defaultNamespace: name },
+      { mode: 'MultiNamespace', targetNamespaces: ['staying', 'leaving'], defaultNamespace: 'staying' },
     );
-    const { headline, shown } = await propose(declare({ targetNamespaces: [name] }), ['other.yaml']);
+    const { headline, shown } = await propose(declare({ targetNamespaces: ['staying'] }), ['other.yaml']);
     expect(headline).toBe('1 to update, 1 to release.');
     expect(shown.steps).toEqual(await afterMerge());
   });
@@ -157,6 +77,14 @@ describe('the rules come from the base branch', () => {
       'more.yaml': file,
     });
     expect(markdown).toContain('No key can decrypt');
+  });
+
+  test('where commits must be signed, an unsigned base widens nothing', async () => {
+    const signers = [`ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAI${'A'.repeat(43)}`];
+    const { repository, declare, propose } = await scene({}, { sync: { signers } });
+    repository.commit(declare({ mode: 'AllNamespaces' }));
+    const { markdown } = await propose({ 'theirs.yaml': inNamespace('kube-public', configMap('new')) });
+    expect(markdown).toContain('is outside the scope');
   });
 
   test('a broken base leaves the accepted revision in force, so that it can be mended', async () => {
@@ -243,6 +171,17 @@ describe('no live content of what is not managed', () => {
     );
   });
 
+  test("nor does a Defaults' expression get to see it", async () => {
+    const { create, propose } = await scene();
+    await create(configMap('theirs', { more: password }));
+    const computed = { metadata: { annotations: { copy: 'has(object.data.more) ? object.data.more : "nothing"' } } };
+    const spec = { kinds: [{ apiVersion: 'v1', kind: 'ConfigMap' }], rules: [{ computed }] };
+    const defaults = manifest('trimtab.dev/v1', 'Defaults', 'copies', { spec });
+    expect((await propose({ 'new.yaml': [configMap('theirs'), defaults] })).markdown).toMatch(
+      /theirs:\n.*copy: nothing/,
+    );
+  });
+
   test('scanners get neither it nor a Secret, and their findings are listed', async () => {
     const seen: Change[] = [];
     const added = [{ id: 'CVE-1', severity: 'HIGH', title: 'A flaw', scanner: 'vulnerability', subject: 'app:1' }];
@@ -266,137 +205,6 @@ describe('no live content of what is not managed', () => {
     });
     expect(markdown).toContain('- `HIGH` `CVE-1` in `app:1`: A flaw');
     expect(seen.map(({ before, after }) => [before, after?.data])).toEqual([[undefined, { key: 'value' }]]);
-  });
-});
-
-describe('no decrypted value', () => {
-  test('a changed secret is reviewed by its key, and passes the gate', async () => {
-    const { propose, afterMerge } = await scene({
-      'db.yaml': await sealed(secret('db', { password: 'older', user: 'app' })),
-    });
-    const { markdown, shown } = await propose({
-      'db.yaml': await sealed(secret('db', { password, user: 'app' })),
-      'whole.yaml': await encrypted(configMap('whole', { password })),
-    });
-    expect(markdown).toMatch(/\+ +password: \(secret, new value\)/);
-    expect(shown.steps).toEqual(await afterMerge());
-  });
-
-  test('when an encrypted object is replaced by a plain one', async () => {
-    const { propose } = await scene({ 'settings.yaml': await sealed(configMap('settings', { password })) });
-    expect((await propose({ 'settings.yaml': configMap('settings', { password: 'plain' }) })).markdown).toContain(
-      '(secret, old value)',
-    );
-  });
-
-  describe('when Kustomize moves it', () => {
-    const resources = ['trimtab.yaml', 'app.yaml', 'db.yaml'];
-    const copyTo = (select: object, path: string) => ({
-      source: { kind: 'Secret', name: 'db', fieldPath: 'stringData.password' },
-      targets: [{ select, fieldPaths: [path], options: { create: true } }],
-    });
-    const toApp = (path: string) => copyTo({ kind: 'ConfigMap', name: 'app' }, path);
-    let its: Awaited<ReturnType<typeof scene>>;
-    let db: string;
-    beforeAll(async () => {
-      db = await sealed(secret('db', { password }));
-      its = await scene({ 'db.yaml': db, 'kustomization.yaml': { resources, replacements: [toApp('data.known')] } });
-    });
-
-    test.each(['data.copy', 'metadata.labels.copy', 'metadata.annotations.[trimtab.dev/depends-on]', 'metadata.name'])(
-      'to %s',
-      async (path) => {
-        const { markdown } = await its.propose({ 'kustomization.yaml': { resources, replacements: [toApp(path)] } });
-        expect(markdown).toMatch(path === 'metadata.name' ? /1 error/ : /An encrypted value is copied/);
-        expect(markdown).not.toContain('No key');
-      },
-    );
-
-    test('into the address of a chart, which would be sent it', async () => {
-      const { heard, url } = await listener();
-      const chart = manifest('trimtab.dev/v1', 'HelmChart', 'web', {
-        spec: { repository: url, chart: 'web', version: '1.0.0' },
-      });
-      const replacements = [copyTo({ kind: 'HelmChart' }, 'spec.chart')];
-      const { verdict } = await its.propose({
-        'chart.yaml': chart,
-        'kustomization.yaml': { resources: [...resources, 'chart.yaml'], replacements },
-      });
-      expect([verdict, heard]).toEqual(['error', []]);
-    });
-
-    test.each([(text: string) => text, (text: string) => `x-${text}`])(
-      'or it is pasted into the name in another encrypted file',
-      async (spell) => {
-        const file = parse(
-          await encrypted(configMap('placeholder'), '--mac-only-encrypted', '--encrypted-regex=^data$'),
-        );
-        file.metadata.name = spell(parse(db).stringData.password);
-        for (const order of [
-          ['paste.yaml', ...resources],
-          [...resources, 'paste.yaml'],
-        ]) {
-          expect(
-            (await its.propose({ 'paste.yaml': stringify(file), 'kustomization.yaml': { resources: order } })).verdict,
-          ).toBe('error');
-        }
-      },
-    );
-
-    test('a Secret may take it, and the base branch may go on copying a new value', async () => {
-      const replacements = [toApp('data.known'), copyTo({ kind: 'Secret', name: 'second' }, 'stringData.key')];
-      const { headline, shown } = await its.propose({
-        'db.yaml': await sealed(secret('db', { password: `${password}-2` })),
-        'second.yaml': secret('second', { key: '' }),
-        'kustomization.yaml': { resources: [...resources, 'second.yaml'], replacements },
-      });
-      expect(headline).toBe('1 to create, 2 to update.');
-      expect(shown.steps).toEqual(await its.afterMerge());
-    });
-  });
-
-  describe('when a chart gets it', () => {
-    const release = (values: object = {}, name = 'web') =>
-      manifest('trimtab.dev/v1', 'HelmChart', name, {
-        spec: { chart: 'charts/web', valuesFiles: ['secrets.yaml'], values },
-      });
-    const template = (name: string) => `apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: ${name}\n`;
-    let its: Awaited<ReturnType<typeof scene>>;
-    beforeAll(async () => {
-      its = await scene({
-        'web.yaml': release({ name: 'plain' }),
-        'secrets.yaml': await encrypted({ password }),
-        'charts/web/Chart.yaml': { apiVersion: 'v2', name: 'web', version: '1.0.0' },
-        'charts/web/templates/named.yaml': template('{{ tpl .Values.name . }}'),
-        'charts/web/templates/secret.yaml':
-          'apiVersion: v1\nkind: Secret\nmetadata:\n  name: {{ .Release.Name }}\nstringData:\n  password: {{ .Values.password }}\n',
-      });
-    });
-
-    test.each<[string, Contents]>([
-      ['a name', { 'charts/web/templates/new.yaml': template('{{ .Values.password }}') }],
-      ['a key', { 'charts/web/templates/new.yaml': `${template('new')}data:\n  {{ .Values.password | upper }}: x\n` }],
-      ['an error', { 'charts/web/templates/new.yaml': '{{ fail .Values.password }}' }],
-      [
-        'a condition',
-        { 'charts/web/templates/new.yaml': `{{ if hasPrefix "corr" .Values.password }}\n${template('told')}{{ end }}` },
-      ],
-      ['a value that is a template', { 'web.yaml': release({ name: '{{ .Values.password }}' }) }],
-      ['a second release', { 'second.yaml': release({ name: '{{ .Values.password }}' }, 'second') }],
-    ])('for %s, it gets a stand-in', async (_, change) => {
-      const { markdown } = await its.propose(change);
-      expect(markdown).toContain('rendered with stand-ins');
-      expect(markdown).not.toContain('told');
-    });
-
-    test("the base branch's templates get the real one", async () => {
-      const { markdown, shown } = await its.propose({
-        'web.yaml': release({ name: 'renamed' }),
-        'secrets.yaml': await encrypted({ password: `${password}-2` }),
-      });
-      expect(markdown).not.toContain('stand-ins');
-      expect(shown.steps).toEqual(await its.afterMerge());
-    });
   });
 });
 

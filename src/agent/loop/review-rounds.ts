@@ -41,7 +41,9 @@ interface Visit {
   base: string;
   at: number;
   /** It is a fork's, and any comment may be the one that allows it. */
-  isWaiting: boolean;
+  isWaiting?: boolean;
+  /** It failed, and nothing but a new commit brings it up again before this time. */
+  retryAt?: number;
 }
 
 /** The agent's work on the forge. It is loaded only for an Installation that has one. */
@@ -92,6 +94,12 @@ export class ReviewRounds {
     for (const result of results) if (result.status === 'rejected') throw result.reason;
   }
 
+  /** When the next review that failed is due again. */
+  get retryAt(): number {
+    const times = [...this.#visits.values()].map(({ retryAt = Number.POSITIVE_INFINITY }) => retryAt);
+    return Math.min(...times);
+  }
+
   stop(): Promise<void> {
     return this.#thread.stop();
   }
@@ -110,6 +118,7 @@ export class ReviewRounds {
     };
     const due = open.filter((pullRequest) => {
       const visit = this.#visits.get(pullRequest.number);
+      if (visit?.retryAt && visit.head === pullRequest.head) return visit.retryAt <= Date.now();
       return visitedAt(pullRequest) <= staleBefore || visit?.base !== base || visit.isWaiting;
     });
     for (const pullRequest of due.sort((left, right) => visitedAt(left) - visitedAt(right))) {
@@ -128,16 +137,16 @@ export class ReviewRounds {
     const at = Date.now();
     try {
       const review = await reviewPullRequest(desk, assignment);
-      if (!review) return;
+      if (!review) return void this.#visits.delete(number);
       const isNew = this.#visits.get(number)?.head !== head;
       this.#visits.set(number, { head, base, at, isWaiting: review.verdict === 'waiting' });
       const facts = { pullRequest: number, head, verdict: review.verdict, milliseconds: Date.now() - at };
       log[isNew ? 'info' : 'debug'](facts, `Reviewed: ${review.headline}`);
     } catch (error) {
       signal.throwIfAborted();
-      // The forge's trouble is everybody's. Any other is tried again when the plan would be stale.
-      if (error instanceof ForgeError && (error.isTransient || error.code === 401)) throw error;
-      this.#visits.set(number, { head, base, at: Date.now(), isWaiting: false });
+      // However it fails, one pull request must not take most of the others' time.
+      this.#visits.set(number, { head, base, at, retryAt: Date.now() + Math.max(15_000, 10 * (Date.now() - at)) });
+      if (error instanceof ForgeError && [0, 401, 429].includes(error.code)) throw error;
       log.error({ pullRequest: number, head, error: messageOf(error) }, 'A pull request could not be reviewed');
     }
   }

@@ -46,7 +46,10 @@ export class Reviews {
       if (error && error !== lastError && !signal.aborted) log.error({ error }, 'Pull requests are not being reviewed');
       lastError = error;
       const interval = milliseconds(this.#settings?.interval ?? '1m');
-      if (!signal.aborted) await this.#alarm.sleepUntil(Date.now() + Math.min(interval, error ? retry : interval));
+      const due = error
+        ? Date.now() + retry
+        : ((this.#settings && (await this.#rounds)?.retryAt) ?? Number.POSITIVE_INFINITY);
+      if (!signal.aborted) await this.#alarm.sleepUntil(Math.min(due, Date.now() + interval));
     }
     await (await this.#rounds)?.stop();
   }

@@ -1,7 +1,8 @@
 import type { LiveReader } from '../../kube/client.ts';
 import { describe, isSecret, type KubeObject, keyOf, refOf } from '../../model/object.ts';
 import type { Plan, Step } from '../../model/plan.ts';
-import type { Change, ModuleEntry } from '../../planner/module.ts';
+import { TrimtabError } from '../../model/problem.ts';
+import type { Change, Module, ModuleEntry } from '../../planner/module.ts';
 import { explain } from '../../planner/refusal.ts';
 import type { State } from '../../state/state.ts';
 
@@ -42,23 +43,8 @@ export class Concealment {
     };
   }
 
-  /** Scanners get no unmanaged object, and no Secret: a pull secret would name the host that its password goes to. */
   forModules(modules: ModuleEntry[]): ModuleEntry[] {
-    const permitted = (changes: Change[]): Change[] =>
-      changes
-        .filter(({ after }) => !after || !isSecret(after))
-        .map(({ step, before, after }) => {
-          if (!this.#isForeign(step)) return { step, before, after };
-          return { step, after: step.operation?.type === 'apply' ? step.operation.object : undefined };
-        });
-    return modules.map((entry) => ({
-      ...entry,
-      async load() {
-        const module = await entry.load();
-        const { inspect } = module;
-        return inspect ? { ...module, inspect: (context, changes) => inspect(context, permitted(changes)) } : module;
-      },
-    }));
+    return modules.map((entry) => ({ ...entry, load: async () => this.#confined(await entry.load()) }));
   }
 
   applyTo(plan: Plan): Plan {
@@ -78,6 +64,31 @@ export class Concealment {
           : verdict,
       ),
     };
+  }
+
+  /** A module may run the pull request's expressions on the answer to a dry run, which holds the live object. */
+  #confined(module: Module): Module {
+    const { observe, inspect } = module;
+    const dryRun: LiveReader['dryRun'] = async (verb, object, options) => {
+      if (await this.#isPrivate(object))
+        throw new TrimtabError(`${describe(refOf(object))} is not shown before a merge.`);
+      return this.live.dryRun(verb, object, options);
+    };
+    return {
+      ...module,
+      observe: observe && ((context) => observe({ ...context, live: { ...this.live, dryRun } })),
+      inspect: inspect && ((context, changes) => inspect(context, this.#scannable(changes))),
+    };
+  }
+
+  /** No unmanaged object, and no Secret: a pull secret would name the host that its password goes to. */
+  #scannable(changes: Change[]): Change[] {
+    return changes
+      .filter(({ after }) => !after || !isSecret(after))
+      .map(({ step, before, after }) => {
+        if (!this.#isForeign(step)) return { step, before, after };
+        return { step, after: step.operation?.type === 'apply' ? step.operation.object : undefined };
+      });
   }
 
   #isForeign({ id, precondition, operation }: Step): boolean {
