@@ -357,6 +357,18 @@ test('respects the needs of a dogu that somebody else installed', async () => {
   ]);
 });
 
+test('shows a pull request no live value of a dogu that it would adopt', async () => {
+  const ces = await open('adoption');
+  await ces.create(configMap('app-config', { 'config.yaml': 'title: private-title' }));
+  await ces.create(
+    manifest('v1', 'Service', 'app', { spec: { ports: [{ port: 80 }], selector: { a: 'private-label' } } }),
+  );
+  const dogus = { db: v1, app: { ...v1, config: { title: 'new' } } };
+  expect(JSON.stringify(await ces.plan(dogus))).toContain('private-title');
+  const { plan } = await planPath(ces.path, { kubeconfig: cluster.kubeconfig, untrusted: true } as PlanOptions);
+  expect(JSON.stringify(plan)).not.toContain('private-');
+});
+
 test('refuses to run beside the operator', async () => {
   const ces = await open('beside');
   const template = { metadata: { labels: { a: 'b' } }, spec: { containers: [{ name: 'manager', image: 'operator' }] } };

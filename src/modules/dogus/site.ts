@@ -14,7 +14,7 @@ export interface Place {
   namespace: string;
   driver: Driver;
   live: Ecosystem;
-  context: PlanContext;
+  context: PlanContext & { untrusted?: boolean };
   /** Every dogu that the installation has installed here and not purged, with the driver that did it. */
   owned: ReadonlyMap<string, Driver>;
   /** Absent once the declaration is gone. */
@@ -83,6 +83,11 @@ export function sourceOf(
     sensitive: kind === 'secret' || manifest?.sensitive === true,
     needs: isCurrent ? [] : whenDeclared(context, key),
   };
+}
+
+/** A pull request's plan shows nothing live of what the installation does not manage. Without a dogu: of the shared. */
+export function mayShowLive({ context, owned }: Place, dogu?: string): boolean {
+  return !context.untrusted || (dogu === undefined ? owned.size > 0 : owned.has(dogu));
 }
 
 export function isAccepted({ context, set }: Place): boolean {

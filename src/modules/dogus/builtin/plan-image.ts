@@ -6,7 +6,7 @@ import type { Need } from '../../../model/plan.ts';
 import type { Dogu } from '../dogu-set.ts';
 import { type DoguRef, keyTo, kinds, metadataFor, refTo, registrationName, sharedNames, specName } from '../names.ts';
 import { recall, subjectsOf } from '../records.ts';
-import { isAccepted, manifestAt, type Place, type Site } from '../site.ts';
+import { isAccepted, manifestAt, mayShowLive, type Place, type Site } from '../site.ts';
 import { applied, type Steps } from '../steps.ts';
 import { portName, withPorts } from '../tasks/network.ts';
 import { execPodFor } from '../version-change.ts';
@@ -84,7 +84,8 @@ export function planService(site: Site, steps: Steps, { dogu, upgrade }: Course,
   if (sameJson(before, after)) return [];
 
   const isDrift = wanted && !upgrade && live.deployment.has(dogu.name) && isAccepted(site);
-  const shown = after ?? { ...before, service: { ...(before?.service as object), ports: knownAfterApply } };
+  const visible = existing.service && mayShowLive(site, dogu.name) ? before : undefined;
+  const shown = after ?? { ...visible, service: { ...(visible?.service as object), ports: knownAfterApply } };
   return [
     steps.task(
       'service',
@@ -92,7 +93,7 @@ export function planService(site: Site, steps: Steps, { dogu, upgrade }: Course,
       {
         action: existing.service ? 'update' : 'create',
         target: refTo('service', dogu.namespace, dogu.name),
-        before: existing.service && (before as Json),
+        before: visible as Json,
         after: shown as Json,
         cause: isDrift ? 'drift' : 'repository',
         needs,

@@ -5,7 +5,7 @@ import { TrimtabError } from '../../../model/problem.ts';
 import { expectationOf } from '../checks/configuration.ts';
 import type { Dogu } from '../dogu-set.ts';
 import { marks } from '../names.ts';
-import { isAccepted, manifestAt, type Site, sourceOf } from '../site.ts';
+import { isAccepted, manifestAt, mayShowLive, type Site, sourceOf } from '../site.ts';
 import type { Steps } from '../steps.ts';
 import { applyDeclared, type ConfigureWork, type Ownership } from '../tasks/configure.ts';
 import { ConfigDocument, configFile, type Entries, producerOf, readMark } from './document.ts';
@@ -109,8 +109,9 @@ function planLevel(site: Site, steps: Steps, { level, declared, values, needs }:
   const result = { entries, digest: digestFor(site, entries, isSensitive), changed };
   if (changed.length === 0 && !isNew && !mustCreate) return { ...result, needs: [], byRepository: false };
 
-  const show = (side: Entries, hidden: string): Record<string, string | undefined> =>
-    Object.fromEntries(changed.map((key) => [key, isSensitive && side.has(key) ? hidden : side.get(key)]));
+  const show = (side: Entries, mask: string | false): Record<string, string | undefined> =>
+    Object.fromEntries(changed.map((key) => [key, mask && side.has(key) ? mask : side.get(key)]));
+  const hidesLive = isSensitive || !mayShowLive(site, level === 'global' ? undefined : steps.dogu.name);
   const overTime: Cause = isSensitive ? 'upkeep' : 'drift';
   const work: ConfigureWork = {
     do: 'configure',
@@ -121,9 +122,9 @@ function planLevel(site: Site, steps: Steps, { level, declared, values, needs }:
   const written = steps.task(`${level}-config`, work, {
     action: live ? 'update' : 'create',
     target,
-    before: live && show(before, '(sensitive)'),
-    after: show(entries, '(sensitive, new)'),
-    observed: isSensitive ? undefined : Object.fromEntries(changed.map((key) => [key, before.get(key) ?? null])),
+    before: live && show(before, hidesLive && '(not shown)'),
+    after: show(entries, isSensitive && '(sensitive)'),
+    observed: hidesLive ? undefined : Object.fromEntries(changed.map((key) => [key, before.get(key) ?? null])),
     cause: byRepository || !live ? 'repository' : overTime,
     needs,
   });
