@@ -1,5 +1,6 @@
 import { StalePlan } from '../../applier/run.ts';
 import { Watch } from '../../kube/watch.ts';
+import { Alarm } from '../../model/alarm.ts';
 import { milliseconds } from '../../model/duration.ts';
 import type { HealthReport } from '../../model/health.ts';
 import { sameJson } from '../../model/json.ts';
@@ -12,7 +13,6 @@ import { configMapKind } from '../../state/stored.ts';
 import type { HookTopic } from '../replica/hooks.ts';
 import { Services } from '../services.ts';
 import { ownPod } from '../surroundings.ts';
-import { Alarm } from './alarm.ts';
 import type { Context } from './context.ts';
 import { Findings } from './findings.ts';
 import { Metrics } from './metrics.ts';

@@ -57,13 +57,11 @@ export class ObjectWatches {
     for (const [key, entry] of state.inventory) {
       if (this.#coverageOf.has(key)) continue;
       const ref = refOfEntry(key, entry);
-      const isEverywhere = scope.mode === 'AllNamespaces';
+      const isAcross = scope.mode === 'AllNamespaces' && !entry.generated;
+      const isInTarget = ref.namespace !== undefined && isTarget(ref.namespace);
       // A share carries no label of ours, and outside the targets the agent's rights may name single objects.
-      const isAlone = splitInventoryKey(key).share || !(isEverywhere || isTarget(ref.namespace ?? ''));
-      this.#coverageOf.set(
-        key,
-        isAlone ? this.#coverage(ref, key) : this.#coverage(isEverywhere ? { ...ref, namespace: undefined } : ref),
-      );
+      const only = splitInventoryKey(key).share || !(isAcross || isInTarget) ? key : undefined;
+      this.#coverageOf.set(key, this.#coverage(isAcross && !only ? { ...ref, namespace: undefined } : ref, only));
     }
     const wanted = new Set(this.#coverageOf.values());
     for (const [id, coverage] of this.#coverages) if (!wanted.has(coverage)) this.#coverages.delete(id);

@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { Alarm } from '../../model/alarm.ts';
 import { digestOf } from '../../model/digest.ts';
 import { sameJson, stringifyJson } from '../../model/json.ts';
 import { messageOf } from '../../model/problem.ts';
 import { encodeRecord, recordRef } from '../../state/record.ts';
 import { listLimit, readStatus, type Status } from '../../state/status.ts';
 import { encodeWithPlan } from '../../state/stored-plan.ts';
-import { Alarm } from './alarm.ts';
 import type { Context } from './context.ts';
 import type { Pending } from './findings.ts';
 import { newsBetween } from './news.ts';

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Watch } from '../../kube/watch.ts';
+import { Alarm } from '../../model/alarm.ts';
 import { milliseconds } from '../../model/duration.ts';
 import { sameJson } from '../../model/json.ts';
 import type { Accepted, Plan } from '../../model/plan.ts';
@@ -8,7 +9,6 @@ import type { SyncSummary } from '../../state/history.ts';
 import { decodeRecord, type RecordObject, recordRef } from '../../state/record.ts';
 import type { Status } from '../../state/status.ts';
 import { configMapKind } from '../../state/stored.ts';
-import { Alarm } from './alarm.ts';
 import type { ReviewContext, ReviewRounds, ReviewSettings } from './review-rounds.ts';
 
 /** How long the loop waits for a verdict before it goes on to correct drift. */

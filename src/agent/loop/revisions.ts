@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import pLimit from 'p-limit';
 import type { KubeClient } from '../../kube/client.ts';
+import { Alarm } from '../../model/alarm.ts';
 import { invalid, messageOf } from '../../model/problem.ts';
 import type { Loaded } from '../../model/repository.ts';
 import { memoryCache } from '../../source/content-cache.ts';
@@ -9,7 +10,6 @@ import { loadRepository } from '../../source/load.ts';
 import { Mirror } from '../../source/mirror.ts';
 import { readAgeKeys } from '../../state/age-keys.ts';
 import type { AgentOptions } from '../options.ts';
-import { Alarm } from './alarm.ts';
 
 const firstRetry = 1000;
 const compactEvery = 200;

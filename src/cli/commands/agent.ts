@@ -16,7 +16,7 @@ function withRemote(command: Command): Command {
     .option('--new', 'go on although the cluster has other installations, and not this one');
 }
 
-function withInstallation(command: Command): Command {
+export function withInstallation(command: Command): Command {
   return withConnection(command)
     .option('--installation <name>', 'which installation, where there are several')
     .option('-n, --namespace <name>', 'the namespace of its state');

@@ -10,6 +10,10 @@ export class Alarm {
     signal.addEventListener('abort', () => this.ring());
   }
 
+  get hasRung(): boolean {
+    return this.#hasRung;
+  }
+
   ring(): void {
     this.#hasRung = true;
     this.#wake?.();
