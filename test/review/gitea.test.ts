@@ -24,7 +24,10 @@ test('each installation keeps one comment up to date, as the head, the base and 
     { drift: 'report' },
   );
   await Promise.all([startAgent('prod'), startAgent('staging')]);
-  const pull = await open({ 'prod/new.yaml': app('first', 'new') });
+  const pull = await open({
+    'prod/new.yaml': app('first, for @visitor', 'new'),
+    'prod/for @visitor .yaml': { no: 'manifest' },
+  });
   await pull.reaches('success', 'prod');
   await pull.reaches('success', 'staging');
   const commentOf = async (name: string) =>
@@ -58,7 +61,10 @@ test('each installation keeps one comment up to date, as the head, the base and 
 
   expect(await pull.comments()).toHaveLength(2);
   expect(await value('new')).toBeUndefined();
-  expect(await forge.visitor.call('GET', '/notifications?all=true')).toEqual([]);
+  const notifications = () => forge.visitor.call('GET', '/notifications?all=true');
+  expect(await notifications()).toEqual([]);
+  await pull.say(forge.owner, 'A real mention does notify @visitor');
+  await expect.poll(notifications).toHaveLength(1);
   await forge.owner.call('PATCH', `${root}/pulls/${pull.number}`, { state: 'closed' });
   await expect.poll(() => recordsOf('prod')).toEqual([]);
 });
@@ -75,7 +81,11 @@ test("a stranger's commit is planned only once a maintainer allows it", async ()
   await pull.reaches('pending');
   expect(await pull.comment()).toContain(`\`/trimtab allow ${pull.head}\``);
 
+  await owner.call('PUT', `${root}/collaborators/bot`, { permission: 'write' });
   await pull.say(owner, `/trimtab allow ${pull.head}`);
+  await expect.poll(pull.comment).toContain('may not look up their role');
+  await owner.call('PUT', `${root}/collaborators/bot`, { permission: 'admin' });
+  await pull.say(owner, 'Now it may.');
   await pull.reaches('success');
   expect(await pull.comment()).toContain('from a fork');
   pull.push({ 'open/app.yaml': app('not allowed') });

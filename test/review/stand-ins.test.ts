@@ -14,7 +14,7 @@ import { startStandIn } from './stand-ins.ts';
 const cluster = useCluster({ controllers: false });
 
 /** An applied installation whose agent has no hook, and polls. */
-async function scene(provider: 'github' | 'gitlab', name: string, sync: object = {}) {
+async function scene(provider: 'github' | 'gitlab', name: string, sync: object = {}, files: Contents = {}) {
   const world = await startStandIn(provider);
   onTestFinished(world.close);
   const review = { ...world.address, secretRef: { name: 'forge' }, interval: '300ms' };
@@ -23,6 +23,7 @@ async function scene(provider: 'github' | 'gitlab', name: string, sync: object =
   const repository = createRepository({
     'trimtab.yaml': [installation(name, spec), frozen],
     'app.yaml': configMap('app'),
+    ...files,
   });
   world.cloneUrl = repository.path;
   await applyFolder(cluster, repository.path);
@@ -128,4 +129,27 @@ test('neither a review that hangs nor a forge that is down delays the loop', asy
   await cluster.client.patch(app, { data: { key: 'by hand' } }, { manager: 'kubectl-edit' });
   await expect.poll(value).toBe('reviewed');
   expect(world.statuses).toHaveLength(1);
+});
+
+test('new findings are listed, and a denial for them still counts after the merge', async () => {
+  const scanners = manifest('trimtab.dev/v1', 'Scanners', 'default', { spec: { enabled: ['configAudit'] } });
+  const gate = policy('no-high', 'deny', 'step.findings.added.exists(f, f.severity == "HIGH")');
+  const { world, repository, open, start, status } = await scene(
+    'github',
+    'scanned',
+    { approval: 'reviewed' },
+    { 'scanners.yaml': [scanners, gate] },
+  );
+  const pull = open({ 'web.yaml': deployment('web', { container: { securityContext: { privileged: true } } }) });
+  await start();
+  await expect.poll(() => world.statuses, { timeout: 90_000 }).toMatchObject([{ state: 'failure' }]);
+  expect(world.comments[0]!.body).toMatch(
+    /#### Denied.*#### New findings\n\n- `HIGH` `AVD-KSV-\d+` in `Deployment scanned\/web`/s,
+  );
+
+  pull.merged = { method: 'squash', commit: pull.head };
+  repository.git('merge', '--quiet', '--ff-only', pull.head);
+  await expect
+    .poll(async () => (await status()).pending?.obstacle.message)
+    .toContain('a policy objected on pull request 1');
 });
