@@ -20,7 +20,9 @@ function stepFor(apiVersion: string, kind: string, app: number, needs: Step[]): 
 /** A plan that updates four objects of each app. */
 export function largePlan(apps: number): Plan {
   const steps = Array.from({ length: apps }, (_, app) => {
-    const [account, settings, service] = ['ServiceAccount', 'ConfigMap', 'Service'].map((kind) => stepFor('v1', kind, app, []));
+    const [account, settings, service] = ['ServiceAccount', 'ConfigMap', 'Service'].map((kind) =>
+      stepFor('v1', kind, app, []),
+    );
     return [account!, settings!, service!, stepFor('apps/v1', 'Deployment', app, [account!, settings!])];
   });
   return {

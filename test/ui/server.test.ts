@@ -115,7 +115,9 @@ describe('trimtab ui', () => {
   });
 
   test('explains a port that is taken, or is none', async () => {
-    const [taken, none] = await Promise.all([ui.address.port, 'http'].map((port) => trimtab(['ui', '--port', port], { cluster })));
+    const [taken, none] = await Promise.all(
+      [ui.address.port, 'http'].map((port) => trimtab(['ui', '--port', port], { cluster })),
+    );
     expect(taken).toMatchObject({ exitCode: 1, stderr: expect.stringContaining('Choose another --port') });
     expect(none).toMatchObject({ exitCode: 1, stderr: expect.stringContaining('from 0 to 65535') });
   });

@@ -10,12 +10,14 @@ const lineClasses: Record<string, string> = { '+': 'added', '-': 'removed', '@':
 export function Diff({ text }: { text: string }): VNode {
   const lines = text.split('\n');
   const [limit, setLimit] = useState(linesAtFirst);
+  const shown = lines.slice(0, limit);
+  const counterparts = counterpartsIn(shown);
   return (
     <div class="diff">
-      {lines.slice(0, limit).map((line, index) => (
+      {shown.map((line, index) => (
         <div key={index} class={lineClasses[line[0] ?? '']}>
           <span class="sign">{line[0] === '@' ? '⋯' : line[0]}</span>
-          <code>{emphasized(line.slice(2), counterpartOf(lines, index))}</code>
+          <code>{emphasized(line.slice(2), counterparts.get(index))}</code>
         </div>
       ))}
       {lines.length > limit && (
@@ -27,12 +29,22 @@ export function Diff({ text }: { text: string }): VNode {
   );
 }
 
-/** Where exactly one line takes the place of another, the other. */
-function counterpartOf(lines: string[], index: number): string | undefined {
-  const removed = lines[index]?.[0] === '+' ? index - 1 : index;
-  const [before, old, next, after] = [-1, 0, 1, 2].map((offset) => lines[removed + offset]?.[0]);
-  if (before === '-' || old !== '-' || next !== '+' || after === '+') return undefined;
-  return lines[removed === index ? index + 1 : removed]?.slice(2);
+/** By index: for a line that gives a key another value, the text of the line with the old one, and the reverse. */
+function counterpartsIn(lines: string[]): Map<number, string> {
+  const counterparts = new Map<number, string>();
+  const removed = new Map<string, [index: number, text: string]>();
+  for (const [index, line] of lines.entries()) {
+    const text = line.slice(2);
+    const key = text.split(/[:=]/, 1)[0] ?? '';
+    const old = removed.get(key);
+    if (line[0] === '-') removed.set(key, old ?? [index, text]);
+    else if (line[0] !== '+') removed.clear();
+    else if (old) {
+      counterparts.set(old[0], text).set(index, old[1]);
+      removed.delete(key);
+    }
+  }
+  return counterparts;
 }
 
 /** Marks the words between what two lines share at their start and at their end. */

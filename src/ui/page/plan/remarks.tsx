@@ -51,7 +51,7 @@ function Verdicts({ entries, effect }: { entries: Entry[]; effect: keyof typeof 
   const show = ({ step, message }: (typeof judged)[number]): VNode => (
     <>
       <StepLink step={step} />
-{message && `: ${message}`}
+      {message && `: ${message}`}
     </>
   );
   return (
