@@ -1,3 +1,4 @@
+import { valueAt } from '../model/json.ts';
 import type { ModuleEntry } from '../planner/module.ts';
 
 export const modules: ModuleEntry[] = [
@@ -13,5 +14,10 @@ export const modules: ModuleEntry[] = [
     load: async () => (await import('./webhooks/index.ts')).webhooks,
   },
   { name: 'scanners', kinds: ['Scanners'], load: async () => (await import('./scanners/index.ts')).scanners },
-  { name: 'dogus', kinds: ['DoguSet'], load: async () => (await import('./dogus/index.ts')).dogus },
+  {
+    name: 'dogus',
+    kinds: ['DoguSet'],
+    dataFolder: (set) => valueAt(set, ['spec', 'registry', 'path']),
+    load: async () => (await import('./dogus/index.ts')).dogus,
+  },
 ];

@@ -1,3 +1,4 @@
+import { posix } from 'node:path';
 import type { Notice, Problem } from '../model/problem.ts';
 import type { Repository } from '../model/repository.ts';
 import { type Settings, settingsOf } from '../model/settings.ts';
@@ -16,6 +17,14 @@ export function declaredFor(entry: ModuleEntry, repository: Repository, settings
     manifests: repository.manifests,
     files: repository.files,
   };
+}
+
+/** The notices from loading, but for those about files that a module reads. */
+export function loadNotices({ notices, declarations }: Repository, modules: ModuleEntry[]): Notice[] {
+  const folders = declarations
+    .map(({ kind, value }) => modules.find(({ kinds }) => kinds.includes(kind))?.dataFolder?.(value))
+    .flatMap((folder) => (typeof folder === 'string' ? posix.join(folder, '/') : []));
+  return notices.filter(({ position }) => !folders.some((folder) => position?.file.startsWith(folder)));
 }
 
 /** Every problem that a plan would find and that needs neither a cluster nor a network. */
@@ -44,7 +53,7 @@ export async function checkRepository(
       ...(await checkSafeguards(repository)),
       ...ofModules.flatMap((found) => found.problems),
     ],
-    notices: ofModules.flatMap(({ notices }) => notices),
+    notices: [...loadNotices(repository, modules), ...ofModules.flatMap(({ notices }) => notices)],
   };
 }
 

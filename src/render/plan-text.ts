@@ -29,7 +29,8 @@ export function renderPlanText(plan: Plan, { colors, full }: TextOptions): strin
   const isBrief = !full && totalsOf(plan.steps).create > createsShown;
   const lines: string[] = [];
   for (const [group, steps] of groupBy(plan.steps, (step) => step.group ?? '')) {
-    if (group) lines.push('', colors.bold(printable(group)));
+    if (lines.at(-1)) lines.push('');
+    if (group) lines.push(colors.bold(printable(group)));
     for (const step of steps) {
       const diff = isBrief && step.action === 'create' ? [] : diffLines(step.diff, colors, full);
       const notes = noteLines(step, verdicts.get(step.id) ?? [], colors);

@@ -39,7 +39,7 @@ async function validate(opened: Opened, path: string): Promise<Verdict> {
   const { repository, ...read } = await readRepository(opened, { path, withoutKeys: true });
   const checked = repository && (await checkRepository(repository, modules));
   const problems = [...read.problems, ...(checked?.problems ?? [])];
-  const notices = [...read.notices, ...(checked?.notices ?? [])];
+  const notices = checked?.notices ?? read.notices;
   const subject = repository ? `Installation ${repository.installation.name} in ${path}` : path;
   if (!repository || problems.length > 0) {
     return { problems, notices, summary: `${subject}: ${count(problems.length, 'problem')}.` };
