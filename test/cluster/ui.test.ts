@@ -87,7 +87,7 @@ describe('the example installation', () => {
 
   test('goes from unknown to synced when an agent starts', async () => {
     await textOf(page.getByRole('main')).toContain('No agent is running');
-    await textOf(page.getByRole('status')).toBe('prod unknown');
+    await textOf(page.getByRole('status')).toBe('prod sync unknown health unknown');
     agent = stage.start(`agent --repo ${stage.repository.path} --path ${prod}`);
     await textOf(page.getByRole('status')).toContain('prod synced');
   });
@@ -161,7 +161,7 @@ describe('the example installation', () => {
   test('stops calling anything healthy when the agent, and then the server, is gone', async () => {
     await tab(page, 'Objects').click();
     await agent.stop();
-    await textOf(page.getByRole('status')).toBe('prod unknown');
+    await textOf(page.getByRole('status')).toBe('prod sync unknown health unknown');
     await textOf(page.getByRole('main')).not.toContain('healthy');
     await ui.stop();
     await textOf(page.getByRole('alert')).toContain('The connection to trimtab ui is lost');

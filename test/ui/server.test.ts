@@ -114,6 +114,14 @@ describe('trimtab ui', () => {
     expect((await other.stop('SIGINT')).exitCode).toBe(0);
   });
 
+  test('reports an outage of the API server, and recovers from it', async () => {
+    const sections = await ui.follow();
+    await cluster.stopApiServer();
+    await expect.poll(() => sections.failures?.overview, { timeout: 60_000 }).toContain('Cannot reach');
+    await cluster.startApiServer();
+    await expect.poll(() => sections.failures, { timeout: 60_000 }).toEqual({});
+  });
+
   test('explains a port that is taken, or is none', async () => {
     const [taken, none] = await Promise.all(
       [ui.address.port, 'http'].map((port) => trimtab(['ui', '--port', port], { cluster })),

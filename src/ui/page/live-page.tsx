@@ -28,7 +28,6 @@ function LivePage({ site }: { site: Site }): VNode {
   }, [view, item]);
 
   const isCurrent = connection === 'live' && !sections.failures?.overview;
-  const states = known && isCurrent ? [syncOf(known), known.overview.health ?? 'unknown'] : [];
   return (
     <>
       <button type="button" class="skip" onClick={() => main.current?.focus()}>
@@ -39,9 +38,12 @@ function LivePage({ site }: { site: Site }): VNode {
           <Brand />
           <span class="where" role="status">
             <b>{site.installation}</b>
-            {[...new Set(states)].map((state) => (
-              <Badge key={state} word={state} />
-            ))}
+            {known && isCurrent && (
+              <>
+                <State of="sync" word={syncOf(known)} />
+                <State of="health" word={known.overview.health ?? 'unknown'} />
+              </>
+            )}
           </span>
           <span class={`pulse ${isCurrent ? 'good' : 'plain'}`}>{isCurrent ? 'Live' : 'Not live'}</span>
           <SearchBox label="Search" />
@@ -55,6 +57,11 @@ function LivePage({ site }: { site: Site }): VNode {
       </main>
     </>
   );
+}
+
+/** Two of the words can be said of sync and of health alike. */
+function State({ of, word }: { of: string; word: string }): VNode {
+  return <Badge word={word}>{word === 'failed' || word === 'unknown' ? `${of} ${word}` : word}</Badge>;
 }
 
 /** Renders again now and then, so that "2 minutes ago" stays true. */

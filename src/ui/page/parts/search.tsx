@@ -2,12 +2,20 @@ import type { VNode } from 'preact';
 import { useEffect, useRef } from 'preact/hooks';
 import { replaceRoute, route } from './route.ts';
 
+/** Made once for each item, not at each keystroke. */
+const texts = new WeakMap<object, string>();
+
 /** The items whose text has every word of the query, in any case. */
-export function matching<Item>(items: Item[], query: string | undefined, textOf: (item: Item) => unknown[]): Item[] {
+export function matching<Item extends object>(
+  items: Item[],
+  query: string | undefined,
+  textOf: (item: Item) => unknown[],
+): Item[] {
   const words = query?.toLowerCase().match(/\S+/g);
   if (!words) return items;
   return items.filter((item) => {
-    const text = textOf(item).join(' ').toLowerCase();
+    const text = texts.get(item) ?? textOf(item).join(' ').toLowerCase();
+    texts.set(item, text);
     return words.every((word) => text.includes(word));
   });
 }

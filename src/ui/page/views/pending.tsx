@@ -59,9 +59,13 @@ export const isRefused = ({ obstacle }: Pending): boolean =>
 
 function Waiting({ pending, flags }: { pending: Pending; flags: Known['site']['flags'] }): VNode {
   const remedy = remedyFor(pending);
+  const liftsHolds = remedy?.[0] === 'approve' && !isRefused(pending) && pending.held.length > 0;
   return (
     <Callout tone={isRefused(pending) ? 'bad' : 'info'} title={headlineOf(pending)}>
-      <span>{pending.obstacle.message}</span>
+      <span>
+        {pending.obstacle.message}
+        {liftsHolds && ' Approving also lets the held steps run.'}
+      </span>
       {remedy && <Command words={[...remedy, ...flags]} />}
     </Callout>
   );
