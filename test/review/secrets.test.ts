@@ -25,6 +25,14 @@ describe('no decrypted value', () => {
     );
   });
 
+  test("when a Defaults' condition asks about it", async () => {
+    const { propose } = await scene({ 'settings.yaml': await sealed(configMap('settings', { password })) });
+    const when = 'has(object.data.password) && object.data.password.startsWith("corr")';
+    const spec = { kinds: [{ apiVersion: 'v1', kind: 'ConfigMap' }], rules: [{ when, defaults: { immutable: true } }] };
+    const { markdown } = await propose({ 'new.yaml': manifest('trimtab.dev/v1', 'Defaults', 'asks', { spec }) });
+    expect(markdown).toContain('which affect 0 of');
+  });
+
   describe('when Kustomize moves it', () => {
     const resources = ['trimtab.yaml', 'app.yaml', 'db.yaml'];
     const copyTo = (select: object, path: string) => ({
