@@ -4,6 +4,8 @@ import type { AddressInfo } from 'node:net';
 import { json } from 'node:stream/consumers';
 import { expect, onTestFinished, test } from 'vitest';
 import { listHistory } from '../../src/state/history.ts';
+import { Lease } from '../../src/state/lease.ts';
+import { State } from '../../src/state/state.ts';
 import { hookSecret, startAgent } from '../support/agent.ts';
 import { useCluster } from '../support/cluster.ts';
 import { serveGit } from '../support/git-server.ts';
@@ -68,9 +70,22 @@ test('applies commits, repairs drift, keeps the last good revision, and shows no
   expect([shown, metrics, stored, first.stderr(), second.stderr()].join()).not.toMatch(/planted|cGxhbnRl/);
 });
 
-test('a newer commit and drift both get past a sync that is stuck waiting', async () => {
+test('a newer commit and drift get past a sync that is stuck waiting, and a change of status plans nothing', async () => {
   const { start, reaches, push, value, edit } = await scene(cluster, 'stuck', app('1'));
-  await start();
+  const makeHealthy = (name: string) => {
+    const counts = { replicas: 1, updatedReplicas: 1, readyReplicas: 1, availableReplicas: 1 };
+    const conditions = [
+      { type: 'Available', status: 'True' },
+      { type: 'Progressing', status: 'True', reason: 'NewReplicaSetAvailable' },
+    ];
+    const ref = { apiVersion: 'apps/v1', kind: 'Deployment', namespace: 'stuck', name };
+    return cluster.client.patch(
+      ref,
+      { status: { observedGeneration: 1, ...counts, conditions } },
+      { subresource: 'status' },
+    );
+  };
+  const agent = await start();
   await reaches({ sync: 'synced' });
   const after = configMap('after', { key: 'ran' });
   await push({
@@ -85,6 +100,24 @@ test('a newer commit and drift both get past a sync that is stuck waiting', asyn
   const revision = await push({ 'after.yaml': after });
   await reaches({ revision, sync: 'synced', health: 'progressing', unhealthy: [{ name: 'web' }] });
   expect(await value('after')).toBe('ran');
+
+  const passes = async () =>
+    (await (await fetch(`${agent.url}/metrics`)).text()).match(/pass_duration_seconds_count.*/g);
+  const before = await passes();
+  await makeHealthy('web');
+  await reaches({ health: 'healthy' });
+  expect(await passes()).toEqual(before);
+
+  // A broken commit is no reason to leave a good one half applied.
+  await push({
+    'db.yaml': deployment('db'),
+    'last.yaml': annotated(configMap('last'), { 'trimtab.dev/depends-on': 'Deployment/db' }),
+  });
+  await reaches({ reports: [{ reason: expect.stringContaining('waiting') }] });
+  await push({ 'broken.yaml': 'kind: [' });
+  await reaches({ pending: { obstacle: { type: 'invalid' } } });
+  await makeHealthy('db');
+  await expect.poll(() => value('last')).toBe('value');
 });
 
 test('backs off from a fight, names the other side, and notifies', async () => {
@@ -211,6 +244,23 @@ test('one replica leads, any takes hooks, and leadership moves when it is given 
   expect(await value('app')).toBe('by hand');
   await cluster.client.delete(lease);
   await expect.poll(() => value('app')).toBe('3');
+});
+
+test('SIGTERM in the middle of an apply records every write that was made', async () => {
+  const many = Array.from({ length: 600 }, (_, index) => configMap(`many-${index}`));
+  const { start, home } = await scene(cluster, 'ending', { 'many.yaml': many });
+  const made = async () => {
+    const options = { namespace: 'ending', labelSelector: 'trimtab.dev/installation', metadataOnly: true };
+    return (await cluster.client.list({ apiVersion: 'v1', kind: 'ConfigMap' }, options)).length;
+  };
+  const agent = await start();
+  await expect.poll(made, { interval: 10 }).toBeGreaterThan(0);
+  expect((await agent.stop()).exitCode).toBe(0);
+  const { inventory } = await State.read(cluster.client, home);
+  expect([...inventory.values()].filter(({ uid }) => uid)).toHaveLength(await made());
+  expect(await listHistory(cluster.client, home)).toMatchObject([{ totals: { create: await made() } }]);
+  for (const name of ['lock', 'leader'] as const)
+    expect(await new Lease(cluster.client, home, name).holder()).toBeUndefined();
 });
 
 test('learns its installation from the repository, and stays out of a cluster that lacks it', async () => {

@@ -39,9 +39,10 @@ export async function scene(
       await expect.poll(status).toMatchObject(expected);
       return status();
     },
-    async start({ url = repository.path, kubeconfig = cluster.kubeconfig } = {}) {
+    async start({ url = repository.path, kubeconfig = cluster.kubeconfig, env = {} } = {}) {
       const agent = await startAgent([`--repo=${url}`, `--installation=${name}`, `--namespace=${name}`], {
         cluster: { kubeconfig },
+        env,
       });
       agents.push(agent);
       onTestFinished(async ({ task }) => {

@@ -1,7 +1,8 @@
 import { randomBytes } from 'node:crypto';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { readControl } from '../../src/state/control.ts';
 import { historyLimits, listHistory, readHistoryEntry, recordSync } from '../../src/state/history.ts';
+import { nodePolicy, policyPath, startFleet } from '../node-policies/fleet.ts';
 import { useCluster } from '../support/cluster.ts';
 import { claim, configMap, deployment, inNamespace, job, manifest, namespace } from '../support/manifests.ts';
 import { trimtab } from '../support/trimtab.ts';
@@ -127,6 +128,26 @@ test('an emergency: suspend, apply by hand, resume, roll back', async () => {
   await run('resume', '--yes');
   await reaches({ revision: head, sync: 'synced' });
   await expect.poll(() => readControl(cluster.client, home)).toEqual({});
+});
+
+test('upkeep waits for no suspension, window or git, and prunes nothing meanwhile', async () => {
+  const fleet = await startFleet(cluster.client);
+  onTestFinished(() => fleet.stop());
+  const games = nodePolicy('games', { nodeSelector: 'pool=game', securityPolicy: policyPath('edge') });
+  const sync = { windows: [{ kind: 'deny', schedule: '* * * * *', duration: '1h' }] };
+  const { repository, start, reaches, value, run } = await scene(
+    cluster,
+    'upkeep',
+    { ...app('1'), 'games.yaml': games },
+    { sync },
+  );
+  expect((await trimtab(['apply', repository.path, '--yes', '--new'], { cluster, env: fleet.env })).exitCode).toBe(0);
+  await run('suspend');
+  await start({ url: `${repository.path}/gone`, env: fleet.env });
+  await reaches({ errors: expect.arrayContaining([expect.objectContaining({ area: 'git' })]) });
+  await fleet.addNode('joined', { pool: 'game' });
+  await expect.poll(() => fleet.carried('joined')).toBe('edge');
+  expect(await value('app')).toBe('1');
 });
 
 test('under the generated rights it says what a commit lacks, and the command that it names mends that', async () => {

@@ -6,6 +6,7 @@ import type { HealthReport } from '../../model/health.ts';
 import { sameJson } from '../../model/json.ts';
 import type { Accepted } from '../../model/plan.ts';
 import { messageOf, TrimtabError } from '../../model/problem.ts';
+import type { Settings } from '../../model/settings.ts';
 import { nextEdge } from '../../model/window.ts';
 import { type Control, readControl } from '../../state/control.ts';
 import { decodeRecord, type RecordObject, recordRef } from '../../state/record.ts';
@@ -38,6 +39,7 @@ export class Loop {
   readonly #previews: Previews;
   #services: Services | undefined;
   #accepted: Accepted | undefined;
+  #settings: Settings | undefined;
   /** As the watch last saw it. A pass reads it for itself, since the watch may be behind. */
   #control: Control = {};
   /** Until a pass has known the head, or that there is none to be had, the last leader's status is the better one. */
@@ -54,7 +56,7 @@ export class Loop {
       gitCredentials: () => revisions.credentials,
       reconsider: () => this.#reconsider(),
     });
-    const tell = (news: News): void => this.#notifier.tell(news, this.#accepted?.settings.notifications);
+    const tell = (news: News): void => this.#notifier.tell(news, this.#settings?.notifications);
     const syncer = new Syncer(context, plans, findings, {
       hasOtherWork: () => this.#schedule.isPrompted || plans.inputs.hasNews || plans.objects.hasNews(),
       mustStop: () => !!this.#control.suspended && !findings.control.suspended,
@@ -153,7 +155,7 @@ export class Loop {
       findings.isBusy = pass.hasAccepted || (findings.isBusy && pass.needsFollowUp);
       findings.setErrors('pass', 'cluster', []);
       const fights = findings.drift.flatMap(({ fightingUntil }) => (fightingUntil ? Date.parse(fightingUntil) : []));
-      const edge = nextEdge(this.#accepted?.settings.sync.windows ?? [], startedAt);
+      const edge = nextEdge(this.#settings?.sync.windows ?? [], startedAt);
       this.#schedule.end(pass.needsFollowUp || pass.hasAccepted, Math.min(edge, ...fights), Date.now());
       gauges.passed(isFull, (Date.now() - startedAt) / 1000, this.#schedule.interval);
       log.debug({ isFull, milliseconds: Date.now() - startedAt }, 'A pass has ended');
@@ -172,14 +174,15 @@ export class Loop {
   async #takeUp(accepted: Accepted | undefined): Promise<void> {
     const { findings, revisions, reviews, plans } = this.#parts;
     findings.objects = plans.state.inventory.size;
+    // While the first plan waits, its settings are the only ones there are.
+    this.#settings = (accepted ?? findings.pending?.plan.candidate)?.settings;
+    if (this.#settings) this.#schedule.interval = milliseconds(this.#settings.sync.interval);
+    revisions.setInterval(this.#schedule.interval);
     if (!accepted || accepted === this.#accepted) return;
     this.#accepted = accepted;
-    const { interval, timeout } = accepted.settings.sync;
-    this.#schedule.interval = milliseconds(interval);
-    revisions.setInterval(this.#schedule.interval);
     reviews.update(accepted);
     void this.#services?.update(accepted);
-    findings.timeout = milliseconds(timeout);
+    findings.timeout = milliseconds(accepted.settings.sync.timeout);
     if (accepted.revision === findings.revision) return;
     findings.ancestors = accepted.revision ? await revisions.ancestorsOf(accepted.revision).catch(() => []) : [];
     findings.revision = accepted.revision;

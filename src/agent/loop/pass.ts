@@ -83,7 +83,7 @@ export class Pass {
       return refuse(plan, { type: 'invalid', message: 'The repository has errors, so nothing was applied.' });
 
     const gate = { accepted: accepted ?? plan.candidate, control: this.#control, now: Date.now() };
-    const obstacle = await this.#judge(plan, gate);
+    const obstacle = await this.#judge(plan, gate, true);
     if (obstacle) return refuse(plan, obstacle);
     findings.setErrors('candidate', 'repository', []);
     findings.pending = undefined;
@@ -107,6 +107,7 @@ export class Pass {
 
     const gate = { accepted, control: this.#control, now: Date.now() };
     if (!isExact) {
+      findings.setErrors('enforced', 'repository', []);
       // Upkeep can still go on: a module calls a step upkeep only if its declaration is exactly the accepted one.
       const isDeclared = ({ name, kinds }: ModuleEntry, step: Step): boolean =>
         name === step.module && repository.declarations.some(({ kind }) => kinds.includes(kind));
@@ -116,8 +117,8 @@ export class Pass {
       );
       return this.#sync({ plan: upkeep }, gate, { runsRepository: false, isWanted: false });
     }
-    // What is left of a revision that a newer one follows is not finished: the newer one may well undo it.
-    const obstacle = isWanted ? await this.#judge(plan, gate) : undefined;
+    // Even beside a newer commit that may not run, what is left of this one is finished.
+    const obstacle = await this.#judge(plan, gate, isWanted);
     findings.setErrors('enforced', 'repository', errorsOf(plan, obstacle));
     if (isWanted) {
       const isLeft = obstacle && plan.steps.some(({ cause }) => cause === 'repository');
@@ -125,7 +126,7 @@ export class Pass {
         ? { plan, obstacle, holds: standingHolds(plan, consentTo(plan, this.#control)) }
         : undefined;
     }
-    await this.#sync(planned, gate, { runsRepository: isWanted && !obstacle, isWanted });
+    await this.#sync(planned, gate, { runsRepository: !obstacle && (isWanted || !this.#control.pinned), isWanted });
   }
 
   /** Undefined if git cannot give it, or a person has applied files that git does not have. */
@@ -141,10 +142,11 @@ export class Pass {
     return loaded.repository;
   }
 
-  async #judge(plan: Plan, gate: Gate): Promise<Obstacle | undefined> {
+  async #judge(plan: Plan, gate: Gate, isWanted: boolean): Promise<Obstacle | undefined> {
     const { approval } = this.#control;
     // A problem can hide steps, and so change the digest for a while.
-    if (approval && this.#wanted && !covers(approval, plan) && plan.problems.length === 0 && !plan.unverified) {
+    const isCertain = isWanted && this.#wanted && plan.problems.length === 0 && !plan.unverified;
+    if (approval && isCertain && !covers(approval, plan)) {
       await this.#parts.syncer.replaceApproval(approval, undefined);
     }
     return obstacleTo(plan, gate, () => this.#parts.reviews.judge(plan, gate.accepted));

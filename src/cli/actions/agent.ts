@@ -38,6 +38,8 @@ export async function agent(flags: Flags): Promise<void> {
   mkdirSync(process.env.TMPDIR, { recursive: true });
   // By default V8 lets a heap grow to several times what is alive before it collects.
   setFlagsFromString('--heap-growing-percent=30');
+  // With that, its extra collections after each burst of work would cost more than the full pass itself.
+  setFlagsFromString('--no-memory-reducer');
 
   const stop = new AbortController();
   // A second signal finds no listener, and ends the process at once.
