@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { compareSync } from 'bcryptjs';
 import { execa } from 'execa';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import type { Plan } from '../../src/model/plan.ts';
 import { programPath } from '../../src/programs/index.ts';
 import { useCluster } from '../support/cluster.ts';
@@ -51,6 +51,14 @@ const hooksOf = ({ steps }: Plan) =>
     .filter(({ summary }) => summary?.includes('hook'))
     .map(({ summary, target }) => `${summary!.split(' ')[0]} ${target.name}`);
 
+async function setPods(namespace: string, status: object) {
+  const kind = { apiVersion: 'v1', kind: 'Pod' };
+  await vi.waitUntil(async () => (await cluster.client.list(kind, { namespace })).length > 0, 30_000);
+  for (const { metadata } of await cluster.client.list(kind, { namespace })) {
+    await cluster.client.patch({ ...kind, namespace, name: metadata.name }, { status }, { subresource: 'status' });
+  }
+}
+
 describe.concurrent('hooks', () => {
   test('run in order, once for each change, and tests never', async () => {
     const app = shop(cluster, {
@@ -99,6 +107,34 @@ describe.concurrent('hooks', () => {
     expect(await app.plan()).toMatchObject({ verdicts: [] });
     app.declare({ values: {} });
     expect(hooksOf(await app.plan())).toEqual(['pre-install migrate']);
+  });
+
+  test('one that outlasts an apply is waited for by the next, and not started again', async () => {
+    const migrate = job('migrate', 'helm.sh/hook: pre-install');
+    const app = shop(cluster, { settings, migrate }, { values: { state: 'Running' } });
+    expect(await app.run('apply', '--yes', '--new', '--timeout=5s')).toMatchObject({ exitCode: 1 });
+    const { uid } = (await app.get('Job', 'migrate', 'batch/v1')).metadata;
+    expect(await app.get('ConfigMap', 'settings')).toBeUndefined();
+
+    await setPods(app.namespace, { phase: 'Succeeded' });
+    await app.apply();
+    expect((await app.get('Job', 'migrate', 'batch/v1')).metadata.uid).toBe(uid);
+    await app.expectConverged();
+  });
+
+  test('a post hook waits for health only if told to', async () => {
+    const web = deployment.replace(/annotations: .*/, 'annotations: {sandbox.trimtab.dev/state: Pending}');
+    const templates = { web, seed: configMap('seed', 'a: b', '{helm.sh/hook: post-install}') };
+    const [eager, patient] = [shop(cluster, templates), shop(cluster, templates, { postHooksAfter: 'healthy' })];
+    await Promise.all([eager, patient].map((app) => app.run('apply', '--yes', '--new', '--timeout=5s')));
+    expect(await eager.get('ConfigMap', 'seed')).toBeDefined();
+    expect(await patient.get('ConfigMap', 'seed')).toBeUndefined();
+
+    expect(await patient.run('apply', '--yes', '--timeout=2s')).toMatchObject({ exitCode: 1 });
+    expect(await patient.get('ConfigMap', 'seed')).toBeUndefined();
+    await setPods(patient.namespace, { phase: 'Running', conditions: [{ type: 'Ready', status: 'True' }] });
+    await patient.apply();
+    expect(await patient.get('ConfigMap', 'seed')).toBeDefined();
   });
 
   test("one may be what was an object, and a change to the chart's README runs none", async () => {

@@ -82,7 +82,21 @@ const builder = dogu(
   { 'k8s/settings.yaml': shipped },
 );
 
+/** Issues accounts, and can use one of the other's. */
+const partner = (name: string, other: string) =>
+  dogu(
+    name,
+    '1.0-1',
+    {
+      start: 'cp /etc/ces/config/sensitive/config.yaml /data/accounts',
+      'service-account-create': `${note('create')}; echo "user: $1"`,
+    },
+    { OptionalDependencies: needs(other), ServiceAccounts: [{ Type: other }] },
+  );
+
 export const testDogus = [
+  partner('chat', 'forum'),
+  partner('forum', 'chat'),
   store('1.0-1'),
   store('2.0-1'),
   notes,

@@ -90,6 +90,22 @@ describe.concurrent('dogus on a real node', () => {
     ]);
   });
 
+  test('gives two dogus that can use each other an account each, in one apply', async ({ expect }) => {
+    const ces = await site.open('partners', ['chat', 'forum']);
+    const dogus = { chat: v1, forum: v1 };
+    ces.declare(dogus);
+    const { exitCode, stdout, stderr } = await trimtab(['apply', ces.path, '--yes', '--new'], { cluster: site.node });
+    expect(exitCode, stdout + stderr).toBe(0);
+    for (const [consumer, producer] of [
+      ['chat', 'forum'],
+      ['forum', 'chat'],
+    ] as const) {
+      expect(lines(ces.dataOf(producer, 'runs'))).toEqual([`create ${consumer} in 1.0-1`]);
+      expect(read(ces.dataOf(consumer, 'accounts'))).toContain(`sa-${producer}`);
+    }
+    expect(await ces.plan(dogus)).toMatchObject({ steps: [], problems: [] });
+  });
+
   test('retries a script that failed, and holds one that was interrupted', async ({ expect }) => {
     const ces = await site.open('crash', ['wiki']);
     const runs = () => lines(ces.dataOf('wiki', 'runs')).length;

@@ -17,12 +17,19 @@ export interface Accounts {
   needs: Need[];
 }
 
-/** `producers` are the dogus that will be running, as they will be then. `needs` make the consumer's Secret. */
+export interface Producers {
+  /** The dogus planned so far that will be in service, as they will be then. */
+  serving: ReadonlyMap<string, Dogu>;
+  /** Those that are planned later, and are up already. */
+  later: Dogu[];
+}
+
+/** `needs` make the consumer's Secret. */
 export function planAccounts(
   site: Site,
   steps: Steps,
   dogu: Dogu,
-  producers: ReadonlyMap<string, Dogu>,
+  { serving, later }: Producers,
   needs: Need[],
 ): Accounts {
   const held = accountsOf(site, dogu.name);
@@ -40,14 +47,17 @@ export function planAccounts(
     const { producer, kind, params } = account;
     const { serial: last, issued } = recorded(producer);
     const serial = last + 1;
-    const script =
-      kind === 'dogu' ? producers.get(producer)?.descriptor.commands.get('service-account-create') : undefined;
+    const issuer = serving.get(producer) ?? later.find(({ name }) => name === producer);
+    const script = kind === 'dogu' ? issuer?.descriptor.commands.get('service-account-create') : undefined;
     const isWanted = kind === 'component' ? !held.has(producer) || discarded.length > 0 : script && !held.has(producer);
     let step: Need | undefined;
     if (isRegistration(site.set, account)) {
       step = planRegistration(site, steps, dogu, account, { serial, needs, held: held.get(producer) });
     } else if (isWanted && !dogu.spec.stopped) {
-      const ready = script ? [at('healthy', applied(keyTo('deployment', dogu.namespace, producer)))] : discarded;
+      const healthy = serving.has(producer)
+        ? [at('healthy', applied(keyTo('deployment', dogu.namespace, producer)))]
+        : [];
+      const ready = script ? healthy : discarded;
       step = steps.task(
         accountTask('create', producer, serial),
         { do: 'createAccount', producer, serial, params, script },

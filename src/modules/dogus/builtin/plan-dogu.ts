@@ -13,19 +13,17 @@ import { applied, at, Steps } from '../steps.ts';
 import { changeHeading } from '../version-change.ts';
 import type { Course } from './course.ts';
 import { networkPoliciesOf } from './network-policies.ts';
-import { planAccounts } from './plan-accounts.ts';
+import { type Producers, planAccounts } from './plan-accounts.ts';
 import { keysOf, planExposedPorts, planInspection, planShippedManifests } from './plan-image.ts';
 import { planUpgradeMark, Rollout } from './plan-rollout.ts';
 
 /** What a dogu is planned among. */
-export interface Surroundings {
+export interface Surroundings extends Producers {
   global: Configuration;
   /** Make the objects that every pod mounts. */
   shared: Need[];
   /** The dogus planned so far, as they will be. */
   planned: ReadonlyMap<string, Dogu>;
-  /** Those of them that will be in service. */
-  serving: ReadonlyMap<string, Dogu>;
   /** Everything that it depends on, directly or not. */
   ancestors: string[];
 }
@@ -46,7 +44,7 @@ export function planDogu(site: Site, course: Course, around: Surroundings): { pl
 
   const { normal, sensitive } = planDoguConfig(site, steps, dogu, global.entries);
   const sources = mountSources(site, dogu);
-  const accounts = planAccounts(site, steps, dogu, serving, sensitive.needs);
+  const accounts = planAccounts(site, steps, dogu, around, sensitive.needs);
   const files = sources.map(({ contents, sensitive }) =>
     (sensitive ? site.context.keyedDigest : digestOf)(Object.fromEntries(contents)),
   );

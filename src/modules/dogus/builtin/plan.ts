@@ -8,6 +8,7 @@ import { type Graph, withAncestors } from '../order.ts';
 import type { Site } from '../site.ts';
 import { satisfies } from '../version.ts';
 import { courseOf, installedVersion } from './course.ts';
+import { isUp, planLateAccounts } from './late-producers.ts';
 import { planDogu } from './plan-dogu.ts';
 import { planHealthEntry } from './plan-shared.ts';
 
@@ -22,6 +23,10 @@ export function planBuiltin(
   const serving = new Map<string, Dogu>();
   const groups = new Map<string, string>();
   const changing: string[] = [];
+  const order = [...withAncestors(graph, graph.keys())].flatMap((name) =>
+    site.dogus.filter((dogu) => dogu.name === name),
+  );
+  const up = order.filter((dogu) => isUp(site, dogu));
 
   function leaveAlone(dogu: Dogu, reason?: string): ModulePlan {
     const descriptor = storedDescriptor(site.live, dogu.name);
@@ -51,7 +56,8 @@ export function planBuiltin(
     if (unknown) return leaveAlone(member, `because ${unknown.name} cannot be planned`);
 
     const ancestors = [...withAncestors(graph, graph.get(dogu.name) ?? [])];
-    const { plan, changesPod } = planDogu(site, course, { global, shared, planned, serving, ancestors });
+    const later = up.filter((other) => order.indexOf(other) > order.indexOf(member));
+    const { plan, changesPod } = planDogu(site, course, { global, shared, planned, serving, later, ancestors });
     const down = required.find(({ name }) => !serving.has(name));
     if (down && changesPod && isInService(dogu)) return leaveAlone(member, `until ${down.name} is in service`);
 
@@ -62,9 +68,7 @@ export function planBuiltin(
     return plan;
   }
 
-  const plans = [...withAncestors(graph, graph.keys())]
-    .flatMap((name) => site.dogus.filter((dogu) => dogu.name === name))
-    .map((dogu) => isolated(site, dogu.name, () => planMember(dogu)));
+  const plans = order.map((dogu) => isolated(site, dogu.name, () => planMember(dogu)));
   const awaited = withAncestors(
     graph,
     changing.filter((name) => serving.has(name)),
@@ -73,6 +77,12 @@ export function planBuiltin(
     const isChanging = changing.includes(name);
     const heading = isChanging ? group : `note the health of ${name}`;
     plans.push(planHealthEntry(site, planned.get(name) as Dogu, isChanging || awaited.has(name), heading));
+  }
+  const inService = [...serving.values()];
+  for (const [index, dogu] of inService.entries()) {
+    if (!changing.includes(dogu.name)) continue;
+    const earlier = inService.slice(0, index).filter(({ name }) => groups.has(name));
+    plans.push(planLateAccounts(site, dogu, earlier, groups.get(dogu.name) as string));
   }
   return { plans, serving };
 }

@@ -1,5 +1,6 @@
 import { conditionOf } from '../../../kube/health.ts';
 import { TrimtabError } from '../../../model/problem.ts';
+import { PlanAgain } from '../../../planner/module.ts';
 import { accountFolder } from '../config/document.ts';
 import { editConfig } from '../config/store.ts';
 import { contentsOf, type DataObject, type Registration } from '../ecosystem.ts';
@@ -48,6 +49,10 @@ export async function createAccount({ producer, serial, params, script }: Create
   if (!credentials) throw new TrimtabError(`${producer} answered the request for an account with no credentials.`);
   await storeCredentials(run, dogu, producer, credentials);
   await remember(run, dogu, ['account', producer], { serial, issued: true });
+}
+
+export async function announce(_: { do: 'announce' }, { dogu }: Run): Promise<void> {
+  throw new PlanAgain(`${dogu.name} can issue accounts now. The next plan has them.`);
 }
 
 export async function revokeAccount({ producer, serial, params, script }: RevokeAccountWork, run: Run): Promise<void> {

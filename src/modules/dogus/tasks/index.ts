@@ -2,7 +2,7 @@ import type { LiveReader } from '../../../kube/client.ts';
 import type { ExecuteContext, PlannedTask } from '../../../planner/module.ts';
 import { type Deployment, deployedVersion } from '../ecosystem.ts';
 import { type DoguRef, refTo } from '../names.ts';
-import { copyCredentials, createAccount, discardAccounts, revokeAccount } from './accounts.ts';
+import { announce, copyCredentials, createAccount, discardAccounts, revokeAccount } from './accounts.ts';
 import { configure, staleConfig } from './configure.ts';
 import { inspect, readNotification } from './image.ts';
 import { awaitExit, awaitVolume, purge, requestRestart, restart, withdraw } from './lifecycle.ts';
@@ -11,6 +11,7 @@ import { copyScript, markUpgrade, upgradeScript } from './upgrade.ts';
 
 /** By the `do` of the work that each takes. */
 const handlers = {
+  announce,
   awaitExit,
   awaitVolume,
   configure,
