@@ -130,7 +130,10 @@ export async function runSteps(
     progress.set(step.id, { applied, gates });
 
     const obstacle = await gateOf(step, wait === 'all' && step.operation?.type === 'apply' ? 'healthy' : 'applied');
-    planAgain ||= obstacle?.planAgain ?? false;
+    // A CRD takes its objects along, and the next plan makes the declared ones again.
+    planAgain ||= obstacle
+      ? obstacle.planAgain === true
+      : step.action === 'replace' && step.target.kind === 'CustomResourceDefinition';
     const result = { outcome: obstacle?.outcome ?? 'done', message: obstacle?.message };
     run.emit({ type: 'finished', step, ...result });
     return { step: step.id, ...result };

@@ -9,6 +9,7 @@ const maxEditLength = 1000;
 
 /** Shows what differs, under the keys that lead to it, and nothing else. */
 export function diffOf(before: Json | undefined, after: Json | undefined): string {
+  if (before === undefined && sameJson(after, {})) return '';
   const lines = isJsonObject(before) && isJsonObject(after) ? diffMaps(before, after, '') : replaced(before, after, '');
   return lines.join('\n');
 }
@@ -52,6 +53,9 @@ function diffLists(before: Json[], after: Json[], indent: string): string[] {
   const runs = diffArrays(before.map(identify), after.map(identify), { maxEditLength });
   if (!runs) return replaced(before, after, indent);
 
+  // An item that has only moved would look like no change, without the items that it moves past.
+  const removed = new Set(runs.flatMap((run) => (run.removed ? run.value : [])));
+  const hasMoves = runs.some((run) => run.added && run.value.some((identity) => removed.has(identity)));
   const lines: string[][] = [];
   let [oldAt, nextAt] = [0, 0];
   for (let index = 0; index < runs.length; index++) {
@@ -62,7 +66,15 @@ function diffLists(before: Json[], after: Json[], indent: string): string[] {
     // Unnamed maps that take each other's place are most likely the same item, edited.
     const isEdit = (old: Json, at: number): boolean =>
       isJsonObject(old) && isJsonObject(nexts[at]) && nameOf(old) === nameOf(nexts[at]);
-    if (olds.length === nexts.length && olds.every(isEdit)) {
+    if (hasMoves && !run.added && !run.removed && sameJson(olds, nexts)) {
+      lines.push(
+        dump(
+          ' ',
+          olds.map((item) => (nameOf(item) ? { name: nameOf(item) } : item)),
+          indent,
+        ),
+      );
+    } else if (olds.length === nexts.length && olds.every(isEdit)) {
       lines.push(...olds.map((old, at) => diffItem(old as JsonObject, nexts[at] as JsonObject, indent, nextAt + at)));
     } else if (run.added || run.removed) {
       lines.push(replaced(olds.length > 0 ? olds : undefined, nexts.length > 0 ? nexts : undefined, indent));

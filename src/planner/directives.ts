@@ -83,7 +83,8 @@ export function readDirectives(
 }
 
 export function isKept(given: Record<string, string> = {}): boolean {
-  return given[annotations.prune] === 'false' || forbidsPruning(given);
+  // On a live object the value has passed no check, and whoever typed one did not mean "delete".
+  return (given[annotations.prune] ?? 'true') !== 'true' || forbidsPruning(given);
 }
 
 function checkSpelling(

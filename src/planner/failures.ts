@@ -1,5 +1,6 @@
 import { ApiError } from '../kube/api-error.ts';
 import { fieldsIn, pathIn } from '../kube/error-fields.ts';
+import { sameJson, valueAt } from '../model/json.ts';
 import { describe, groupKindOf } from '../model/object.ts';
 import type { Position, Problem } from '../model/problem.ts';
 import type { Failure } from './compare.ts';
@@ -53,7 +54,9 @@ function stepsThatCure(
   if (menders.length > 0) return menders;
   if (error.isTransient) return [];
   const definition = definitions.of(desired.ref)?.key;
-  if (definition && ids.has(definition)) return [definition];
+  const changesSchema = ({ step, before, after }: Draft): boolean =>
+    step.id === definition && !sameJson(valueAt(before, ['spec', 'versions']), valueAt(after, ['spec', 'versions']));
+  if (definition && ids.has(definition) && drafts.some(changesSchema)) return [definition];
 
   if (/already (allocated|defined)/.test(error.message)) {
     const frees = ({ step, before, after }: Draft): boolean =>
@@ -89,7 +92,8 @@ function problemOf({ desired, error, subject, isRepositoryCaused }: Failure): Pr
       !error.isTransient &&
       !error.isUnauthorized &&
       ![401, 409].includes(error.code));
-  const field = error instanceof ApiError ? fieldsIn(error)[0] : /stringData\.\S+/.exec(String(error))?.[0];
+  const field =
+    error instanceof ApiError ? fieldsIn(error)[0] : /\b(stringData|data|spec)\.\S+/.exec(String(error))?.[0];
   const position = (): Position | undefined =>
     (field !== undefined && desired.locate?.(pathIn(JSON.parse(desired.json), field))) || desired.details.position;
   const reason = error instanceof Objection ? error.message : explain(error, desired.secrecy !== 'none');

@@ -1,4 +1,4 @@
-import { isJsonObject, type Json, type JsonObject, valueAt } from '../model/json.ts';
+import { canonicalJson, isJsonObject, type Json, type JsonObject, valueAt } from '../model/json.ts';
 import { annotations } from '../model/names.ts';
 import { crdGroupKind, groupKindOf, groupOf, isSecret, type KubeObject } from '../model/object.ts';
 import { TrimtabError } from '../model/problem.ts';
@@ -39,10 +39,16 @@ export function normalize(object: KubeObject): string[] {
   for (const field of exportedMetadata) delete metadata[field];
   for (const name of exportedAnnotations) delete object.metadata.annotations?.[name];
 
+  if (groupKind === 'Secret' || groupKind === 'ConfigMap') emptyBlankValues(object);
   // To `kubectl apply` a null is an absent field. In a custom resource or a schema it may be a value.
   dropNulls(isBuiltIn(object) && groupKind !== crdGroupKind ? (object as Json) : metadata);
-  if (isSecret(object)) foldStringData(object);
+  if (isSecret(object)) {
+    checkBase64(object);
+    foldStringData(object);
+  }
+  if (groupKind === 'Job.batch') dropGeneratedSelector(object);
   if (groupKind === 'ClusterRole.rbac.authorization.k8s.io' && object.aggregationRule) delete object.rules;
+  if (isBuiltIn(object)) checkQuantities(object);
   if (isBuiltIn(object)) ownBothAccountFields(podSpecOf(object));
 
   const caBundle = caBundles[groupKind];
@@ -88,6 +94,39 @@ function dropNulls(value: Json | undefined): void {
   }
 }
 
+/** A key with nothing after it is a key all the same. */
+function emptyBlankValues({ data, stringData }: KubeObject): void {
+  for (const values of [data, stringData].filter(isJsonObject)) for (const key in values) values[key] ??= '';
+}
+
+/** The server's own errors for the next two name no field. */
+function checkBase64({ data }: KubeObject): void {
+  for (const [key, value] of Object.entries(isJsonObject(data) ? data : {})) {
+    const text = typeof value === 'string' ? value.replace(/[\r\n]/g, '') : '';
+    if (text.length % 4 === 0 && /^[A-Za-z0-9+/]*={0,2}$/.test(text)) continue;
+    throw new TrimtabError(`the value of data.${key} is not base64.`, 'Encode it, or move it to stringData.');
+  }
+}
+
+function checkQuantities(object: KubeObject): void {
+  const holders = [...containersOf(object), object.spec].flatMap((holder) =>
+    ['requests', 'limits'].map((part) => valueAt(holder, ['resources', part])),
+  );
+  for (const [name, value] of holders.filter(isJsonObject).flatMap(Object.entries)) {
+    if (typeof value !== 'string' || /^\s*[+-]?[\d.]+([KMGTPE]i|[numkMGTPE]|[eE][+-]?\d+)?\s*$/.test(value)) continue;
+    throw new TrimtabError(`an amount of ${name} is not a quantity.`, 'Write it like 500m, 256Mi or 1G.');
+  }
+}
+
+/** An exported Job carries its own UID in its selector, which a new one would refuse. */
+function dropGeneratedSelector({ spec, metadata }: KubeObject): void {
+  if (!isJsonObject(spec) || spec.manualSelector || !canonicalJson(spec.selector).includes('controller-uid')) return;
+  delete spec.selector;
+  for (const labels of [metadata.labels, valueAt(spec, ['template', 'metadata', 'labels'])].filter(isJsonObject)) {
+    for (const name of Object.keys(labels)) if (name.endsWith('controller-uid')) delete labels[name];
+  }
+}
+
 /** The server never stores `stringData`, so it would not notice when a key leaves it. */
 function foldStringData(secret: KubeObject): void {
   if (!isJsonObject(secret.stringData)) return;
@@ -95,7 +134,7 @@ function foldStringData(secret: KubeObject): void {
     if (typeof value === 'string') return [key, Buffer.from(value).toString('base64')];
     if (isJsonObject(value) && isJsonObject(value.$output))
       return [key, { $output: { ...value.$output, base64: true } }];
-    throw new TrimtabError(`The value of stringData.${key} is not text.`, 'Put it in quotes.');
+    throw new TrimtabError(`the value of stringData.${key} is not text.`, 'Put it in quotes.');
   });
   secret.data = { ...(secret.data as JsonObject), ...Object.fromEntries(encoded) };
   delete secret.stringData;

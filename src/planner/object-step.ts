@@ -146,6 +146,10 @@ function risksOf(current: KubeObject, after: KubeObject, judgement: Judgement | 
   if (shrinks && valueAt(next, ['persistentVolumeClaimRetentionPolicy', 'whenScaled']) === 'Delete') {
     risks.push({ type: 'data-loss', detail: 'the claims of the pods that it loses are deleted' });
   }
+  const reclaiming = (spec: unknown): unknown => valueAt(spec, ['persistentVolumeReclaimPolicy']);
+  if (reclaiming(before) === 'Retain' && reclaiming(next) === 'Delete') {
+    risks.push({ type: 'data-loss', detail: 'its storage is deleted as soon as it has no claim' });
+  }
   const lostKeys = isSecret(current) ? keysIn(judgement?.applied).filter((key) => !keysIn(after).includes(key)) : [];
   if (lostKeys.length > 0) {
     risks.push({

@@ -8,6 +8,7 @@ import type { Draft, Planning } from './draft.ts';
 import { settleFailures } from './failures.ts';
 import { layOut } from './layout.ts';
 import { addRemovalNeeds, addWriteNeeds } from './needs.ts';
+import { fieldsUnknownToNewSchemas } from './new-schemas.ts';
 import { order } from './order.ts';
 import { prune } from './prune.ts';
 import type { ModuleRun } from './run-modules.ts';
@@ -77,6 +78,7 @@ export async function planObjects(
     ...pruning.drafts.sort((left, right) => (left.step.id < right.step.id ? -1 : 1)),
   ];
   const troubled = new Set(problems.map(({ target }) => target));
+  problems.push(...fieldsUnknownToNewSchemas(writes, desired).filter(({ target }) => !troubled.has(target)));
   const unplanned = failures.filter((failure) => troubled.has(failure.desired.key));
 
   addWriteNeeds(planning, drafts, { desired, directives, definitions });

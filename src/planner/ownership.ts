@@ -9,10 +9,13 @@ const predecessors =
 /** People. Any other manager is a controller, whose fields are its own business. */
 const editors = /^(kubectl-.*|kubectl\.exe|oc|k9s|dashboard|headlamp|node-fetch|Mozilla|curl)$/;
 
-/** Removing these would restart pods or upset deletion. */
+/** Removing these would restart or stop pods, or upset deletion. */
 const neverTaken: FieldSet = {
   'f:metadata': { 'f:finalizers': {}, 'f:ownerReferences': {} },
-  'f:spec': { 'f:template': { 'f:metadata': { 'f:annotations': { 'f:kubectl.kubernetes.io/restartedAt': {} } } } },
+  'f:spec': {
+    'f:replicas': {},
+    'f:template': { 'f:metadata': { 'f:annotations': { 'f:kubectl.kubernetes.io/restartedAt': {} } } },
+  },
   'f:status': {},
 };
 /** People label and annotate objects to steer controllers. That is no drift. */

@@ -66,8 +66,15 @@ export async function prune(planning: Planning, survivors: Survivors): Promise<P
     } else if (observation?.error) {
       const message = `${describe(ref)} is no longer declared, but could not be read: ${explain(observation.error, false)}`;
       problems.push({ type: 'unknown', message, target: id });
-    } else if (!isOurs) pruning.forget.push(id);
-    else {
+    } else if (!isOurs) {
+      pruning.forget.push(id);
+      if (object && !id.includes('%') && object.metadata.uid !== leaver.entry.uid) {
+        planning.notices.push({
+          message: `${describe(ref)} is no longer declared. It stays, since it is not the one that trimtab made.`,
+          target: id,
+        });
+      }
+    } else {
       const release = details.release || leaver.entry.keep || isKept(object.metadata.annotations);
       pruning.drafts.push(removal(planning, leaver, object, { ...details, release }));
     }
@@ -134,11 +141,17 @@ function spareContainers({ settings }: Planning, drafts: Draft[], staying: Set<s
     const isNamespace = groupKindOf(before) === 'Namespace';
     let reason: string | undefined;
     if (isNamespace && step.target.name === settings.namespace) reason = "it holds trimtab's state";
-    else if (isNamespace && /^(default|kube-(system|public|node-lease))$/.test(step.target.name))
-      reason = 'Kubernetes needs it';
+    else if (isPartOfTheCluster(step.id, before)) reason = 'Kubernetes needs it';
     else if (isNamespace && namespaces.has(step.target.name)) reason = 'objects in it stay';
     else if (groupKindOf(before) === crdGroupKind && kinds.has(definedKind(before)))
       reason = 'objects of its kind stay';
     if (reason) Object.assign(step, { action: 'release', summary: reason });
   }
+}
+
+/** A manifest for one of these only ever added to what Kubernetes had made. */
+function isPartOfTheCluster(key: string, { metadata }: KubeObject): boolean {
+  const builtIn =
+    /^(Node\/|Namespace\/(default|kube-(system|public|node-lease))$|Service\/default\/kubernetes$|ServiceAccount\/[^/]+\/default$|\w+(\.apps)?\/kube-system\/(coredns|kube-dns|kube-proxy|aws-auth)$)/;
+  return builtIn.test(key) || metadata.labels?.['kubernetes.io/bootstrapping'] !== undefined;
 }

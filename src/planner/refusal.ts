@@ -26,7 +26,9 @@ export function explain(error: unknown, sensitive: boolean | undefined): string 
     error.message,
   )?.[1];
   const fields = fieldsIn(error).map((field) => field.replace(/\[[^\]]*=[^\]]*\]/g, '[…]'));
-  const cause = /illegal base64|field is immutable|field not declared|expected string/.exec(error.message)?.[0];
+  const cause = /field is immutable|field not declared|expected string|Required value|Too long|a valid config key/.exec(
+    error.message,
+  )?.[0];
   const what = webhook ?? `the server answered ${error.code}${fields.length > 0 ? ` about ${fields.join(', ')}` : ''}`;
   return `${what}${cause ? ` (${cause})` : ''}. Its message is withheld, since it may quote a secret value`;
 }

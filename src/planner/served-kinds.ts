@@ -10,6 +10,15 @@ export function servedKinds(discovery: Discovery, definitions: Definitions): Kin
   return ({ ref, details, locate }) => {
     try {
       const resource = discovery.find(ref);
+      if (resource && !resource.verbs.includes('patch')) {
+        return {
+          problem: invalid(
+            `A ${ref.kind} is a request, not an object that can be kept in sync.`,
+            details.position,
+            'Remove it.',
+          ),
+        };
+      }
       if (resource) return { namespaced: resource.namespaced, resource };
     } catch (error) {
       return {

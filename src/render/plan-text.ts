@@ -1,7 +1,16 @@
 import type { Colors } from 'picocolors/types';
 import { groupBy } from '../model/group-by.ts';
 import { describe } from '../model/object.ts';
-import { type Action, actions, type Plan, type Step, totalsOf, type Verdict } from '../model/plan.ts';
+import {
+  type Action,
+  actions,
+  type Consent,
+  type Plan,
+  type Step,
+  standingVerdicts,
+  totalsOf,
+  type Verdict,
+} from '../model/plan.ts';
 import { formatProblem, type Notice, type Problem } from '../model/problem.ts';
 import { count, printable } from './words.ts';
 
@@ -9,6 +18,8 @@ export interface TextOptions {
   colors: Colors;
   /** Shows every diff whole. */
   full?: boolean;
+  /** What the person has already said, so that they are not asked for it again. */
+  given?: { consent: Consent; isNew?: boolean };
 }
 
 const marks: Record<Action, [string, 'green' | 'yellow' | 'red' | 'cyan' | 'magenta']> = {
@@ -24,7 +35,7 @@ const marks: Record<Action, [string, 'green' | 'yellow' | 'red' | 'cyan' | 'mage
 const createsShown = 12;
 const linesPerDiff = 60;
 
-export function renderPlanText(plan: Plan, { colors, full }: TextOptions): string {
+export function renderPlanText(plan: Plan, { colors, full, given }: TextOptions): string {
   const verdicts = groupBy(plan.verdicts, ({ step }) => step);
   const isBrief = !full && totalsOf(plan.steps).create > createsShown;
   const lines: string[] = [];
@@ -45,7 +56,7 @@ export function renderPlanText(plan: Plan, { colors, full }: TextOptions): strin
   const sections = [
     lines.join('\n').replace(/^\n+|\n+$/g, ''),
     renderFindings(plan.notices, plan.problems, colors),
-    conclusion(plan, colors),
+    conclusion(plan, colors, given),
   ];
   return `${sections.filter(Boolean).join('\n\n')}\n`;
 }
@@ -111,8 +122,8 @@ function diffLines(diff: string, colors: Colors, full: boolean | undefined): str
     : lines;
 }
 
-function conclusion(plan: Plan, colors: Colors): string {
-  const { installation, revision, steps, unchanged, problems, verdicts } = plan;
+function conclusion(plan: Plan, colors: Colors, given: TextOptions['given']): string {
+  const { installation, revision, steps, unchanged, problems } = plan;
   if (problems.some(({ type }) => type === 'invalid')) {
     return colors.red(`${count(problems.length, 'error')}. Nothing is applied until the repository is mended.`);
   }
@@ -120,11 +131,10 @@ function conclusion(plan: Plan, colors: Colors): string {
   const changes = actions.filter((action) => totals[action] > 0).map((action) => `${totals[action]} to ${action}`);
   const subject = `${installation}${revision ? ` at ${revision.slice(0, 8)}${plan.dirty ? ' with local changes' : ''}` : ''}`;
   const nothing = problems.length > 0 ? 'no changes that could be determined' : 'no changes';
-  const policies = (effect: Verdict['effect']): string[] => [
-    ...new Set(verdicts.filter((one) => one.effect === effect).map(({ policy }) => policy)),
-  ];
+  const standing = (effect: 'hold' | 'deny'): Verdict[] => standingVerdicts(plan, effect, given?.consent);
+  const policies = (effect: 'hold' | 'deny'): string[] => [...new Set(standing(effect).map(({ policy }) => policy))];
   const allow = (names: string[]): string => names.map((name) => `--allow ${name}`).join(' ');
-  const held = steps.filter(({ heldBy }) => heldBy.length > 0).length;
+  const held = new Set(standing('hold').map(({ step }) => step)).size;
   const lines = [
     colors.bold(`Plan for ${subject}: ${changes.join(', ') || nothing}; ${unchanged} unchanged.`),
     held > 0 && colors.yellow(`${count(held, 'step')} held. Consent with: ${allow(policies('hold'))}`),
@@ -133,6 +143,7 @@ function conclusion(plan: Plan, colors: Colors): string {
     plan.unverified &&
       colors.yellow('These credentials may not dry-run, so the plan is unverified and cannot be applied.'),
     plan.otherInstallations &&
+      !given?.isNew &&
       colors.yellow(
         `This cluster has no "${installation}", but it has ${printable(plan.otherInstallations.join(', '))}. Applying needs --new.`,
       ),

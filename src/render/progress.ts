@@ -47,7 +47,11 @@ export class Progress {
       this.#finished.add(step.id);
       const mark = event.outcome === 'skipped' ? colors.yellow('skipped') : colors.red(event.outcome);
       const done = `${colors.green(pastTense[step.action])} ${name}${step.summary ? colors.dim(` (${printable(step.summary)})`) : ''}`;
-      this.#pending.push(event.outcome === 'done' ? done : `${mark} ${name}: ${printable(event.message ?? '')}`);
+      this.#pending.push(
+        event.outcome === 'done'
+          ? done
+          : `${mark} ${name}${step.source ? colors.dim(` ${printable(step.source)}`) : ''}`,
+      );
     }
   }
 

@@ -40,6 +40,33 @@ describe('new kinds and namespaces', () => {
     expect(await project.remaining()).toEqual([]);
   });
 
+  test('an instance is checked against the schema that the same commit brings', async () => {
+    const project = createProject(cluster, [definition('typos.test'), widget('typos.test', 'one', { sise: 1 })]);
+    const typo = [
+      {
+        type: 'invalid',
+        message: expect.stringContaining('unknown field "spec.sise"'),
+        remedy: 'Did you mean "size"?',
+      },
+    ];
+    expect((await project.plan()).problems).toMatchObject(typo);
+    project.declare([definition('typos.test'), widget('typos.test', 'one')]);
+    await project.apply();
+    project.declare([
+      definition('typos.test', [version('v1', { colour: { type: 'string' } })]),
+      widget('typos.test', 'one'),
+    ]);
+    expect((await project.plan()).problems[0]!.message).toContain('unknown field "spec.size"');
+  });
+
+  test('a replaced CRD gets its declared instances back in the same apply', async () => {
+    const project = createProject(cluster, [definition('rescoped.test'), widget('rescoped.test', 'one')]);
+    await project.apply();
+    project.declare([definition('rescoped.test', undefined, { scope: 'Cluster' }), widget('rescoped.test', 'one')]);
+    expect((await project.run('apply', ['--yes', '--allow', 'replacement,data-loss'])).exitCode).toBe(0);
+    expect(await cluster.kubectl('get', 'widgets.rescoped.test', '-o', 'name')).toBe('widget.rescoped.test/one');
+  });
+
   test('objects in a new namespace are checked without writing, and an undeclared namespace is an error', async () => {
     const project = createProject(cluster, [
       deployment('web', { spec: { replcas: 2 } }),
@@ -339,6 +366,17 @@ describe('pruning', () => {
     expect(await project.remaining()).toEqual([]);
   });
 
+  test('a labelled Node, and what a person marked however they spelt it, are released', async () => {
+    const project = createProject(cluster, [
+      manifest('v1', 'Node', 'node-1', { metadata: { labels: { team: 'a' } } }),
+      configMap('marked'),
+    ]);
+    await project.apply();
+    await project.kubectl('annotate', 'configmap/marked', 'trimtab.dev/prune=False');
+    project.declare([]);
+    expect(summarize(await project.apply())).toEqual(['release ConfigMap/marked', 'release Node/node-1']);
+  });
+
   test('an object that moves to another API group is not deleted', async () => {
     const project = createProject(cluster);
     const about = { apiVersion: 'v1', kind: 'Pod', namespace: project.name, name: 'web' };
@@ -485,6 +523,15 @@ describe('taking over', () => {
     expect((await project.get('Deployment', 'web')).spec.template.spec.containers[0].env).toEqual(
       variables.slice(0, 1),
     );
+  });
+
+  test('keeps a replica count that git does not name', async () => {
+    const project = createProject(cluster);
+    await project.apply();
+    await project.kubectl('create', '-f', '-', asInput(deployment('web', { spec: { replicas: 5 } })));
+    project.declare([deployment('web')]);
+    await project.apply();
+    expect((await project.get('Deployment', 'web')).spec.replicas).toBe(5);
   });
 
   test("other tools' annotations keep their meaning, or are refused where they cannot", async () => {

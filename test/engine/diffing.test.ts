@@ -40,6 +40,16 @@ describe('false and missed diffs', () => {
     expect(await project.remaining()).toEqual([]);
   });
 
+  test('a quantity that is none is named, and a reordered list shows what moved past what', async () => {
+    const env = ['A', 'B'].map((name) => ({ name, value: '1' }));
+    const project = createProject(cluster, [deployment('web', { container: { env } })]);
+    await project.apply();
+    project.declare([deployment('web', { container: { env: env.toReversed() } })]);
+    expect((await project.plan()).steps[0]!.diff.match(/^.(?= +- name: [AB])/gm)).toEqual(['-', ' ', '+']);
+    project.declare([deployment('web', { container: { resources: { limits: { memory: '1GB' } } } })]);
+    expect((await project.plan()).problems[0]!.message).toContain('memory is not a quantity');
+  });
+
   test('empty and null values are no change, and a meaningful empty reaches the server', async () => {
     const pod = { volumes: [{ name: 'scratch', emptyDir: {} }] };
     const project = createProject(cluster, [deployment('web', { pod })]);
@@ -247,13 +257,19 @@ describe('Secrets', () => {
   test.each([
     ['stringData', 987654321, /stringData\.pin/],
     ['data', 987654321, /data\.pin/],
-    ['data', '987654321 is no base64', /Secret .*login/],
+    ['data', '987654321 is no base64', /app\.yaml:4:\d+: Secret .*login: the value of data\.pin is not base64/],
   ])('an error about %s: %s names no value', async (field, pin, message) => {
     const project = createProject(cluster, [manifest('v1', 'Secret', 'login', { [field]: { pin } })]);
     const { exitCode, stdout, stderr } = await project.run('plan');
     expect(exitCode).toBe(1);
     expect(stdout).toMatch(message);
     expect(stdout + stderr).not.toContain('987654321');
+  });
+
+  test('a blank value is an empty one', async () => {
+    const project = createProject(cluster, [secret('login', { blank: null })]);
+    await project.apply();
+    expect((await project.get('Secret', 'login')).data).toEqual({ blank: '' });
   });
 
   test("kubectl's copy in an annotation is masked", async () => {

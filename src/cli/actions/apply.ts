@@ -44,7 +44,13 @@ export async function applyAction(path: string, options: ApplyOptions): Promise<
       ? await openSavedPlan(options.plan, path, options)
       : await planPath(path, { ...options, sampleCreations: options.yes });
     const shown = options.commandOnly ? onlyCommanded(planned.plan) : planned.plan;
-    process.stdout.write(renderPlanText(shown, { colors: colorsFor(process.stdout), full: options.full }));
+    process.stdout.write(
+      renderPlanText(shown, {
+        colors: colorsFor(process.stdout),
+        full: options.full,
+        given: { consent: consentOf(options), isNew: options.new },
+      }),
+    );
     try {
       const { status, planAgain } = await applyOnce(planned, { ...options, timeout });
       process.exitCode = status;
@@ -63,10 +69,7 @@ async function applyOnce(
   const { plan } = planned;
   if (!planned.client) return { status: exitStatus.error };
   const { client, state, housekeeping } = planned;
-  const consent: Consent = {
-    allow: options.allow?.flatMap((names) => names.split(',')) ?? [],
-    reason: options.reason?.trim(),
-  };
+  const consent = consentOf(options);
   const only = options.commandOnly ? ({ cause }: Step) => cause === 'command' : filterOf(options.only, plan);
   const input: ApplyInput = {
     plan,
@@ -137,6 +140,10 @@ async function openSavedPlan(file: string, path: string, options: ApplyOptions):
     (await State.read(client, { installation: saved.installation, namespace: saved.candidate.settings.namespace }));
   if (state.basis !== saved.basis) throw new StalePlan('another apply has run since it was made');
   return { ...nothingToTidy, client, state, plan: fresh ? withSecretsFrom(saved, fresh.plan) : saved };
+}
+
+function consentOf({ allow = [], reason }: Pick<ApplyOptions, 'allow' | 'reason'>): Consent {
+  return { allow: allow.flatMap((names) => names.split(',')), reason: reason?.trim() };
 }
 
 function onlyCommanded(plan: Plan): Plan {
