@@ -8,6 +8,8 @@ import { interfaceKey } from './vm.ts';
 export interface Claim {
   rule: Rule;
   node: ClusterNode;
+  vm: NonNullable<ClusterNode['vm']>;
+  nic: string;
   /** Absent when the rule has no policy for the VM's region. */
   policy?: string;
 }
@@ -15,7 +17,7 @@ export interface Claim {
 export interface Claims {
   byInterface: Map<string, [Claim, ...Claim[]]>;
   /** On nodes whose VM cannot be found by their `providerID`. */
-  unlocated: Claim[];
+  unlocated: Pick<Claim, 'rule' | 'node'>[];
 }
 
 export function claimsOf(rules: Rule[], nodes: ClusterNode[]): Claims {
@@ -26,8 +28,9 @@ export function claimsOf(rules: Rule[], nodes: ClusterNode[]): Claims {
         claims.unlocated.push({ rule, node });
         continue;
       }
-      const claim = { rule, node, policy: rule.policies.get(regionOf(node.vm.zone))?.path };
+      const policy = rule.policies.get(regionOf(node.vm.zone))?.path;
       for (const nic of rule.interfaces) {
+        const claim = { rule, node, vm: node.vm, nic, policy };
         const key = interfaceKey(node.vm, nic);
         const earlier = claims.byInterface.get(key);
         claims.byInterface.set(key, earlier ? [...earlier, claim] : [claim]);

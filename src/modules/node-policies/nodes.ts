@@ -1,7 +1,7 @@
 import type { V1NodeSpec, V1NodeStatus } from '@kubernetes/client-node';
 import { type KubeObject, parseKey } from '../../model/object.ts';
 import type { ObserveContext } from '../../planner/module.ts';
-import { locate, type VmLocation } from './vm.ts';
+import { locate, type VmLocation, vmKey } from './vm.ts';
 
 export const nodeKind = { apiVersion: 'v1', kind: 'Node' };
 
@@ -10,7 +10,8 @@ export interface ClusterNode {
   name: string;
   labels: Record<string, string>;
   providerId?: string;
-  vm?: VmLocation;
+  /** With its `vmKey`, which every pass looks up for every node. */
+  vm?: VmLocation & { key: string };
   /** Changes when the VM is recreated, or gains or loses an external address. */
   incarnation: string;
 }
@@ -19,11 +20,12 @@ export function clusterNodeOf(object: KubeObject): ClusterNode {
   const { metadata, spec, status } = object as KubeObject<{ spec?: V1NodeSpec; status?: V1NodeStatus }>;
   const external = status?.addresses?.filter(({ type }) => type === 'ExternalIP').map(({ address }) => address);
   const instanceId = metadata.annotations?.['container.googleapis.com/instance_id'];
+  const vm = locate(spec?.providerID ?? '');
   return {
     name: metadata.name,
     labels: metadata.labels ?? {},
     providerId: spec?.providerID,
-    vm: locate(spec?.providerID ?? ''),
+    vm: vm && { ...vm, key: vmKey(vm) },
     incarnation: [metadata.uid, instanceId, status?.nodeInfo?.bootID, external].join(' '),
   };
 }

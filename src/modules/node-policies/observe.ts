@@ -22,8 +22,10 @@ export interface Observed {
   policyTypes: Map<string, Reading<string>>;
 }
 
+type Stamp = (string | number | undefined)[];
+
 /** Something to read. What was read under the same stamp serves until the next full pass. */
-type Wanted<T> = Map<string, { subject: T; stamp: string }>;
+type Wanted<T> = Map<string, { subject: T; stamp: Stamp }>;
 
 /** Failures are kept for a while too, or every pass would sit through the retries of an outage. */
 const retryAfter = 15_000;
@@ -45,12 +47,15 @@ export async function observe(context: ObserveContext, api: ComputeApi): Promise
 
 function wantedVms({ byInterface }: Claims, attachments: Map<string, Attachment>): Wanted<VmLocation> {
   const wanted: Wanted<VmLocation> = new Map();
-  const want = (key: string, stamp: string): void => {
-    const { vm } = parseInterfaceKey(key);
-    wanted.set(vmKey(vm), { subject: vm, stamp: `${wanted.get(vmKey(vm))?.stamp ?? ''} ${stamp}` });
+  const want = (key: string, subject: VmLocation, stamp: Stamp): void => {
+    wanted.set(key, { subject, stamp: wanted.get(key)?.stamp.concat(stamp) ?? stamp });
   };
-  for (const [key, [{ node, policy }]] of byInterface) want(key, `${node.incarnation} ${policy}`);
-  for (const [key, { state, since }] of attachments) if (state !== 'detached') want(key, `${state} ${since}`);
+  for (const [{ node, vm, policy }] of byInterface.values()) want(vm.key, vm, [node.incarnation, policy]);
+  for (const [key, { state, since }] of attachments) {
+    if (state === 'detached') continue;
+    const { vm } = parseInterfaceKey(key);
+    want(vmKey(vm), vm, [state, since]);
+  }
   return wanted;
 }
 
@@ -60,7 +65,7 @@ function wantedPolicies(rules: Rule[], nodes: ClusterNode[]): Wanted<SecurityPol
   const policies = rules.flatMap((rule) =>
     [...rule.policies.values()].filter(({ region }) => rule.policies.size === 1 || regions.has(region)),
   );
-  return new Map(policies.map((policy) => [policy.path, { subject: policy, stamp: '' }]));
+  return new Map(policies.map((policy) => [policy.path, { subject: policy, stamp: [] }]));
 }
 
 async function readChanged<Subject, T>(
@@ -69,17 +74,30 @@ async function readChanged<Subject, T>(
   wanted: Wanted<Subject>,
   read: (subjects: Subject[]) => Promise<Map<string, Reading<T>>>,
 ): Promise<Map<string, Reading<T>>> {
-  type Kept = Map<string, { stamp: string; value: Reading<T>; until: number }>;
-  const earlier: Kept = (changed && (cache.get(name) as Kept | undefined)) || new Map();
-  const kept: Kept = new Map(
-    [...earlier].filter(([key, { stamp, until }]) => wanted.get(key)?.stamp === stamp && until > Date.now()),
-  );
-  const fresh = await read([...wanted].filter(([key]) => !kept.has(key)).map(([, { subject }]) => subject));
+  type Kept = Map<string, { stamp: Stamp; value: Reading<T>; until: number }>;
+  // This runs for all nodes whenever one changes, so it copies as little as it can.
+  const kept: Kept = (changed && (cache.get(name) as Kept | undefined)) || new Map();
+  const now = Date.now();
+  kept.forEach(({ stamp, until }, key) => {
+    if (until <= now || !isSameStamp(stamp, wanted.get(key)?.stamp)) kept.delete(key);
+  });
+  const readings = new Map<string, Reading<T>>();
+  const unread: Subject[] = [];
+  wanted.forEach(({ subject }, key) => {
+    if (kept.has(key)) readings.set(key, kept.get(key)?.value);
+    else unread.push(subject);
+  });
+  const fresh = await read(unread);
   for (const [key, value] of fresh) {
     const isPresent = value !== undefined && !(value instanceof ComputeError);
     const until = isPresent ? Number.POSITIVE_INFINITY : Date.now() + retryAfter;
-    kept.set(key, { stamp: wanted.get(key)?.stamp ?? '', value, until });
+    kept.set(key, { stamp: wanted.get(key)?.stamp ?? [], value, until });
+    readings.set(key, value);
   }
   cache.set(name, kept);
-  return new Map([...wanted.keys()].map((key) => [key, kept.get(key)?.value]));
+  return readings;
+}
+
+function isSameStamp(stamp: Stamp, other: Stamp | undefined): boolean {
+  return stamp.length === other?.length && stamp.every((part, index) => part === other[index]);
 }

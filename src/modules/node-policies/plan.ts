@@ -5,7 +5,6 @@ import { planDetachments } from './detach.ts';
 import type { Observed } from './observe.ts';
 import { Problems } from './problems.ts';
 import { protectionOf } from './protection.ts';
-import { parseInterfaceKey } from './vm.ts';
 
 export function plan(context: PlanContext, observed: Observed): ModulePlan {
   const coverage = new Map(context.declarations.map(({ name, position }) => [name, new Coverage(name, position)]));
@@ -21,7 +20,7 @@ export function plan(context: PlanContext, observed: Observed): ModulePlan {
     const decisive = claims.find(({ policy }) => policy) ?? claims[0];
     for (const { rule, node } of claims) coverage.get(rule.name)?.add(node.name, protection);
     if (protection === 'not-attached') attachments.push(attachTask(key, decisive, context, observed));
-    if (protection === 'conflict') problems.addConflict(claims, parseInterfaceKey(key).nic);
+    if (protection === 'conflict') problems.addConflict(claims, decisive.nic);
     if (protection === 'wrong-region') for (const claim of claims) problems.addWrongRegion(claim);
   }
 

@@ -2,7 +2,7 @@ import type { Claim } from './claims.ts';
 import { ComputeError } from './compute/compute-error.ts';
 import type { Observed } from './observe.ts';
 import { unconfirmedOperation } from './records.ts';
-import { carriesOnly, parseInterfaceKey, vmKey } from './vm.ts';
+import { carriesOnly } from './vm.ts';
 
 export const networkPolicyType = 'CLOUD_ARMOR_NETWORK';
 
@@ -25,18 +25,17 @@ export type Protection = Reason | 'protected';
 /** How things stand with one interface. Only `not-attached` leads to a step; otherwise it keeps what it has. */
 export function protectionOf(
   key: string,
-  claims: Claim[],
+  claims: [Claim, ...Claim[]],
   { vms, policyTypes, attachments }: Observed,
   now: Date,
 ): Protection {
   const policy = claims.find((claim) => claim.policy)?.policy;
   if (claims.some((claim) => claim.policy && claim.policy !== policy)) return 'conflict';
 
-  const { vm: location, nic } = parseInterfaceKey(key);
-  const vm = vms.get(vmKey(location));
+  const vm = vms.get(claims[0].vm.key);
   if (vm instanceof ComputeError) return 'unknown';
   if (!vm) return 'no-vm';
-  const carried = vm.interfaces[nic];
+  const carried = vm.interfaces[claims[0].nic];
   if (!carried) return 'no-interface';
   if (carried.length === 0) return 'no-external-address';
   if (!policy) return 'wrong-region';
