@@ -17,6 +17,7 @@ import { type Run, StalePlan } from './run.ts';
 import { runSteps, type WaitMode } from './schedule.ts';
 import { select } from './selection.ts';
 import { refuseIfStale } from './staleness.ts';
+import { awaitUnsettled, unsettledIn } from './unsettled.ts';
 import { Waiter } from './waiter.ts';
 
 export interface ApplyInput {
@@ -62,8 +63,9 @@ export function refusalOf({
     return new TrimtabError('The repository has errors, so nothing was applied.');
   }
   if (plan.unverified) {
+    const first = plan.steps.find(({ unverified }) => unverified)?.id;
     return new TrimtabError(
-      'The plan is unverified, so it cannot be applied.',
+      `The plan cannot be applied: it is unverified, since these credentials may not write ${first}.`,
       'Plan with credentials that may patch and create what it changes.',
     );
   }
@@ -92,7 +94,9 @@ export async function apply(input: ApplyInput): Promise<Applied> {
   const next = nextAccepted(input.state.accepted, candidate, runnable, !only);
   // What a revision that is not accepted leaves to tidy up may not be what the accepted one does.
   const housekeeping = !only || candidate.revision === input.state.accepted?.revision ? input.housekeeping : undefined;
-  const isIdle = runnable.length === 0 && isEmptyHousekeeping(housekeeping);
+  const wait = input.wait ?? 'all';
+  const unsettled = wait === 'all' && !only ? unsettledIn(input.state, plan.steps) : [];
+  const isIdle = runnable.length + unsettled.length === 0 && isEmptyHousekeeping(housekeeping);
   if (isIdle && (only || sameJson(next, input.state.accepted)))
     return { results: held, state: input.state, planAgain: false };
 
@@ -144,9 +148,12 @@ export async function apply(input: ApplyInput): Promise<Applied> {
     };
     // A save that fails here is made up for by the last one.
     saving = setInterval(() => state.save(writer).catch(() => {}), saveEvery);
-    const { results, planAgain } = await runSteps(run, { steps: runnable, wait: input.wait ?? 'all', stop });
+    const [{ results, planAgain }, stillUnhealthy] = await Promise.all([
+      runSteps(run, { steps: runnable, wait, stop }),
+      awaitUnsettled(run, unsettled),
+    ]);
     await state.save(writer);
-    return { results: [...results, ...held], state, planAgain };
+    return { results: [...results, ...stillUnhealthy, ...held], state, planAgain };
   } finally {
     clearInterval(saving);
     await lock.release();

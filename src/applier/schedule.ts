@@ -9,6 +9,7 @@ import { explain } from '../planner/refusal.ts';
 import { removeObject } from './remove-object.ts';
 import type { Idle, Run } from './run.ts';
 import { runTask, taskOf } from './run-task.ts';
+import { markUnsettled } from './unsettled.ts';
 import { Stuck } from './waiter.ts';
 import { writeObject } from './write-object.ts';
 
@@ -110,6 +111,7 @@ export async function runSteps(
       // Most kinds have nothing to wait for, and need not be read again.
       if (answer.kind !== 'CustomResourceDefinition' && healthOf(answer).state === 'healthy')
         gates.set('running', passed).set('healthy', passed);
+      else if (wait === 'all' && !operation.share) markUnsettled(run.state, keyOf(step.target as ObjectRef), true);
     }
     run.emit({ type: 'applied', step });
   };
@@ -130,10 +132,7 @@ export async function runSteps(
     progress.set(step.id, { applied, gates });
 
     const obstacle = await gateOf(step, wait === 'all' && step.operation?.type === 'apply' ? 'healthy' : 'applied');
-    // A CRD takes its objects along, and the next plan makes the declared ones again.
-    planAgain ||= obstacle
-      ? obstacle.planAgain === true
-      : step.action === 'replace' && step.target.kind === 'CustomResourceDefinition';
+    planAgain ||= obstacle ? obstacle.planAgain === true : emptiesItself(step);
     const result = { outcome: obstacle?.outcome ?? 'done', message: obstacle?.message };
     run.emit({ type: 'finished', step, ...result });
     return { step: step.id, ...result };
@@ -152,6 +151,12 @@ export async function runSteps(
   return { results: settled, planAgain };
 }
 
+/** A Namespace or a CRD that is made anew has lost its objects, and the next plan makes the declared ones again. */
+function emptiesItself({ action, target, operation }: Step): boolean {
+  const isAnew = action === 'replace' || (operation?.type === 'apply' && operation.awaitGone === true);
+  return isAnew && (target.kind === 'Namespace' || target.kind === 'CustomResourceDefinition');
+}
+
 function isModulesOwn({ operation }: Step): boolean {
   return operation?.type === 'task' || (operation?.type === 'apply' && operation.entry.generated === true);
 }
@@ -166,6 +171,7 @@ async function passGate(run: Run, step: Step, gate: Gate): Promise<undefined> {
       mayVanish: operation.entry.selfDeleting,
       onReason,
     });
+    if (gate === 'healthy') markUnsettled(run.state, keyOf(step.target as ObjectRef), false);
   } else if (operation?.type === 'task') {
     const module = await run.moduleOf(step.module);
     const check = module.gate?.bind(module, taskOf(step, operation), gate, run.client);

@@ -45,6 +45,20 @@ export function partition(set: FieldSet, mask: FieldSet): { inside: FieldSet; ou
   return { inside, outside };
 }
 
+/** Splits a set into the members that `other` has too, and the rest. */
+export function overlap(set: FieldSet, other: FieldSet): { inside: FieldSet; outside: FieldSet } {
+  const inside: FieldSet = {};
+  const outside: FieldSet = {};
+  for (const key in set) {
+    const [child, twin] = [childOf(set, key) as FieldSet, childOf(other, key)];
+    const parts = twin && !isEmpty(child) ? overlap(child, twin) : undefined;
+    if (!parts) (twin ? inside : outside)[key] = child;
+    if (parts && !isEmpty(parts.inside)) inside[key] = parts.inside;
+    if (parts && !isEmpty(parts.outside)) outside[key] = parts.outside;
+  }
+  return { inside, outside };
+}
+
 /** The key under which a list's set holds an item. */
 export function itemKey(set: FieldSet | undefined, item: Json): string | undefined {
   return Object.keys(set ?? {}).find((key) => {

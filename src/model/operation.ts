@@ -30,6 +30,8 @@ export interface InventoryEntry {
   keep?: true;
   /** A Job that deletes itself when done, so its absence is no drift. */
   selfDeleting?: true;
+  /** An apply began to wait for its health and did not see it. */
+  unsettled?: true;
   /** Its explicit needs, which order its deletion. */
   dependsOn?: string[];
 }

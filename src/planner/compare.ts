@@ -32,6 +32,11 @@ export interface Comparison {
   uids: Set<string>;
 }
 
+const lostInventory = {
+  message:
+    'The inventory lacks objects that this installation manages. The next apply records them again, but whatever left the repository meanwhile is not pruned.',
+};
+
 /** Reads the objects that are in doubt, and has the server say what would change. */
 export async function compare(
   planning: Planning,
@@ -104,8 +109,16 @@ export async function compare(
       comparison.drafts.push(draft);
     } else if ('judgement' in basis && !desired.phase) {
       // A fingerprint covers only the labels and annotations that we own, and no write is coming to claim the rest.
-      const [owned, declared] = [current, basis.judgement.applied].map((object) => object && ourFields(object)?.['f:metadata']);
-      const refreshed = { ...entry, uid: current?.metadata.uid, answer: sameJson(owned, declared) ? answer : undefined };
+      const [owned, declared] = [current, basis.judgement.applied].map(
+        (object) => object && ourFields(object)?.['f:metadata'],
+      );
+      const refreshed = {
+        ...entry,
+        unsettled: known?.unsettled,
+        uid: current?.metadata.uid,
+        answer: sameJson(owned, declared) ? answer : undefined,
+      };
+      if (!known && state.accepted) planning.notices.push(lostInventory);
       if (!sameJson(refreshed, known)) comparison.answers.set(desired.entryKey, refreshed);
     }
     return draft !== undefined;

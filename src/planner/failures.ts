@@ -109,6 +109,7 @@ function problemOf({ desired, error, subject, isRepositoryCaused }: Failure): Pr
 
 function remedyFor(error: unknown): string | undefined {
   if (!(error instanceof ApiError)) return undefined;
+  if (error.isUnauthorized) return 'Use credentials that may read it.';
   if (error.message.includes('field not declared')) return 'Check its spelling and indentation, or remove it.';
   return /expected string/.test(error.message) ? 'Put the value in quotes.' : undefined;
 }

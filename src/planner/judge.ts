@@ -5,7 +5,14 @@ import { isEmpty, only, union } from '../kube/field-set.ts';
 import { isJsonObject, type Json, type JsonObject, sameJson, valueAt } from '../model/json.ts';
 import { fieldManager } from '../model/names.ts';
 import { groupKindOf, type KubeObject } from '../model/object.ts';
-import { isOurs, othersFields, takenFields, withoutLeftovers } from './ownership.ts';
+import {
+  isOurs,
+  othersFields,
+  ourFields,
+  takenFields,
+  withEarlierWritersAsLeftovers,
+  withoutLeftovers,
+} from './ownership.ts';
 import { isAboutImmutability } from './refusal.ts';
 
 /** How the server can get from the live object to the desired one, and what comes out. */
@@ -39,13 +46,19 @@ export async function judge(live: LiveReader, { object, current, manager, onWarn
     return judgeRefused(live, object, current, error);
   }
   if (isWhole && staysHeadless(object, applied)) return replacement(live, object, ['spec.clusterIP']);
-  if (!isWhole || isEmpty(takenFields(applied))) return { method: 'apply', applied, result: applied };
+  const asItIs: Judgement = { method: 'apply', applied, result: applied };
+  if (!isWhole) return asItIs;
+  const reclaimed = withEarlierWritersAsLeftovers(applied, ourFields(current));
+  if (isEmpty(takenFields(reclaimed))) return asItIs;
 
-  const cleaned = withoutLeftovers(applied);
-  if (sameJson(cleaned, applied)) return { method: 'take-over', applied, result: applied };
-  // Many leftovers are defaults, which the server puts back. One that cannot go, such as a bound volume's name, stays.
+  const cleaned = withoutLeftovers(reclaimed);
+  if (sameJson(cleaned, reclaimed)) return { ...asItIs, method: 'take-over' };
+  // Many leftovers are defaults, which the server puts back.
   const result = await live.dryRun('update', cleaned).catch(unlessInvalid);
-  return result ? { method: 'take-over', applied, result } : { method: 'apply', applied, result: applied };
+  if (result) return { method: 'take-over', applied, result };
+  // What is left of a probe or a port may be invalid by itself. A field that cannot go at all, such as a bound volume's name, stays.
+  const overwritten = await live.dryRun('update', overwriting(object, current)).catch(unlessInvalid);
+  return overwritten ? { method: 'overwrite', applied, result: overwritten } : asItIs;
 }
 
 async function judgeRefused(
@@ -113,7 +126,10 @@ function unlessInvalid(error: unknown): undefined {
  */
 export function overwriting(object: KubeObject, current: KubeObject): KubeObject {
   const { uid, resourceVersion, finalizers, ownerReferences, managedFields = [] } = current.metadata;
-  const kept = only(current as Json, union([othersFields(current), { 'f:kind': {} }]));
+  const kept = only(
+    current as Json,
+    union([othersFields(withEarlierWritersAsLeftovers(current, ourFields(current))), { 'f:kind': {} }]),
+  );
   const entries = managedFields
     .filter((entry) => !isOurs(entry))
     .map((entry) => ({ ...entry, apiVersion: object.apiVersion }));

@@ -1,4 +1,4 @@
-import { type FieldSet, isEmpty, only, partition, union, without } from '../kube/field-set.ts';
+import { type FieldSet, isEmpty, only, overlap, partition, union, without } from '../kube/field-set.ts';
 import { type Json, sameJson } from '../model/json.ts';
 import { fieldManager, labels } from '../model/names.ts';
 import type { KubeObject, ManagedFieldsEntry } from '../model/object.ts';
@@ -49,6 +49,26 @@ function split(entry: ManagedFieldsEntry): { taken: FieldSet; stays: FieldSet } 
   return { taken: outside, stays: inside };
 }
 
+/**
+ * The object with the fields of `ours` counted as left over, whoever else holds them by an update. Such a manager wrote
+ * them before we did, or it would have taken them from us: it is whatever made or restored the object, and without
+ * this it would keep every field alive that leaves git.
+ */
+export function withEarlierWritersAsLeftovers(object: KubeObject, ours: FieldSet | undefined): KubeObject {
+  if (!ours) return object;
+  const reclaimable = partition(ours, neverTaken).outside;
+  const managedFields = object.metadata.managedFields?.flatMap((entry) => {
+    const { inside, outside } = overlap(entry.fieldsV1 ?? {}, reclaimable);
+    if (entry.operation !== 'Update' || entry.subresource || predecessors.test(entry.manager) || isEmpty(inside))
+      return entry;
+    return [
+      { ...entry, fieldsV1: outside },
+      { ...entry, manager: fieldManager, fieldsV1: inside },
+    ];
+  });
+  return { ...object, metadata: { ...object.metadata, managedFields } };
+}
+
 /** Fields that people or earlier tools set. */
 export function takenFields({ metadata }: KubeObject): FieldSet {
   const entries = metadata.managedFields ?? [];
@@ -75,7 +95,8 @@ export function withoutLeftovers(applied: KubeObject): KubeObject {
 }
 
 /** managedFields in which those fields are ours, so that the next apply removes the ones that it omits. */
-export function managedFieldsAfterTakeOver(object: KubeObject): ManagedFieldsEntry[] {
+export function managedFieldsAfterTakeOver(live: KubeObject): ManagedFieldsEntry[] {
+  const object = withEarlierWritersAsLeftovers(live, ourFields(live));
   const others = (object.metadata.managedFields ?? [])
     .filter((entry) => !isOurs(entry))
     .map((entry) => ({ ...entry, fieldsV1: split(entry).stays }))

@@ -45,7 +45,9 @@ export class Progress {
     } else if (event.type === 'finished') {
       this.#waits.delete(step.id);
       this.#finished.add(step.id);
-      const mark = event.outcome === 'skipped' ? colors.yellow('skipped') : colors.red(event.outcome);
+      // The summary counts them.
+      if (event.outcome === 'skipped') return;
+      const mark = colors.red(event.outcome);
       const done = `${colors.green(pastTense[step.action])} ${name}${step.summary ? colors.dim(` (${printable(step.summary)})`) : ''}`;
       this.#pending.push(
         event.outcome === 'done'

@@ -162,7 +162,13 @@ async function listState(
   metadataOnly = false,
 ): Promise<StateObject[]> {
   const labelSelector = `${labels.stateOf}=${installation},${labels.state} in (accepted,inventory)`;
-  const labelled = await live.list<StateObject>(configMapKind, { namespace, labelSelector, metadataOnly });
+  const labelled = await live
+    .list<StateObject>(configMapKind, { namespace, labelSelector, metadataOnly })
+    .catch((error: unknown) => {
+      if (hasCode(error, 403))
+        error.message += `. trimtab keeps its state there, so the credentials must be able to list ConfigMaps in ${namespace}.`;
+      throw error;
+    });
   // Only the names are out of reach of everything that a repository can make.
   return labelled.filter(({ metadata }) => metadata.name.startsWith(stateObjectName(installation, '')));
 }

@@ -236,7 +236,10 @@ describe('order and health', () => {
     expect(first.results.find(({ outcome }) => outcome === 'unhealthy')!.message).toMatch(
       /0 of 1 pods are ready; pod db-.*ImagePullBackOff/,
     );
-    expect(outcomes(await project.tryApply({ wait: 'all', timeout: 300 }))).toEqual({ needy: 'failed' });
+    expect(outcomes(await project.tryApply({ wait: 'all', timeout: 300 }))).toEqual({
+      needy: 'failed',
+      db: 'unhealthy',
+    });
     expect(outcomes(await project.tryApply({ wait: 'none' }))).toEqual({ needy: 'done' });
   });
 
@@ -489,7 +492,8 @@ describe('pruning', () => {
 });
 
 describe('taking over', () => {
-  const web = (env: object[]) => deployment('web', { container: { env } });
+  const web = (env: object[], livenessProbe: object | null = { httpGet: { port: 80 } }) =>
+    deployment('web', { container: { env, livenessProbe } });
   const variables = [
     { name: 'A', value: '1' },
     { name: 'B', value: '2' },
@@ -499,6 +503,7 @@ describe('taking over', () => {
     ['kubectl apply', ['apply']],
     ['kubectl create', ['create']],
     ['kubectl apply --server-side', ['apply', '--server-side']],
+    ['a restore', ['create', '--field-manager=velero-server']],
     ['Helm', ['create', '--field-manager=helm']],
     ['Flux', ['apply', '--server-side', '--field-manager=kustomize-controller']],
   ])('from %s keeps the UID and the pods, and a field that later leaves git leaves', async (_, command) => {

@@ -167,7 +167,7 @@ function warnOfIdleConsent({ allow }: Consent, { verdicts, steps }: Plan): void 
     ...verdicts.flatMap(({ policy, step }) => [policy, step]),
     ...steps.map(({ digest }) => digest),
   ]);
-  for (const name of allow.filter((one) => !known.has(one) && verdicts.length > 0)) {
+  for (const name of allow.filter((one) => !known.has(one) && steps.length > 0)) {
     console.error(`--allow ${name} covers nothing in this plan. ${didYouMean(name, known) ?? ''}`.trim());
   }
 }
