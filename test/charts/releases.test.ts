@@ -213,6 +213,8 @@ stringData: {users: {{ htpasswd "admin" .Values.password | quote }} }
     const first = await authority();
     await app.expectConverged();
 
+    app.declare({ values: { password: 'second' }, regenerate: { tsl: '1' } });
+    expect((await app.plan()).problems).toMatchObject([{ type: 'invalid', remedy: expect.stringContaining('tls') }]);
     app.declare({ values: { password: 'second' }, regenerate: { tls: '1' } });
     expect(await app.run('apply', '--yes')).toMatchObject({ exitCode: 3 });
     expect(await authority()).toBe(first);

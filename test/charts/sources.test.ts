@@ -157,6 +157,11 @@ describe.concurrent('rendering', () => {
     expect(await planned(app)).toEqual(['more']);
   });
 
+  test("a template's fault is reported at its line", async () => {
+    const { stdout } = await shop(undefined, { broken: '# one\n{{ .Values.a.b }}' }).run('validate');
+    expect(stdout).toMatch(/^chart\/templates\/broken.yaml:2: HelmChart app: helm failed/);
+  });
+
   test('a render with a Secret is not cached', async () => {
     const app = shop(cluster, {
       secret: 'apiVersion: v1\nkind: Secret\nmetadata: {name: a}\nstringData: {a: {{ upper "hush" }} }',

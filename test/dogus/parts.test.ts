@@ -69,6 +69,7 @@ describe('descriptors', () => {
     expect(() => read({ Dependencies: [{ name: 'b', version: '^1' }] })).toThrow(
       'Dependencies[0].Version must be a constraint',
     );
+    expect(() => parseDescriptor('{\n"Name": "official/a",\n}', 'a.json')).toThrow('property name on line 3.');
     expect(() => read({ Description: 'x'.repeat(500_000) })).toThrow('larger than 400 kB');
   });
 

@@ -80,6 +80,7 @@ test.each<[string, object, object?]>([
   ['git and left both expose tcp port 2222.', { git: v1, left: v1 }],
   ['client 1.0-1 needs an account from db 1.0-1, which issues none.', { client: v1, db: v1 }],
   ['client 1.0-1 needs k8s-dogu-operator >=9, and the builtin driver has 3.22.0.', { client: v1, db: v1 }],
+  ['It belongs in dogus/official/bd/1.0-1.json', { bd: v1 }],
   ['The registry has no official/db 2.5-2. Did you mean "2.5-1"?', { db: { version: '2.5-2' } }],
   ['">=2" is not a dogu version.', { db: { version: '>=2' } }],
   ['official/db is listed as "database".', { database: { ...v1, name: 'official/db' } }],

@@ -1,4 +1,3 @@
-import { posix } from 'node:path';
 import { digestText } from '../../model/digest.ts';
 import { parseJson } from '../../model/json.ts';
 import { annotations } from '../../model/names.ts';
@@ -6,7 +5,7 @@ import { type KindRef, type KubeObject, keyOf, refOf } from '../../model/object.
 import type { Position } from '../../model/problem.ts';
 
 import { fill, patternOf } from './generated/pattern.ts';
-import type { Prepared, Rendered } from './render.ts';
+import { type Prepared, positionOf, type Rendered } from './render.ts';
 
 /** An object of a release. */
 export interface Item {
@@ -41,10 +40,7 @@ export function itemsOf(release: Prepared, rendered: Rendered[], { isNamespaced,
     if (isDefinition || helmList(object, 'resource-policy')?.includes('keep')) {
       object.metadata.annotations = { [annotations.prune]: 'false', ...object.metadata.annotations };
     }
-    const position =
-      release.chart.files.has(template) && !template.startsWith('charts/')
-        ? { file: posix.join(release.spec.chart, template) }
-        : release.declaration.position;
+    const position = positionOf(release, template) ?? release.declaration.position;
     const events = isDefinition ? undefined : helmList(object, 'hook');
     return {
       key: keyOf(refOf(object)),

@@ -1,7 +1,7 @@
 import { ApiError, ConnectionError } from '../../kube/api-error.ts';
 import { digestOf } from '../../model/digest.ts';
 import { parseJson } from '../../model/json.ts';
-import { describe, type KubeObject, refOf } from '../../model/object.ts';
+import { describe, isSecret, type KubeObject, refOf } from '../../model/object.ts';
 import type { Problem } from '../../model/problem.ts';
 import type { ObserveContext } from '../../planner/module.ts';
 import { isState, scopeFilter, scopeProblem, stateProblem } from '../../planner/scope.ts';
@@ -14,7 +14,7 @@ import { type Item, itemsOf } from './items.ts';
 import { prepare, problemWith } from './prepare.ts';
 import { type Release, releasesOf } from './release.ts';
 import { ChartFailed, type Prepared, type Rendered, render } from './render.ts';
-import { nextRevision, type Revision, recordedRevision, startAfter } from './revision.ts';
+import { nextRevision, type Revision, recordedRevision, secretsToRegenerate, startAfter } from './revision.ts';
 
 export interface ObservedRelease extends Prepared {
   items: Item[];
@@ -83,9 +83,24 @@ async function observeRelease(
     revision = nextRevision(release, undefined, await firstStart(release, items, context), change);
     if (revision.asUpgrade && traits.tellsUpgrades) items = await itemsAs(true);
   }
+  if (revision) checkRegenerated(release, items, secretsToRegenerate(revision, last));
   if (!revision || !items.some(({ again }) => again)) return { ...release, items, revision };
   const { keepGenerated } = await import('./generated/index.ts');
   return { ...release, items, revision, generated: await keepGenerated(release, items, { revision, last }, context) };
+}
+
+/** A misspelt name would promise a renewal, and leave the old values in place. */
+function checkRegenerated({ declaration }: Prepared, items: Item[], names: string[]): void {
+  const generated = items
+    .filter(({ object, again }) => again && isSecret(object))
+    .map(({ object }) => object.metadata.name);
+  const unknown = names.find((name) => !generated.includes(name));
+  if (unknown === undefined) return;
+  throw new SourceError(
+    `The chart generates nothing in a Secret "${unknown}".`,
+    declaration.locate(['spec', 'regenerate', unknown]),
+    generated.length > 0 ? `Name one of these: ${generated.join(', ')}.` : 'Remove it from regenerate.',
+  );
 }
 
 async function renderItems(

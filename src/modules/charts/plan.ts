@@ -10,7 +10,7 @@ import type { Item } from './items.ts';
 import type { Observed, ObservedRelease } from './observe.ts';
 import { noticeAbout } from './prepare.ts';
 import { releasesOf } from './release.ts';
-import { type Revision, recordedRevision } from './revision.ts';
+import { type Revision, recordedRevision, secretsToRegenerate } from './revision.ts';
 
 export interface RevisionInput {
   type: 'revision';
@@ -103,11 +103,8 @@ function revisionTask(
   last?: Revision,
 ): Task {
   const input: RevisionInput = { type: 'revision', revision };
-  const regenerated = Object.keys(revision.regenerate).filter(
-    (key) => last && last.regenerate[key] !== revision.regenerate[key],
-  );
   const risks = [
-    ...regenerated.map((secret) => `the generated values of Secret ${secret} are made anew`),
+    ...secretsToRegenerate(revision, last).map((secret) => `the generated values of Secret ${secret} are made anew`),
     ...(generated?.replaced ?? []).map(
       (field) => `the generated value in ${field} cannot be found again, and is made anew`,
     ),

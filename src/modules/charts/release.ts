@@ -81,12 +81,22 @@ function* identityFlaws(release: Release, releases: Release[]): Iterable<Flaw> {
 function* dependencyFlaws({ spec, declaration }: Release, releases: Release[]): Iterable<Flaw> {
   const names = releases.map((release) => release.declaration.name);
   for (const name of spec.dependsOn ?? []) {
-    if (!names.includes(name)) yield ['dependsOn', `There is no HelmChart "${name}".`, didYouMean(name, names)];
+    if (!names.includes(name))
+      yield [
+        'dependsOn',
+        `There is no HelmChart "${name}".`,
+        didYouMean(name, names) || 'Declare it, or remove it here.',
+      ];
   }
   const paths = new Map([[declaration.name, [declaration.name]]]);
   for (const [name, path] of paths) {
     for (const next of releases[names.indexOf(name)]?.spec.dependsOn ?? []) {
-      if (next === declaration.name) yield ['dependsOn', `The charts form a cycle: ${[...path, next].join(' -> ')}.`];
+      if (next === declaration.name)
+        yield [
+          'dependsOn',
+          `The charts form a cycle: ${[...path, next].join(' -> ')}.`,
+          'Remove one of them from a dependsOn.',
+        ];
       if (!paths.has(next)) paths.set(next, [...path, next]);
     }
   }

@@ -1,11 +1,13 @@
+import { posix } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { canonicalJson } from '../../model/json.ts';
 import { isSecret, keyOf } from '../../model/object.ts';
-import { TrimtabError } from '../../model/problem.ts';
+import { type Position, TrimtabError } from '../../model/problem.ts';
 import type { Manifest } from '../../model/repository.ts';
 import { readCache, writeCache } from '../../source/cache.ts';
 import { readDocuments } from '../../source/documents.ts';
 import { RenderFailed } from '../../source/renderer.ts';
+import { SourceError } from '../../source/source-error.ts';
 import type { Chart } from './chart/load.ts';
 import { helmIdentity, type Template, templateOf } from './chart/template.ts';
 import type { Traits } from './chart/traits.ts';
@@ -39,7 +41,13 @@ export interface Rendered {
 type Document = Manifest & { template: string };
 
 /** helm ran, and the chart refused. */
-export class ChartFailed extends TrimtabError {}
+export class ChartFailed extends SourceError {}
+
+/** Undefined for a template that is no file of the repository, or may not be: a dependency's. */
+export function positionOf({ chart, spec }: Prepared, template: string): Position | undefined {
+  const isOwn = chart.files.has(template) && !template.startsWith('charts/');
+  return isOwn ? { file: posix.join(spec.chart, template) } : undefined;
+}
 
 export async function render(release: Prepared, options: RenderOptions): Promise<Rendered[]> {
   const { chart, values } = release;
@@ -104,10 +112,8 @@ function argumentsFor({ name, namespace, spec, traits }: Prepared, options: Rend
   ];
 }
 
-async function run(
-  { values, traits }: Prepared,
-  template: Template,
-): Promise<Record<'first' | 'second' | 'redacted', string>> {
+async function run(release: Prepared, template: Template): Promise<Record<'first' | 'second' | 'redacted', string>> {
+  const { values, traits } = release;
   const running = template(values.given);
   const [first, second, redacted] = await Promise.allSettled([
     running,
@@ -126,7 +132,13 @@ async function run(
   const { reason } = (first.status === 'rejected' ? first : second) as PromiseRejectedResult;
   if (!(reason instanceof RenderFailed)) throw reason;
   const isSafe = !values.redacted || (redacted.status === 'rejected' && redacted.reason.stderr === reason.stderr);
-  throw new ChartFailed(isSafe ? `helm failed: ${tidy(reason.stderr)}` : withheld('helm failed'));
+  throw isSafe ? failureOf(release, tidy(reason.stderr)) : new ChartFailed(withheld('helm failed'));
+}
+
+function failureOf(release: Prepared, reason: string): ChartFailed {
+  const [, template = '', line] = /[^\s/(]+\/([^\s:]+):(\d+)?/.exec(reason) ?? [];
+  const position = positionOf(release, template);
+  return new ChartFailed(`helm failed: ${reason}`, position && line ? { ...position, line: Number(line) } : position);
 }
 
 /** A zone in which the date is not today's in UTC, so that a chart that writes the date shows it. */
@@ -137,7 +149,6 @@ function anotherDay(): string {
 function tidy(stderr: string): string {
   return stderr
     .replace(/^.*?Error: |\s*Use --debug flag.*$/gs, '')
-
     .replace(/\s*\n\s*/g, ' ')
     .slice(0, 2000);
 }

@@ -28,6 +28,11 @@ export function recordedRevision(records: PlanContext['records'], id: string): R
   throw new TrimtabError(`A newer trimtab has recorded ${id}.`, 'Upgrade trimtab.');
 }
 
+/** The Secrets whose entry under `regenerate` is new or has changed. */
+export function secretsToRegenerate({ regenerate }: Revision, last: Revision | undefined): string[] {
+  return Object.keys(regenerate).filter((name) => last && regenerate[name] !== last.regenerate[name]);
+}
+
 /** An install whose hooks never finished is still an install. */
 export function startAfter({ event, hooks }: Revision, { journal }: PlanContext): Start {
   const isInstalled = event !== 'install' || hooks.every((hook) => journal(hook) === 'finished');

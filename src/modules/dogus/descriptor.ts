@@ -54,7 +54,11 @@ export function parseDescriptor(text: string, origin: string): Descriptor {
     const value = JSON.parse(text);
     return { ...read(new Fields(value)), json: JSON.stringify(value) };
   } catch (error) {
-    throw new TrimtabError(`${origin} is not a dogu descriptor: ${messageOf(error)}.`);
+    const reason = messageOf(error).replace(
+      /in JSON at position (\d+).*/,
+      (_, offset) => `on line ${text.slice(0, Number(offset)).split('\n').length}`,
+    );
+    throw new TrimtabError(`${origin} is not a dogu descriptor: ${reason}.`);
   }
 }
 

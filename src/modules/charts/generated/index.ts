@@ -3,7 +3,7 @@ import type { ObserveContext } from '../../../planner/module.ts';
 import { isReleaseHook } from '../hooks.ts';
 import type { Item } from '../items.ts';
 import type { Prepared } from '../render.ts';
-import type { Revision } from '../revision.ts';
+import { type Revision, secretsToRegenerate } from '../revision.ts';
 import { isHashOutdated } from './hashes.ts';
 import { type Settled, settle } from './settle.ts';
 
@@ -27,9 +27,7 @@ export async function keepGenerated(
     remembered,
     isUnchanged,
     isUpgrade: revision.event === 'upgrade',
-    regenerate: Object.keys(revision.regenerate).filter(
-      (name) => last && revision.regenerate[name] !== last.regenerate[name],
-    ),
+    regenerate: secretsToRegenerate(revision, last),
     isOutdated: (fresh, kept) => isHashOutdated(release.values.given, fresh, kept),
   });
   return { outputs: { ...outputs, change: revision.change }, isNew: isNew || !isUnchanged, replaced };

@@ -24,10 +24,14 @@ export function parseExpected(text: string, origin: string, fullName: string, ve
   );
 }
 
+export function descriptorPath(folder: string, fullName: string, version: string): string {
+  return posix.join(folder, fullName, `${version}.json`);
+}
+
 export function folderRegistry(files: Files, folder: string): Registry {
   return {
     async descriptor(fullName, version): Promise<Descriptor | undefined> {
-      const path = posix.join(folder, fullName, `${version}.json`);
+      const path = descriptorPath(folder, fullName, version);
       const text = await files.readText(path);
       return text === undefined ? undefined : parseExpected(text, path, fullName, version);
     },
