@@ -1,4 +1,4 @@
-import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
+import { afterAll, afterEach, beforeAll, describe, expect, test, vi } from 'vitest';
 import { agentLabel, agentName, agentPort } from '../../src/model/agent.ts';
 import { listHistory } from '../../src/state/history.ts';
 import { readOverview } from '../../src/state/overview.ts';
@@ -121,6 +121,9 @@ describe('in AllNamespaces', () => {
     );
     url = `http://127.0.0.1:${await node.forward(address, agentPort)}`;
     await bothReady();
+    // A connection made before kube-proxy has learnt of the endpoints goes unanswered.
+    const probe = async () => (await fetch(`${url}/readyz`, { signal: AbortSignal.timeout(1000) })).text();
+    await vi.waitFor(probe, patiently);
   });
 
   afterEach(async ({ task }) => {

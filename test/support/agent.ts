@@ -32,7 +32,8 @@ export async function sendHook(url: string) {
   const body = '{"ref":"refs/heads/main"}';
   const signature = `sha256=${createHmac('sha256', hookSecret).update(body).digest('hex')}`;
   const headers = { 'X-GitHub-Event': 'push', 'X-Hub-Signature-256': signature };
-  return (await fetch(`${url}/hook`, { method: 'POST', headers, body })).status;
+  // GitHub, too, gives a delivery ten seconds.
+  return (await fetch(`${url}/hook`, { method: 'POST', headers, body, signal: AbortSignal.timeout(10_000) })).status;
 }
 
 /** Makes the state namespace, with a git Secret that lets hooks in. */
