@@ -2,6 +2,7 @@ import { hasCode } from '../kube/api-error.ts';
 import type { KubeObject, ObjectRef } from '../model/object.ts';
 import type { Precondition } from '../model/operation.ts';
 import type { Step } from '../model/plan.ts';
+import { isKept } from '../planner/directives.ts';
 import { preconditionFingerprint } from '../planner/leave.ts';
 import type { State } from '../state/state.ts';
 import { PreconditionFailed, type Run } from './run.ts';
@@ -28,6 +29,7 @@ export function departure(
   if (!expected.uid) return 'has been created';
   const actual = preconditionOf(live, step, state);
   if (actual.uid !== expected.uid) return 'has been replaced';
+  if (step.action === 'delete' && isKept(live.metadata)) return 'has been protected from pruning';
   const isSame = actual.resourceVersion === expected.resourceVersion || actual.fingerprint === expected.fingerprint;
   return isSame ? undefined : 'has changed';
 }

@@ -9,7 +9,7 @@ import { explain } from '../planner/refusal.ts';
 import { removeObject } from './remove-object.ts';
 import type { Idle, Run } from './run.ts';
 import { runTask, taskOf } from './run-task.ts';
-import { markUnsettled } from './unsettled.ts';
+import { awaitGate, markUnsettled } from './unsettled.ts';
 import { Stuck } from './waiter.ts';
 import { writeObject } from './write-object.ts';
 
@@ -89,8 +89,7 @@ export async function runSteps(
       .map(({ target, gate }) => {
         const onReason = (reason: string): void =>
           run.emit({ type: 'waiting', step, gate, reason: `${describe(target)}: ${reason}` });
-        const mayVanish = run.state.inventory.get(keyOf(target))?.selfDeleting;
-        return run.waiter.object({ target, gate, mayVanish, onReason }).then(
+        return awaitGate(run, target, gate, onReason).then(
           () => undefined,
           (error) => obstacleFrom(error, step),
         );
@@ -111,7 +110,6 @@ export async function runSteps(
       // Most kinds have nothing to wait for, and need not be read again.
       if (answer.kind !== 'CustomResourceDefinition' && healthOf(answer).state === 'healthy')
         gates.set('running', passed).set('healthy', passed);
-      else if (wait === 'all' && !operation.share) markUnsettled(run.state, keyOf(step.target as ObjectRef), true);
     }
     run.emit({ type: 'applied', step });
   };
@@ -165,13 +163,8 @@ async function passGate(run: Run, step: Step, gate: Gate): Promise<undefined> {
   const { operation } = step;
   const onReason = (reason: string): void => run.emit({ type: 'waiting', step, gate, reason });
   if (operation?.type === 'apply') {
-    await run.waiter.object({
-      target: step.target as ObjectRef,
-      gate,
-      mayVanish: operation.entry.selfDeleting,
-      onReason,
-    });
-    if (gate === 'healthy') markUnsettled(run.state, keyOf(step.target as ObjectRef), false);
+    if (gate === 'healthy') markUnsettled(run.state, keyOf(step.target as ObjectRef), true);
+    await awaitGate(run, step.target as ObjectRef, gate, onReason);
   } else if (operation?.type === 'task') {
     const module = await run.moduleOf(step.module);
     const check = module.gate?.bind(module, taskOf(step, operation), gate, run.client);

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import type { KubeClient } from '../kube/client.ts';
+import { withoutQuotes } from '../kube/health.ts';
 import { type Observation, readMany } from '../kube/read-many.ts';
 import type { Gate, Health } from '../model/health.ts';
 import { describe, keyOf, type ObjectRef } from '../model/object.ts';
@@ -16,8 +17,10 @@ export interface Expectation {
   gate: Gate | 'gone';
   /** For `gone`: a namesake with another UID does not count as still there. */
   uid?: string;
-  /** A Job that deletes itself may do so between two looks. */
-  mayVanish?: boolean;
+  /** What it means that the object is not there. By default, that it is still to come. */
+  whenAbsent?: () => Health;
+  /** Controllers quote an object's values in their messages. */
+  sensitive?: boolean;
   onReason?(reason: string): void;
 }
 
@@ -51,7 +54,7 @@ export class Waiter {
     this.#stop = stop;
   }
 
-  object({ target, gate, uid, mayVanish, onReason }: Expectation): Promise<void> {
+  object({ target, gate, uid, whenAbsent, sensitive, onReason }: Expectation): Promise<void> {
     const check = async ({ object, error }: Partial<Observation> = {}): Promise<Health> => {
       if (error) throw error;
       if (gate === 'gone') {
@@ -62,12 +65,15 @@ export class Waiter {
           reason: finalizers ? `it is held by the finalizers ${finalizers}` : 'it is still terminating',
         };
       }
-      if (object) return gateHealth(this.#client, object, gate);
-      return mayVanish ? { state: 'healthy' } : { state: 'progressing', reason: 'it does not exist' };
+      const health = object ? await gateHealth(this.#client, object, gate) : whenAbsent?.();
+      if (!health) return { state: 'progressing', reason: 'it does not exist' };
+      return sensitive ? withoutQuotes(health) : health;
     };
     const explain = async ({ reason }: Health, observation: Observation | undefined): Promise<string> => {
       const trouble =
-        observation?.object && gate !== 'gone' ? await podTrouble(this.#client, observation.object) : undefined;
+        observation?.object && gate !== 'gone' && !sensitive
+          ? await podTrouble(this.#client, observation.object)
+          : undefined;
       return [reason, trouble].filter(Boolean).join('; ');
     };
     return this.#wait(describe(target), gate, { target, check, explain, onReason });

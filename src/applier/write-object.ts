@@ -37,7 +37,7 @@ export async function writeObject(run: Run, step: Step, operation: ApplyOperatio
       : writeWhole(run, step, { ...operation, object }, expected);
   // The server learns of a new schema a moment after the step that brought it has finished.
   const answer = await (step.unvalidated
-    ? pRetry(write, { retries: 4, minTimeout: 100, shouldRetry: ({ error }) => isLag(error) })
+    ? pRetry(write, { retries: 5, minTimeout: 100, shouldRetry: ({ error }) => isLag(error) })
     : write());
 
   if (written.has(key)) written.set(key, answer);
@@ -51,7 +51,9 @@ export async function writeObject(run: Run, step: Step, operation: ApplyOperatio
 function isLag(error: Error): boolean {
   return (
     error instanceof ApiError &&
-    (error.isSchemaMismatch || error.code === 404 || /not found|no PriorityClass|admission webhook/.test(error.message))
+    (error.isSchemaMismatch ||
+      error.code === 404 ||
+      /not found|no PriorityClass|admission webhook|AdmissionPolicy|exceeded quota/.test(error.message))
   );
 }
 

@@ -100,6 +100,7 @@ export function only(value: Json, set: FieldSet): Json {
   if (isEmpty(set)) return value;
   return mapChildren(value, (child, within) => {
     const below = within(set);
-    return below && only(child, below);
+    // An item keeps its name, so that it can be found again.
+    return below && only(child, Array.isArray(value) && !isEmpty(below) ? { ...below, 'f:name': {} } : below);
   });
 }

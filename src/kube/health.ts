@@ -1,5 +1,5 @@
 import type { V1DaemonSet, V1Deployment, V1Job, V1Pod, V1ReplicaSet, V1StatefulSet } from '@kubernetes/client-node';
-import type { Gate, Health } from '../model/health.ts';
+import type { Health } from '../model/health.ts';
 import { valueAt } from '../model/json.ts';
 import { crdGroupKind, groupKindOf, type KubeObject } from '../model/object.ts';
 import { doguHealth } from './dogu-health.ts';
@@ -178,7 +178,8 @@ export function hasPods(object: KubeObject): boolean {
   return groupKindOf(object) in controlled || groupKindOf(object) === 'Job.batch';
 }
 
-/** Whether a gate can be passed without looking at the object again. */
-export function passes(object: KubeObject, gate: Gate): boolean {
-  return gate === 'applied' || healthOf(object).state === 'healthy';
+/** For an object with secret values: our own words stay, and a controller's, which may quote the object, do not. */
+export function withoutQuotes(health: Health): Health {
+  const isOurs = !health.reason || /^(\d+ (of \d+|old) pods [a-z ]+|its? [A-Za-z ]+)$/.test(health.reason);
+  return isOurs ? health : { ...health, reason: 'the reason may quote a secret value; "kubectl describe" shows it' };
 }

@@ -20,10 +20,14 @@ export interface InventoryEntry {
   answer?: string;
   /** Digest of what else that answer depended on: server version, CRD and admission configuration. */
   environment?: string;
+  /** Where it was declared. */
+  file?: string;
   module?: string;
   /** A module made it up; git does not declare it. */
   generated?: true;
   sensitive?: true;
+  /** It once held a decrypted value, which a rollback by hand can bring back. */
+  wasSensitive?: true;
   /** Its replica count differs from git's because an autoscaler has it. */
   autoscaled?: true;
   /** Released, not deleted, when it is no longer declared. */

@@ -1,4 +1,3 @@
-import { valueAt } from '../model/json.ts';
 import type { ModuleEntry } from '../planner/module.ts';
 
 export const modules: ModuleEntry[] = [
@@ -17,7 +16,6 @@ export const modules: ModuleEntry[] = [
   {
     name: 'dogus',
     kinds: ['DoguSet'],
-    dataFolder: (set) => valueAt(set, ['spec', 'registry', 'path']),
     load: async () => (await import('./dogus/index.ts')).dogus,
   },
 ];

@@ -1,4 +1,3 @@
-import { posix } from 'node:path';
 import type { Notice, Problem } from '../model/problem.ts';
 import type { Repository } from '../model/repository.ts';
 import { type Settings, settingsOf } from '../model/settings.ts';
@@ -17,14 +16,6 @@ export function declaredFor(entry: ModuleEntry, repository: Repository, settings
     manifests: repository.manifests,
     files: repository.files,
   };
-}
-
-/** The notices from loading, but for those about files that a module reads. */
-export function loadNotices({ notices, declarations }: Repository, modules: ModuleEntry[]): Notice[] {
-  const folders = declarations
-    .map(({ kind, value }) => modules.find(({ kinds }) => kinds.includes(kind))?.dataFolder?.(value))
-    .flatMap((folder) => (typeof folder === 'string' ? posix.join(folder, '/') : []));
-  return notices.filter(({ position }) => !folders.some((folder) => position?.file.startsWith(folder)));
 }
 
 /** Every problem that a plan would find and that needs neither a cluster nor a network. */
@@ -53,7 +44,7 @@ export async function checkRepository(
       ...(await checkSafeguards(repository)),
       ...ofModules.flatMap((found) => found.problems),
     ],
-    notices: [...loadNotices(repository, modules), ...ofModules.flatMap(({ notices }) => notices)],
+    notices: [...repository.notices, ...ofModules.flatMap(({ notices }) => notices)],
   };
 }
 

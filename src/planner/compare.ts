@@ -88,7 +88,8 @@ export async function compare(
   const decide = async (subject: Subject, follows: boolean): Promise<boolean> => {
     const { desired, current, entry } = subject;
     const known = state.inventory.get(desired.entryKey);
-    if (!current && known?.selfDeleting && known.uid && known.desired === entry.desired) return false;
+    const hasRun = !current && known?.selfDeleting && known.uid && known.desired === entry.desired;
+    if (hasRun && !known.unsettled) return false;
 
     // A later write of the same object is shown against the one before it, which the server has not seen.
     const basis: Basis = follows ? { doubt: 'unvalidated' } : await ask(subject);
@@ -106,6 +107,7 @@ export async function compare(
     if (draft) {
       if (current && !follows && !desired.share && (!known?.uid || !ownerOf(current)))
         draft.step.risks.push(...(await rivals.risksOf(current)));
+      if (hasRun) draft.step.risks.push({ type: 'unknown-outcome', detail: 'it has run, and was not seen to succeed' });
       comparison.drafts.push(draft);
     } else if ('judgement' in basis && !desired.phase) {
       // A fingerprint covers only the labels and annotations that we own, and no write is coming to claim the rest.

@@ -1,6 +1,7 @@
 import { CelCostExceeded, type CelProgram, compileCel, toCel } from '../model/cel.ts';
 import type { Json } from '../model/json.ts';
 import { isSecret, type KubeObject } from '../model/object.ts';
+import { actions } from '../model/plan.ts';
 import { messageOf } from '../model/problem.ts';
 import { masked } from './display.ts';
 import type { Draft } from './draft.ts';
@@ -13,10 +14,29 @@ const variables = ['step', 'plan', 'facts'];
 export function faultIn(when: string): string | undefined {
   try {
     compileCel(when, variables);
-    return undefined;
+    return misspelling(when);
   } catch (error) {
     return firstLine(error);
   }
+}
+
+const vocabulary: [pattern: RegExp, what: string, words: readonly string[]][] = [
+  [
+    /(?<![\w.'"])step\.(\w+)/g,
+    'field of step',
+    ['id', 'action', 'cause', 'module', 'source', 'target', 'risks', 'findings', 'before', 'after'],
+  ],
+  [/\bstep\.action\s*[!=]=\s*['"](\w+)/g, 'action', actions],
+  [/\bstep\.cause\s*[!=]=\s*['"](\w+)/g, 'cause', ['repository', 'drift', 'command', 'upkeep']],
+];
+
+/** The variables have no types, so a misspelt condition would compile, and then match nothing or deny everything. */
+function misspelling(when: string): string | undefined {
+  for (const [pattern, what, words] of vocabulary) {
+    const unknown = [...when.matchAll(pattern)].map(([, word = '']) => word).find((word) => !words.includes(word));
+    if (unknown) return `"${unknown}" is no ${what}; there are ${words.join(', ')}`;
+  }
+  return undefined;
 }
 
 /** Gives a way to try any condition on the steps of one plan. */
@@ -89,7 +109,7 @@ function viewOf({ step, before, after, values }: Draft): object {
       return side('before', before);
     },
     get after(): unknown {
-      return side('after', after);
+      return side('after', action === 'release' ? before : after);
     },
   };
 }

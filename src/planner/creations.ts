@@ -6,6 +6,7 @@ import { namespaceFilter } from '../model/settings.ts';
 import type { Desired } from './desired.ts';
 import type { Planning } from './draft.ts';
 import type { Basis, Subject } from './object-step.ts';
+import { isAdmissionDenial } from './refusal.ts';
 import { Objection } from './subject.ts';
 
 /** Below this many, every creation is checked, whatever the caller asks for. */
@@ -96,7 +97,7 @@ export class Creations {
 }
 
 function holdsAnywhere(error: ApiError): boolean {
-  const isInvalid = error.code === 422 && !/denied (the )?request/.test(error.message);
+  const isInvalid = error.code === 422 && !isAdmissionDenial(error);
   return isInvalid || error.isMalformed || /cannot \w+ resource/.test(error.message);
 }
 

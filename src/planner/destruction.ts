@@ -3,6 +3,7 @@ import { crdGroupKind, describe, groupKindOf, type KubeObject, refOf } from '../
 import { messageOf } from '../model/problem.ts';
 import type { Draft, Planning } from './draft.ts';
 import { isBuiltIn } from './normalize.ts';
+import { addLockOutRisks } from './own-rights.ts';
 
 const dataBearing: Record<string, string> = {
   PersistentVolumeClaim: 'its volume may be deleted with it',
@@ -19,6 +20,7 @@ export async function addDestructionRisks(planning: Planning, drafts: Draft[]): 
     ({ step, before }) =>
       before && !before.metadata.deletionTimestamp && (step.action === 'delete' || step.action === 'replace'),
   );
+  await addLockOutRisks(planning, destroying);
   const claims = new ClaimOwners(planning);
   await pLimit(16).map(destroying, async ({ step, before }) => {
     const object = before as KubeObject;

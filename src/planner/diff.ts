@@ -98,7 +98,9 @@ function diffTexts(before: string, after: string, indent: string): string[] | un
   return patch?.hunks.flatMap((hunk) => [
     ...(hunk.newStart > 1 ? [`@@${indent}line ${hunk.newStart}`] : []),
     ...hunk.lines.map((line) =>
-      line[0] === '\\' ? `  ${indent}(no line break at the end)` : `${line[0]} ${indent}${line.slice(1)}`,
+      line[0] === '\\'
+        ? `  ${indent}(no line break at the end)`
+        : `${line[0]} ${indent}${line[0] === ' ' ? line.slice(1) : line.slice(1).replace(/[ \t]+$/, (blanks) => '·'.repeat(blanks.length))}`,
     ),
   ]);
 }

@@ -1,7 +1,7 @@
 import { groupBy } from '../model/group-by.ts';
 import { parseJson } from '../model/json.ts';
 import { annotations, labels } from '../model/names.ts';
-import { describe, groupKindOf, type KubeObject } from '../model/object.ts';
+import { describe, groupKindOf, type KubeObject, type ObjectMeta } from '../model/object.ts';
 import { invalid, messageOf, type Problem } from '../model/problem.ts';
 import { didYouMean } from '../model/suggestion.ts';
 import type { Desired } from './desired.ts';
@@ -27,7 +27,9 @@ export function readDirectives(
   const problems: Problem[] = [];
   let byName: Map<string, Desired[]> | undefined;
 
-  for (const desired of all.filter(({ json }) => json.includes('"trimtab.') || mentionsOtherTools.test(json))) {
+  for (const desired of all.filter(
+    ({ json }) => /"trimtab\.|"controller":true/.test(json) || mentionsOtherTools.test(json),
+  )) {
     const { metadata } = parseJson<KubeObject>(desired.json);
     const given = metadata.annotations ?? {};
     const complain = (annotation: string, message: string, remedy?: string): void => {
@@ -35,6 +37,11 @@ export function readDirectives(
       problems.push({ ...invalid(`${describe(desired.ref)}: ${message}`, position, remedy), target: desired.key });
     };
     checkSpelling(given, desired, complain);
+    const controller = desired.rights ? undefined : metadata.ownerReferences?.find((owner) => owner.controller);
+    if (controller) {
+      const message = `${describe(desired.ref)} is made by ${controller.kind} ${controller.name}, and the two would fight over it.`;
+      problems.push(invalid(message, desired.details.position, 'Remove it, or remove its ownerReferences.'));
+    }
     const unapplied = reasonNotToApply(given);
     if (unapplied) {
       const message = `"${unapplied}: ${given[unapplied]}" kept it out of ordinary syncs, and trimtab would apply it.`;
@@ -70,7 +77,7 @@ export function readDirectives(
     directives.set(desired.id, {
       dependsOn: dependsOn.length > 0 ? dependsOn : undefined,
       adoptFrom: given[annotations.adoptFrom],
-      keep: isKept(given) || undefined,
+      keep: isKept(metadata) || undefined,
     });
   }
 
@@ -82,7 +89,9 @@ export function readDirectives(
   return { directives, problems };
 }
 
-export function isKept(given: Record<string, string> = {}): boolean {
+export function isKept(metadata: ObjectMeta): boolean {
+  // Flux takes its mark as a label too, so people will write ours as one.
+  const given = { ...metadata.labels, ...metadata.annotations };
   // On a live object the value has passed no check, and whoever typed one did not mean "delete".
   return (given[annotations.prune] ?? 'true') !== 'true' || forbidsPruning(given);
 }
@@ -112,7 +121,14 @@ function checkSpelling(
   }
   for (const pattern of listIn(given[annotations.ignore])) {
     try {
-      parseFieldPattern(pattern);
+      const [top, below] = parseFieldPattern(pattern);
+      if (top === '*' || (top === 'metadata' && below !== 'labels' && below !== 'annotations')) {
+        complain(
+          annotations.ignore,
+          `"${pattern}" cannot be left to others.`,
+          'Name fields such as spec, data or metadata.labels.',
+        );
+      }
     } catch (error) {
       complain(annotations.ignore, messageOf(error));
     }

@@ -12,6 +12,8 @@ import { isWebhookConfiguration, referencesOf } from './references.ts';
 import { explain } from './refusal.ts';
 import { Objection } from './subject.ts';
 
+const admissionGroup = 'admissionregistration.k8s.io';
+
 /**
  * The server judges an object against the cluster as it is. Where the plan itself removes the reason for a refusal,
  * the object gets an unvalidated step; any other failure becomes a problem.
@@ -30,7 +32,14 @@ export function settleFailures(
       planning.problems.push(problemOf(failure));
       return [];
     }
-    const draft = objectDraft(planning, subject, { doubt: 'unvalidated' });
+    // The server looks for a binding's new role before it gets to say that the role cannot change.
+    const roleOf = (binding: unknown): unknown => ['kind', 'name'].map((field) => valueAt(binding, ['roleRef', field]));
+    const isRebound = subject.current && !sameJson(roleOf(subject.current), roleOf(subject.sent));
+    const draft = objectDraft(
+      planning,
+      subject,
+      isRebound ? { judgement: { method: 'replace', immutable: ['roleRef'] } } : { doubt: 'unvalidated' },
+    );
     draft?.step.needs.push(...curers.map((step) => ({ step, gate: 'applied' as const })));
     return draft ?? [];
   });
@@ -52,13 +61,19 @@ function stepsThatCure(
     objectsAt(before, 'webhooks').some(({ name }) => name === webhook);
   const menders = webhook ? drafts.filter(mends).map(({ step }) => step.id) : [];
   if (menders.length > 0) return menders;
+  const [, policy, binding] = /ValidatingAdmissionPolicy '([^']+)' with binding '([^']+)'/.exec(error.message) ?? [];
+  const admission = [
+    `ValidatingAdmissionPolicy.${admissionGroup}/${policy}`,
+    `ValidatingAdmissionPolicyBinding.${admissionGroup}/${binding}`,
+  ];
+  if (admission.some((id) => ids.has(id))) return admission.filter((id) => ids.has(id));
   if (error.isTransient) return [];
   const definition = definitions.of(desired.ref)?.key;
   const changesSchema = ({ step, before, after }: Draft): boolean =>
     step.id === definition && !sameJson(valueAt(before, ['spec', 'versions']), valueAt(after, ['spec', 'versions']));
   if (definition && ids.has(definition) && drafts.some(changesSchema)) return [definition];
 
-  if (/already (allocated|defined)/.test(error.message)) {
+  if (/already (allocated|defined|marked as default)/.test(error.message)) {
     const frees = ({ step, before, after }: Draft): boolean =>
       before !== undefined &&
       groupKindOf(before) === groupKindOf(desired.ref) &&
@@ -72,7 +87,8 @@ function stepsThatCure(
   const rules = /exceeded quota|PodSecurity|usage per/.test(error.message)
     ? drafts.filter(
         ({ step }) =>
-          /^(ResourceQuota|LimitRange|Namespace)$/.test(step.target.kind) &&
+          (/^(ResourceQuota|LimitRange|Namespace)$/.test(step.target.kind) ||
+            (step.action === 'delete' && step.target.kind === desired.ref.kind)) &&
           (step.target.namespace ?? step.target.name) === desired.ref.namespace,
       )
     : [];

@@ -5,6 +5,7 @@ import { isEmpty, only, union } from '../kube/field-set.ts';
 import { isJsonObject, type Json, type JsonObject, sameJson, valueAt } from '../model/json.ts';
 import { fieldManager } from '../model/names.ts';
 import { groupKindOf, type KubeObject } from '../model/object.ts';
+import { containersOf, objectsAt } from './normalize.ts';
 import {
   isOurs,
   othersFields,
@@ -45,7 +46,7 @@ export async function judge(live: LiveReader, { object, current, manager, onWarn
     if (!current) throw error;
     return judgeRefused(live, object, current, error);
   }
-  if (isWhole && staysHeadless(object, applied)) return replacement(live, object, ['spec.clusterIP']);
+  if (isWhole && staysHeadless(object, applied)) return replacement(live, object, current, ['spec.clusterIP']);
   const asItIs: Judgement = { method: 'apply', applied, result: applied };
   if (!isWhole) return asItIs;
   const reclaimed = withEarlierWritersAsLeftovers(applied, ourFields(current));
@@ -73,7 +74,7 @@ async function judgeRefused(
     if (result) return { method: 'overwrite', result };
   }
   if (!isAboutImmutability(refusal)) throw refusal;
-  return replacement(live, object, fieldsIn(refusal));
+  return replacement(live, object, current, fieldsIn(refusal));
 }
 
 /** The applier, too, writes such an object whole when its apply is refused. */
@@ -89,7 +90,7 @@ async function judgeUnmergeable(
     };
   } catch (error) {
     if (!current || !(error instanceof ApiError) || !isAboutImmutability(error)) throw error;
-    return replacement(live, object, fieldsIn(error));
+    return replacement(live, object, current, fieldsIn(error));
   }
 }
 
@@ -104,14 +105,35 @@ function staysHeadless(object: KubeObject, applied: KubeObject): boolean {
 }
 
 /** Deleting is safe only if the new object is known to be valid. The server validates before it finds the name taken. */
-async function replacement(live: LiveReader, object: KubeObject, immutable: string[]): Promise<Judgement> {
+async function replacement(
+  live: LiveReader,
+  object: KubeObject,
+  current: KubeObject,
+  immutable: string[],
+): Promise<Judgement> {
   await live.dryRun('create', object).catch((error: unknown) => {
     if (!(error instanceof ApiError)) throw error;
-    const causes = error.status.details?.causes ?? [];
-    const isHeldByTheOld = causes.length > 0 && causes.every(({ message }) => message?.includes('already allocated'));
-    if (error.code !== 409 && !isHeldByTheOld && !error.message.includes('exceeded quota')) throw error;
+    if (error.code !== 409 && !isFreedByDeleting(current, object, error)) throw error;
   });
   return { method: 'replace', immutable };
+}
+
+/** Whether the new object lacks only an address, a port or a share of a quota that the old one holds. */
+function isFreedByDeleting(old: KubeObject, next: KubeObject, error: ApiError): boolean {
+  if (error.message.includes('exceeded quota')) {
+    const demands = (object: KubeObject): unknown => [
+      valueAt(object, ['spec', 'resources']),
+      containersOf(object).map(({ resources }) => resources ?? {}),
+    ];
+    return sameJson(demands(old), demands(next));
+  }
+  const held = [valueAt(old, ['spec', 'clusterIPs']), objectsAt(old, 'spec', 'ports').map(({ nodePort }) => nodePort)]
+    .flat()
+    .filter(Boolean);
+  const causes = error.status.details?.causes ?? [];
+  const isHeld = ({ message = '' }): boolean =>
+    message.includes('already allocated') && held.some((value) => message.includes(` ${value}: `));
+  return causes.length > 0 && causes.every(isHeld);
 }
 
 function unlessInvalid(error: unknown): undefined {
@@ -145,7 +167,27 @@ export function overwriting(object: KubeObject, current: KubeObject): KubeObject
 }
 
 function merge(base: Json | undefined, over: Json | undefined): Json | undefined {
+  if (Array.isArray(base) && Array.isArray(over)) return withAddedItems(base, over);
   if (!isJsonObject(base) || !isJsonObject(over)) return over === undefined ? base : over;
   const keys = Object.keys({ ...base, ...over });
   return Object.fromEntries(keys.map((key) => [key, merge(base[key], over[key])])) as JsonObject;
+}
+
+/** The desired list, and the named items that controllers have added to it or to the lists in its items. */
+function withAddedItems(theirs: Json[], desired: Json[]): Json[] {
+  const named = (list: Json[]): Map<unknown, JsonObject> =>
+    new Map(
+      list
+        .filter(isJsonObject)
+        .filter(({ name }) => name)
+        .map((item) => [item.name, item]),
+    );
+  const [added, wanted] = [named(theirs), named(desired)];
+  const items = desired.map((item) => {
+    const lists = Object.entries((isJsonObject(item) && added.get(item.name)) || {}).filter(([, value]) =>
+      Array.isArray(value),
+    );
+    return merge(Object.fromEntries(lists), item) as Json;
+  });
+  return [...items, ...[...added].filter(([name]) => !wanted.has(name)).map(([, item]) => item)];
 }

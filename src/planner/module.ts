@@ -16,8 +16,6 @@ export interface ModuleEntry {
   name: string;
   /** The kinds of declaration that it reads. */
   kinds: string[];
-  /** Where a declaration keeps files of the module's own, which are no manifests and need no notice. */
-  dataFolder?(declaration: KubeObject): unknown;
   load(): Promise<Module>;
 }
 

@@ -1,5 +1,6 @@
 import { groupBy } from '../model/group-by.ts';
 import type { Gate } from '../model/health.ts';
+import { canonicalJson } from '../model/json.ts';
 import { crdGroupKind, groupKindOf, type KubeObject, keyOf, type ObjectRef, refOf } from '../model/object.ts';
 import type { Step } from '../model/plan.ts';
 import { Backends, backendsOf } from './backends.ts';
@@ -7,6 +8,7 @@ import type { Desired } from './desired.ts';
 import type { Directives } from './directives.ts';
 import type { Draft, Planning } from './draft.ts';
 import { type Definitions, definedKind } from './kinds.ts';
+import { containersOf } from './normalize.ts';
 import { accountOf, accountsBoundBy, referencesOf, servicesCalledBy } from './references.ts';
 import { tasksReferredTo } from './subject.ts';
 
@@ -124,6 +126,12 @@ export function addRemovalNeeds({ state }: Planning, drafts: Draft[], unplanned:
     for (const id of usedBy(key, object)) deletions.get(id)?.step.needs.push({ step: key, gate: 'applied' });
   }
 
+  // A changed CRD may stop serving the version in which its objects are to be deleted.
+  const deletedByKind = groupBy(gone, groupKindOf);
+  for (const { step, after } of drafts.filter(({ after }) => after?.spec && groupKindOf(after) === crdGroupKind)) {
+    step.after = deletedByKind.get(definedKind(after as KubeObject))?.map((object) => keyOf(refOf(object)));
+  }
+
   const place = ({ step }: Draft): string => `${step.target.kind}/${step.target.namespace}`;
   const successors = groupBy(
     drafts.filter(({ step }) => step.action === 'create' && !step.needs.some((one) => deletions.has(one.step))),
@@ -131,6 +139,20 @@ export function addRemovalNeeds({ state }: Planning, drafts: Draft[], unplanned:
   );
   for (const draft of deletions.values()) {
     const candidates = successors.get(place(draft)) ?? [];
-    if (candidates.length <= renameCandidates) draft.step.after = candidates.map(({ step }) => step.id);
+    if (candidates.length > renameCandidates) continue;
+    draft.step.after = candidates.map(({ step }) => step.id);
+    for (const { step, after } of candidates)
+      if (isRenamedWorkload(draft.before, after)) need(draft.step, step.id, 'healthy');
   }
+}
+
+/** The same images under another name. The old one serves until the new one does, unless both cannot run at once. */
+function isRenamedWorkload(old: KubeObject | undefined, next: KubeObject | undefined): boolean {
+  if (!old || !next || !['Deployment', 'StatefulSet'].includes(old.kind)) return false;
+  const imagesOf = (workload: KubeObject): string =>
+    String(containersOf(workload).map(({ image }) => String(image).replace(/[:@][^/]*$/, '')));
+  return (
+    imagesOf(old) === imagesOf(next) &&
+    !/"(claimName|hostPort|hostNetwork|podAntiAffinity)":/.test(canonicalJson(old.spec))
+  );
 }

@@ -16,10 +16,16 @@ export function fieldsUnknownToNewSchemas(drafts: Draft[], desired: Desired[]): 
   );
   if (definitions.size === 0) return [];
   return desired.flatMap(({ ref, json, key, locate, details }) => {
-    const version = objectsAt(definitions.get(groupKindOf(ref)), 'spec', 'versions').find(({ name }) =>
-      ref.apiVersion.endsWith(`/${name}`),
-    );
-    if (!version) return [];
+    const definition = definitions.get(groupKindOf(ref));
+    if (!definition) return [];
+    const version = objectsAt(definition, 'spec', 'versions').find(({ name }) => ref.apiVersion.endsWith(`/${name}`));
+    if (!version?.served) {
+      const message = `${describe(ref)}: its CustomResourceDefinition no longer serves ${ref.apiVersion}.`;
+      return {
+        ...invalid(message, locate?.(['apiVersion']) ?? details.position, 'Move it to a version that is served.'),
+        target: key,
+      };
+    }
     const { status: _, ...object } = parseJson<Record<string, Json>>(json);
     return unknownFields(object, valueAt(version, ['schema', 'openAPIV3Schema']), []).map(({ path, known }) => ({
       ...invalid(

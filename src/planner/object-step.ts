@@ -7,6 +7,7 @@ import { type Desired, hasOutputRefs } from './desired.ts';
 import { diffOf } from './diff.ts';
 import { comparablePart, content, type Secrecy, shown, withoutMadeUpValues, withoutOutputs } from './display.ts';
 import { type Draft, newStep, type Planning } from './draft.ts';
+import { fingerprint } from './fingerprint.ts';
 import type { Judgement } from './judge.ts';
 import { preconditionFingerprint } from './leave.ts';
 import { managerFor, managersOverruled, ourFields, ownerOf } from './ownership.ts';
@@ -59,7 +60,9 @@ export function objectDraft(planning: Planning, subject: Subject, basis: Basis, 
 
   const known = state.inventory.get(desired.entryKey);
   // What was decrypted when it was applied is still a secret now that git has it in the clear.
-  const secrecy: Secrecy = desired.secrecy === 'none' && known?.sensitive ? 'everything' : desired.secrecy;
+  const mayHoldOldSecret =
+    known?.sensitive || (known?.wasSensitive && current && known.answer !== fingerprint(current));
+  const secrecy: Secrecy = desired.secrecy === 'none' && mayHoldOldSecret ? 'everything' : desired.secrecy;
   const key = secrecy === 'none' ? undefined : state.key;
   const side = (name: 'old' | 'new', value: KubeObject | undefined, other: KubeObject | undefined): Json | undefined =>
     withoutOutputs(
@@ -126,7 +129,9 @@ function summaryOf(
   if (!current || known || desired.share) return undefined;
   const owner = ownerOf(current);
   if (owner === installation) return undefined;
-  const maker = current.metadata.managedFields?.find(({ subresource }) => !subresource)?.manager;
+  const maker = current.metadata.managedFields?.find(
+    ({ subresource, manager }) => !subresource && !manager.startsWith('kube-'),
+  )?.manager;
   return owner ? `adopt from the installation ${owner}` : `adopt${maker ? ` from ${maker}` : ''}`;
 }
 

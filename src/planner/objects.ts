@@ -3,6 +3,7 @@ import type { Repository } from '../model/repository.ts';
 import { Autoscalers } from './autoscalers.ts';
 import type { ClusterView } from './cluster-view.ts';
 import { compare } from './compare.ts';
+import type { Desired } from './desired.ts';
 import { addDestructionRisks } from './destruction.ts';
 import type { Draft, Planning } from './draft.ts';
 import { settleFailures } from './failures.ts';
@@ -14,6 +15,7 @@ import { prune } from './prune.ts';
 import type { ModuleRun } from './run-modules.ts';
 import { addScopeNeeds } from './safeguards.ts';
 import { inDoubt } from './shortcut.ts';
+import { guardWhatPodsUse } from './still-used.ts';
 
 export interface ObjectOptions {
   repository: Repository;
@@ -87,13 +89,28 @@ export async function planObjects(
     drafts,
     unplanned.flatMap(({ subject }) => subject?.current ?? []),
   );
+  await guardWhatPodsUse(planning, drafts, desired);
   addScopeNeeds(drafts, installation, state.accepted, settings);
   await addDestructionRisks(planning, drafts);
 
   const touched = new Set([...writes.map(({ step }) => step.id), ...unplanned.map((failure) => failure.desired.id)]);
   return {
     drafts: order(planning, drafts, desired, new Set([...unplaced, ...unplanned.map((failure) => failure.desired.id)])),
-    entries: new Map([...answers, ...pruning.forget.map((id) => [id, undefined] as const)]),
+    entries: new Map([
+      ...movedFiles(planning, desired),
+      ...answers,
+      ...pruning.forget.map((id) => [id, undefined] as const),
+    ]),
     unchanged: desired.filter(({ id, phase }) => !phase && !touched.has(id)).length,
   };
+}
+
+/** A manifest that has only moved to another file has no step, but its deletion should name the right one. */
+function movedFiles({ state }: Planning, desired: Desired[]): [string, InventoryEntry][] {
+  return desired.flatMap(({ entryKey, phase, details }): [string, InventoryEntry][] => {
+    const entry = state.inventory.get(entryKey);
+    return entry?.answer && !phase && entry.file !== details.position?.file
+      ? [[entryKey, { ...entry, file: details.position?.file }]]
+      : [];
+  });
 }

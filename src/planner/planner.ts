@@ -8,7 +8,7 @@ import { formatProblem, type Notice } from '../model/problem.ts';
 import type { Loaded, Repository } from '../model/repository.ts';
 import { settingsOf } from '../model/settings.ts';
 import { findInstallations } from '../state/neighbours.ts';
-import { checkSafeguards, loadNotices } from './check.ts';
+import { checkSafeguards } from './check.ts';
 import type { ClusterView } from './cluster-view.ts';
 import { type Draft, type Planning, stepDigest } from './draft.ts';
 import type { ModuleEntry, ModulePlan } from './module.ts';
@@ -100,7 +100,7 @@ export async function plan(input: PlanInput): Promise<Planned> {
       verdicts,
       problems: inFileOrder([...planning.problems, ...runs.flatMap(({ result }) => result.problems ?? [])]),
       notices: inFileOrder([
-        ...loadNotices(repository, input.modules),
+        ...repository.notices,
         ...planning.notices,
         ...runs.flatMap(({ result }) => result.notices ?? []),
       ]),

@@ -50,7 +50,7 @@ export async function verdictsOn(
           : {
               effect: 'deny' as const,
               message:
-                `The policy failed to evaluate${step.sensitive ? '' : `: ${outcome.failure}`}. ${outcome.remedy}`.trim(),
+                `The policy failed to evaluate${step.sensitive || state.inventory.get(step.id)?.sensitive ? '' : `: ${outcome.failure}`}. ${outcome.remedy}`.trim(),
             };
       if (outcome.failure === undefined && !outcome.matches) continue;
       verdicts.set(`${policy} ${effect}`, { policy, effect, step: step.id, source: step.source, message });

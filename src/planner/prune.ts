@@ -75,7 +75,7 @@ export async function prune(planning: Planning, survivors: Survivors): Promise<P
         });
       }
     } else {
-      const release = details.release || leaver.entry.keep || isKept(object.metadata.annotations);
+      const release = details.release || leaver.entry.keep || isKept(object.metadata);
       pruning.drafts.push(removal(planning, leaver, object, { ...details, release }));
     }
   }
@@ -123,7 +123,7 @@ function removal(
       },
       operation: { type: 'remove', share, forgetOnly: !object || (share && details.release) ? true : undefined },
     },
-    details,
+    { position: entry.file ? { file: entry.file } : undefined, ...details },
     () => '',
   );
   return { step, covers: null, before: object };

@@ -6,8 +6,13 @@ import { messageOf } from '../model/problem.ts';
 const immutable =
   /immutable|may not change|cannot change|may not be (changed|updated)|cannot be (changed|updated|modified)|updates to .* are forbidden|updates may not|not allowed to change/i;
 
+export function isAdmissionDenial(error: ApiError): boolean {
+  return /denied (the )?request/.test(error.message);
+}
+
 export function isAboutImmutability(error: ApiError): boolean {
-  return error.code === 422 && immutable.test(error.message);
+  // An admission rule may use the same words, and deleting the object would only get round it.
+  return error.code === 422 && immutable.test(error.message) && !isAdmissionDenial(error);
 }
 
 /** Why a request failed. The server and its webhooks quote what they were sent, so for a sensitive object only field names get through. */

@@ -57,13 +57,16 @@ export async function subjectOf(
   if (autoscaled) leave.push('spec.replicas');
   const resolved = hasOutputRefs(desired) ? await withKnownOutputs(planning, object, sources.tasks) : object;
 
+  const known = state.inventory.get(desired.entryKey);
   const entry: InventoryEntry = {
     apiVersion: desired.ref.apiVersion,
     desired: desiredDigest(desired, state.key),
     environment: desired.resource && (await sources.environment.of(desired.resource)).digest,
+    file: desired.details.position?.file,
     module: desired.module,
     generated: desired.rights && true,
     sensitive: desired.secrecy === 'none' ? undefined : true,
+    wasSensitive: desired.secrecy === 'none' ? (known?.sensitive ?? known?.wasSensitive) : undefined,
     autoscaled: autoscaled || undefined,
     keep: directives?.keep,
     selfDeleting: isSelfDeleting(object) || undefined,

@@ -3,6 +3,7 @@ import { invalid, messageOf, type Notice, type Problem } from '../model/problem.
 import type { Declaration, Loaded, Manifest, Repository } from '../model/repository.ts';
 import { assemble } from './assemble.ts';
 import { type ContentCache, diskCache } from './content-cache.ts';
+import { isAboutDataFile } from './data-files.ts';
 import { checkInstallation, isDeclaration, isInstallation } from './declarations.ts';
 import type { Documents } from './documents.ts';
 import { filesOf } from './files.ts';
@@ -79,7 +80,10 @@ async function load({ tree, folder, version }: Opened, cache: ContentCache, opti
   const keyless = options.withoutKeys || checked?.problems !== undefined;
   const decrypt = keyless ? withStandIns : decrypter(checked?.declaration, cache, options);
   const whole = await Promise.all(parts.map((part) => part.unseal?.(decrypt) ?? part));
-  const { manifests, problems, notices } = joined(whole, keyless);
+  const { manifests, ...complaints } = joined(whole, keyless);
+  const isAboutData = isAboutDataFile(manifests);
+  const problems = complaints.problems.filter((problem) => !isAboutData(problem));
+  const notices = complaints.notices.filter((notice) => !isAboutData(notice));
   checkObjectCount(manifests.length);
 
   const { installation, ...contents } = await assemble(manifests, problems);

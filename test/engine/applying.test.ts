@@ -192,6 +192,36 @@ describe('immutable fields', () => {
     expect(await project.remaining()).toEqual([]);
   });
 
+  test('a Service is replaced with the node port that it holds, but not for one that another does', async () => {
+    const exposed = (more = {}) => service('it', { type: 'NodePort', ports: [{ port: 80, nodePort: 30556 }], ...more });
+    const other = service('other', { type: 'NodePort', ports: [{ port: 80, nodePort: 30557 }] });
+    const project = createProject(cluster, [exposed(), other]);
+    await project.apply();
+    project.declare([exposed({ clusterIP: '10.96.0.78', ports: other.spec.ports }), other]);
+    expect(await project.plan()).toMatchObject({ steps: [], problems: [{ type: 'invalid' }] });
+    project.declare([exposed({ clusterIP: '10.96.0.78' }), other]);
+    expect(summarize(await project.apply({ allow: ['replacement'] }))).toEqual(['replace Service/it']);
+  });
+
+  test("a namespace's administrator gets a replacement for a renamed role, and a hold on their own binding", async () => {
+    const project = createProject(cluster);
+    const role = (name: string) =>
+      manifest(`${rbac}/v1`, 'Role', name, { rules: [{ apiGroups: [''], resources: ['pods'], verbs: ['get'] }] });
+    const subjects = [{ kind: 'ServiceAccount', name: 'me', namespace: project.name }];
+    const bound = (name: string, kind: string, to: string) =>
+      manifest(`${rbac}/v1`, 'RoleBinding', name, { subjects, roleRef: { apiGroup: rbac, kind, name: to } });
+    project.configure({ mode: 'OwnNamespace', namespace: project.name });
+    const base = [manifest('v1', 'ServiceAccount', 'me'), bound('boot', 'ClusterRole', 'admin')];
+    project.declare([...base, role('old'), bound('it', 'Role', 'old')]);
+    await project.apply();
+    project.declare([...base, role('new'), bound('it', 'Role', 'new')]);
+    const { steps } = await project.plan({ kubeconfig: await cluster.kubeconfigForAccount(project.name, 'me') });
+    expect(steps.find(({ target }) => target.name === 'it')).toMatchObject({
+      action: 'replace',
+      heldBy: ['irreversible', 'replacement'],
+    });
+  });
+
   test('any other fault is an error, even beside an immutable change', async () => {
     const project = createProject(cluster, [job('it'), claim('data', '2Gi')]);
     await project.apply({ wait: 'all' });
@@ -248,6 +278,13 @@ describe('order and health', () => {
     await project.apply({ wait: 'all' });
     project.declare([deployment('web', { state: 'CrashLoopBackOff' })]);
     expect(outcomes(await project.tryApply({ wait: 'all', timeout: 1000 }))).toEqual({ web: 'unhealthy' });
+    expect(await project.run('apply', ['--yes', '--timeout', '200ms'])).toMatchObject({
+      exitCode: 1,
+      stdout: expect.stringContaining('1 unhealthy'),
+    });
+    project.declare([deployment('web')]);
+    await project.apply({ wait: 'all' });
+    expect((await project.tryApply({ wait: 'all' })).results).toEqual([]);
   });
 
   test('a webhook is registered after its backend is ready, with a notice when it intercepts that backend', async () => {
@@ -279,6 +316,55 @@ describe('order and health', () => {
     expect(summarize(await project.plan())).toEqual(['create Job/once']);
   });
 
+  test('a Job that fails and deletes itself is no success, and running it again is held', async () => {
+    const project = createProject(cluster, [
+      job('migrate', { state: 'Failed', spec: { ttlSecondsAfterFinished: 0 } }),
+      dependsOn(configMap('after'), 'Job/migrate'),
+    ]);
+    expect(outcomes(await project.tryApply({ wait: 'needed' }))).toMatchObject({
+      migrate: 'unhealthy',
+      after: 'skipped',
+    });
+    await expect.poll(() => project.get('Job', 'migrate')).toBeUndefined();
+    expect(outcomes(await project.tryApply({ wait: 'needed' }))).toEqual({ migrate: 'held', after: 'held' });
+  });
+
+  test('an admission policy that speaks of change causes no replacement, and does not block the commit that lifts it', async () => {
+    const project = createProject(cluster);
+    const group = 'admissionregistration.k8s.io/v1';
+    const matchConstraints = {
+      resourceRules: [
+        {
+          apiGroups: [''],
+          apiVersions: ['v1'],
+          resources: ['configmaps'],
+          operations: ['UPDATE'],
+          resourceNames: ['frozen'],
+        },
+      ],
+    };
+    const freeze = [
+      manifest(group, 'ValidatingAdmissionPolicy', 'freeze', {
+        spec: {
+          matchConstraints,
+          validations: [{ expression: 'object.data == oldObject.data', message: 'this may not be changed' }],
+        },
+      }),
+      manifest(group, 'ValidatingAdmissionPolicyBinding', 'freeze', {
+        spec: { policyName: 'freeze', validationActions: ['Deny'] },
+      }),
+    ];
+    project.declare([...freeze, configMap('frozen', { key: 'old' })]);
+    await project.apply();
+    project.declare([...freeze, configMap('frozen', { key: 'new' })]);
+    await expect
+      .poll(() => project.plan())
+      .toMatchObject({ steps: [], problems: [{ message: expect.stringContaining('this may not be changed') }] });
+    project.declare([configMap('frozen', { key: 'new' })]);
+    await project.apply();
+    expect((await project.get('ConfigMap', 'frozen')).data).toEqual({ key: 'new' });
+  });
+
   test('an object that is still terminating is made again once it has gone', async () => {
     const project = createProject(cluster, [configMap('slow')]);
     await project.apply();
@@ -306,6 +392,30 @@ describe('pruning', () => {
     ]);
     project.declare([]);
     expect(summarize(await project.apply())).toEqual(['delete Deployment/web', 'delete ConfigMap/second']);
+  });
+
+  test('what the old pods of a stuck rollout use stays, on a retry too', async () => {
+    const using = (name: string, state?: string) => [
+      configMap(name),
+      deployment('web', { state, container: { envFrom: [{ configMapRef: { name } }] } }),
+    ];
+    const project = createProject(cluster, using('first'));
+    await project.apply({ wait: 'all' });
+    project.declare(using('second', 'CrashLoopBackOff'));
+    for (let attempt = 0; attempt < 2; attempt++) await project.tryApply({ wait: 'needed', timeout: 300 });
+    expect(await project.get('ConfigMap', 'first')).toBeDefined();
+    project.declare(using('second').slice(1));
+    expect((await project.plan()).notices[0]!.message).toMatch(/still uses ConfigMap .*second/);
+  });
+
+  test('a renamed workload stays until its successor is healthy', async () => {
+    const project = createProject(cluster, [deployment('web')]);
+    await project.apply();
+    project.declare([deployment('web2', { state: 'Pending' })]);
+    expect(outcomes(await project.tryApply({ wait: 'all', timeout: 300 }))).toEqual({
+      web2: 'unhealthy',
+      web: 'skipped',
+    });
   });
 
   test('data is held: a claim, what owns one through others, and a CRD; the rest goes on', async () => {
@@ -528,6 +638,12 @@ describe('taking over', () => {
     expect((await project.get('Deployment', 'web')).spec.template.spec.containers[0].env).toEqual(
       variables.slice(0, 1),
     );
+    project.declare([web([], null), service('web'), claim('data')]);
+    await project.apply();
+    expect((await project.get('Deployment', 'web')).spec.template.spec.containers[0]).not.toHaveProperty(
+      'livenessProbe',
+    );
+    expect(await project.remaining()).toEqual([]);
   });
 
   test('keeps a replica count that git does not name', async () => {

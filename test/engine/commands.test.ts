@@ -111,6 +111,17 @@ describe('plan and apply', () => {
     }
   });
 
+  test("a chart's values file beside the manifests is not read as one", async () => {
+    const project = createProject(cluster, [
+      manifest('trimtab.dev/v1', 'HelmChart', 'one', { spec: { chart: 'chart', valuesFiles: ['values.yaml'] } }),
+    ]);
+    project.folder.write({
+      'values.yaml': 'kind: DaemonSet\n',
+      'chart/Chart.yaml': { apiVersion: 'v2', name: 'one', version: '1.0.0' },
+    });
+    expect(await project.plan()).toMatchObject({ problems: [], notices: [] });
+  });
+
   test('held steps exit with 3 until they are allowed by name', async () => {
     const project = createProject(cluster, [claim('data')]);
     await project.apply();
@@ -199,6 +210,19 @@ describe('a saved plan', () => {
     await project.run('plan', ['--out', file]);
     await project.kubectl('patch', 'deployment/web', '--subresource=status', '-p', '{"status":{"replicas":1}}');
     expect((await project.run('apply', ['--plan', file, '--no-wait'])).exitCode).toBe(0);
+  });
+
+  test('does not delete what has been protected since', async () => {
+    const project = createProject(cluster, [configMap('precious')]);
+    await project.apply();
+    project.declare([]);
+    const file = scratchFile('plan.json');
+    expect((await project.run('plan', ['--out', file])).stdout).toMatch(/delete ConfigMap .*precious app\.yaml/);
+    await project.kubectl('annotate', 'configmap/precious', 'trimtab.dev/prune=false');
+    expect(await project.run('apply', ['--plan', file])).toMatchObject({
+      exitCode: 1,
+      stderr: expect.stringContaining('protected'),
+    });
   });
 
   test('holds no secret value, and takes only the ones that it was made with', async () => {
@@ -456,6 +480,8 @@ describe('policies', () => {
     const peek = `step.target.kind == 'Secret' && step.after.data.password == '${btoa('guess')}'`;
     const project = createProject(cluster, [secret('login', { password: 'guess' }), policy('peek', 'deny', peek)]);
     expect((await project.plan()).verdicts).toEqual([]);
+    project.declare([policy('typo', 'deny', "step.action == 'destroy'")]);
+    expect((await project.plan()).problems[0]!.message).toContain('"destroy" is no action');
     project.declare([policy('typo', 'deny', 'stp.action ==')]);
     expect(await project.run('validate')).toMatchObject({
       exitCode: 1,

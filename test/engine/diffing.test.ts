@@ -359,6 +359,22 @@ describe('where server-side apply alone goes wrong', () => {
     }
   });
 
+  test("a controller's variable survives an overwrite", async () => {
+    const project = createProject(cluster, [deployment('web')]);
+    await project.apply();
+    const env = [{ name: 'RELOADED', value: '1' }];
+    await cluster.client.apply(
+      {
+        ...deployment('web', { container: { image: undefined, env } }),
+        metadata: { name: 'web', namespace: project.name },
+      },
+      { manager: 'reloader' },
+    );
+    project.declare([deployment('web', { spec: { strategy: { type: 'Recreate' } } })]);
+    expect((await project.apply()).steps[0]!.risks).toEqual([]);
+    expect((await project.get('Deployment', 'web')).spec.template.spec.containers[0].env).toEqual(env);
+  });
+
   test('a service account that leaves git leaves the pods', async () => {
     const project = createProject(cluster, [deployment('web', { pod: { serviceAccountName: 'powerful' } })]);
     await project.apply();
