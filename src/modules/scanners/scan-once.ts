@@ -3,6 +3,7 @@ import type { V1DeploymentSpec } from '@kubernetes/client-node';
 import { tolerate } from '../../kube/api-error.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { agentName } from '../../model/agent.ts';
+import { Alarm } from '../../model/alarm.ts';
 import type { KubeObject } from '../../model/object.ts';
 import { TrimtabError } from '../../model/problem.ts';
 import { Broadcast } from './broadcast.ts';
@@ -10,7 +11,6 @@ import { findCompetitor } from './competitor.ts';
 import { type Config, collectsNodes } from './config.ts';
 import type { JobBase } from './runners/job-manifest.ts';
 import type { TaskName } from './runners/runner.ts';
-import { Alarm } from './scan/alarm.ts';
 import type { Gap } from './scan/context.ts';
 import { type Outcome, ScanSession } from './scan/session.ts';
 import { asOwner, settingsRef } from './settings-map.ts';
@@ -44,8 +44,7 @@ export async function scanOnce(client: KubeClient, config: Config, options: Scan
 
   const stop = new AbortController();
   const signal = AbortSignal.any([options.signal, stop.signal]);
-  const alarm = new Alarm();
-  signal.addEventListener('abort', alarm.ring);
+  const alarm = new Alarm(signal);
   const startedAt = Date.now();
   const runs = { database: 0, image: 0, sbom: 0, audit: 0 };
   const undelivered: Gap[] = [];
@@ -61,14 +60,14 @@ export async function scanOnce(client: KubeClient, config: Config, options: Scan
     patience: 0,
     // Or a short TTL would end again before the last scan does.
     now: () => startedAt,
-    onProgress: alarm.ring,
+    onProgress: () => alarm.ring(),
     onRun: (task) => runs[task]++,
     signal,
   });
   // A pass looks at every report, so it waits for more than a single result.
   const progress = async (): Promise<void> => {
     await Promise.race([session.idle(), sleep(1000, undefined, { ref: false })]);
-    await alarm.wait();
+    await alarm.sleepUntil(Infinity);
   };
   try {
     const [subjects] = await Promise.all([listSubjects(client, config), session.load()]);

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { V1PodSpec } from '@kubernetes/client-node';
 import { Watch } from '../../kube/watch.ts';
+import { Alarm } from '../../model/alarm.ts';
 import type { HealthReport } from '../../model/health.ts';
 import { sameJson } from '../../model/json.ts';
 import { describe, keyOf } from '../../model/object.ts';
@@ -11,7 +12,6 @@ import { competition, findCompetitor } from './competitor.ts';
 import { type Config, configOf } from './config.ts';
 import { gapLines, healthOf } from './health.ts';
 import { registerMetrics, type ScanMetrics } from './metrics.ts';
-import { Alarm } from './scan/alarm.ts';
 import { type Outcome, ScanSession } from './scan/session.ts';
 import { asOwner, type SettingsMap, settingsRef, sourceIn } from './settings-map.ts';
 import { watchSubjects } from './subjects/read.ts';
@@ -34,7 +34,7 @@ export async function serve(context: ServiceContext): Promise<void> {
     scope = context.accepted().settings;
     const signal = AbortSignal.any([context.signal, stop.signal]);
     const ref = settingsRef(installation, scope);
-    const appeared = new Alarm();
+    const appeared = new Alarm(signal);
     const watch = new Watch(client, ref, {
       namespace: ref.namespace,
       fieldSelector: `metadata.name=${ref.name}`,
@@ -47,9 +47,9 @@ export async function serve(context: ServiceContext): Promise<void> {
       onChange: (_key, _now, before) => (before ? stop.abort() : appeared.ring()),
       signal,
     });
-    signal.addEventListener('abort', appeared.ring);
+
     context.report([line(context, 'progressing', 'waiting for its settings to be applied')]);
-    await appeared.wait();
+    await appeared.sleepUntil(Infinity);
     const map = watch.items.get(keyOf(ref));
     try {
       if (map) await new ScanLoop(context, configOf(installation, scope, sourceIn(map)), map, signal).run();
@@ -77,7 +77,7 @@ class ScanLoop {
   readonly #config: Config;
   readonly #stop = new AbortController();
   readonly #signal: AbortSignal;
-  readonly #alarm = new Alarm();
+  readonly #alarm: Alarm;
   readonly #startedAt = Date.now();
   readonly #metrics: ScanMetrics;
   readonly #session: ScanSession;
@@ -89,7 +89,7 @@ class ScanLoop {
     this.#context = context;
     this.#config = config;
     this.#signal = AbortSignal.any([signal, this.#stop.signal]);
-    this.#signal.addEventListener('abort', this.#alarm.ring);
+    this.#alarm = new Alarm(this.#signal);
     this.#metrics = registerMetrics(context.metrics, config, () => this.#outcome);
     this.#session = new ScanSession(client, config, {
       runner: config.runner ?? (pod ? 'job' : 'process'),
@@ -102,7 +102,7 @@ class ScanLoop {
       backoff: 30_000,
       patience: 30_000,
       now: Date.now,
-      onProgress: this.#alarm.ring,
+      onProgress: () => this.#alarm.ring(),
       onRun: (task, succeeded) => this.#metrics.runs.inc({ task, outcome: succeeded ? 'done' : 'failed' }),
       signal: this.#signal,
     });
@@ -122,15 +122,16 @@ class ScanLoop {
 
   async #loop(): Promise<void> {
     const context = this.#context;
-    const watches = watchSubjects(context.client, this.#config, this.#alarm.ring, this.#signal);
+    const watches = watchSubjects(context.client, this.#config, () => this.#alarm.ring(), this.#signal);
     let isListed = false;
     void Promise.all(watches.map(({ ready }) => ready)).then(() => {
       isListed = true;
       this.#alarm.ring();
     });
+    const interval = Math.min(passInterval, this.#config.reportTTL, this.#config.databaseCheckInterval);
     let loadedAt = Date.now();
     for (;;) {
-      await this.#alarm.wait(Math.min(passInterval, this.#config.reportTTL, this.#config.databaseCheckInterval));
+      await this.#alarm.sleepUntil(Date.now() + interval);
       // A rollout changes many objects at once, and each batch of audits costs a run of Trivy.
       await sleep(500, undefined, { signal: this.#signal });
       const unread = watches.find(({ error }) => error)?.error;
