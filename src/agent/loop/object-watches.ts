@@ -1,4 +1,4 @@
-import { healthOf } from '../../kube/health.ts';
+import { healthOf, withoutQuotes } from '../../kube/health.ts';
 import type { Health, HealthReport } from '../../model/health.ts';
 import { labels } from '../../model/names.ts';
 import { isSecret, type KubeObject, keyOf, type ObjectRef, refOf } from '../../model/object.ts';
@@ -143,6 +143,8 @@ export class ObjectWatches {
       fingerprint: fingerprint(object, (entry ? entry.sensitive : isSecret(object)) ? this.#state?.key : undefined),
     };
     const health = healthOf(object);
-    return health.state === 'healthy' ? seen : { ...seen, trouble: health };
+    return health.state === 'healthy'
+      ? seen
+      : { ...seen, trouble: entry && !entry.sensitive ? health : withoutQuotes(health) };
   }
 }
