@@ -6,10 +6,12 @@ import { agentName } from '../../model/agent.ts';
 import { milliseconds } from '../../model/duration.ts';
 import type { HealthReport } from '../../model/health.ts';
 import { stringifyJson } from '../../model/json.ts';
+import { keyOf } from '../../model/object.ts';
 import { TrimtabError } from '../../model/problem.ts';
 import { renderPlanText } from '../../render/plan-text.ts';
 import { renderStatusText } from '../../render/status-text.ts';
 import { type Overview, readOverview } from '../../state/overview.ts';
+import { State } from '../../state/state.ts';
 import type { Home } from '../../state/stored.ts';
 import { readPendingPlan } from '../../state/stored-plan.ts';
 import { connectToInstallation, type InstallationFlags } from '../agent-flags.ts';
@@ -85,10 +87,13 @@ function verdictOn(overview: Overview, commit: string | undefined): number | und
 /** The reason is usually in the pods, which the agent does not watch. Its own pods say why it is not running. */
 async function explainWorkloads(client: KubeClient, overview: Overview): Promise<void> {
   const { installation, namespace, leader, unhealthy = [] } = overview;
+  const inventory =
+    unhealthy.length > 0 ? (await State.read(client, { installation, namespace })).inventory : undefined;
   const troubleOf = async ({ kind, namespace, name }: Omit<HealthReport, 'state'>): Promise<string | undefined> => {
     const ref = { apiVersion: kind === 'Job' ? 'batch/v1' : 'apps/v1', kind, namespace, name };
     const workload = await client.get(ref).catch(() => undefined);
-    return workload && podTrouble(client, workload);
+    // What a pod says may quote values that were decrypted for its workload.
+    return workload && !inventory?.get(keyOf(ref))?.sensitive ? podTrouble(client, workload) : undefined;
   };
   const explaining = unhealthy.slice(0, workloadsExplained).map(async (report) => {
     report.reason = [report.reason, await troubleOf(report)].filter(Boolean).join('; ');
