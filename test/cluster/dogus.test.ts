@@ -114,10 +114,11 @@ describe.concurrent('dogus on a real node', () => {
     const wiki = { version: '1.2-1' };
     ces.declare({ wiki });
     const failing = spawnTrimtab(['apply', ces.path, '--yes'], { cluster: site.node });
-    await expect.poll(failing.stderr, { timeout: 90_000 }).toContain('The post-upgrade script of wiki exited with 1.');
+    await expect.poll(failing.stderr, { timeout: 90_000 }).toContain('failed Dogu crash/wiki');
     const failed = await failing.stop();
+    expect(failed.stdout).toContain('The post-upgrade script of wiki exited with 1.');
     expect(failed.stdout + failed.stderr).not.toContain('secret-output');
-    const hint = failed.stderr.match(/kubectl (exec .*\.log)/)![1]!;
+    const hint = failed.stdout.match(/kubectl (exec .*\.log)/)![1]!;
     expect(await site.node.kubectl(...hint.split(' '))).toBe('secret-output\nexit status 1');
     expect((await ces.plan({ wiki: { version: '1.1-1', allowDowngrade: true } })).problems).toMatchObject([
       { message: 'The upgrade of wiki from 1.0-1 to 1.2-1 has not finished its post-upgrade script.' },

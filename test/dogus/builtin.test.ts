@@ -412,6 +412,11 @@ describe('a remote registry', () => {
     ]);
   });
 
+  test('whose Secret is missing is one problem', async () => {
+    const { problems } = await ces.plan({ db: v1, tool: v1 }, at('/api', { secretRef: { name: 'absent' } }));
+    expect(problems).toMatchObject([{ type: 'unknown', message: expect.stringContaining('registry.secretRef') }]);
+  });
+
   test('that is down changes nothing installed, and stops only what is new', async () => {
     await ces.converge({ db: v1 }, at('/api'));
     freshCache();

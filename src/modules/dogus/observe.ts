@@ -127,7 +127,7 @@ function loginOf(site: Site, { untrusted, accepted }: ObserveContext): Login | u
   if (username !== undefined && password !== undefined) return { username, password };
   throw new RegistryUnavailable(
     `Secret ${site.namespace}/${secretRef.name} has no username and password.`,
-    'Create it.',
+    'Create it with those two keys, or correct registry.secretRef.',
   );
 }
 

@@ -23,9 +23,11 @@ export async function resolveMembers(
     }
   }
   const results = await Promise.all(set.members.map(resolve));
+  const problems = results.filter((result) => 'message' in result);
   return {
     dogus: results.filter((result) => 'descriptor' in result),
-    problems: results.filter((result) => 'message' in result),
+    // A missing login is the same fault for every member.
+    problems: problems.filter((problem) => problems.find(({ message }) => message === problem.message) === problem),
   };
 }
 
