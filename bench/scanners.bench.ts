@@ -14,8 +14,7 @@ import type { Report } from './run.ts';
 const workloadCount = Number(process.env.TRIMTAB_BENCH_WORKLOADS ?? 500);
 const imageCount = 20;
 const concurrency = 4;
-/** `trivy k8s` takes minutes. By this time the goals are decided. */
-const patience = 40_000;
+
 const offline = [
   ...['--skip-db-update', '--skip-java-db-update', '--skip-check-update', '--skip-version-check'],
   ...['--disable-telemetry', '--offline-scan', '--image-src', 'remote', '--quiet', '--format', 'json'],
@@ -95,6 +94,8 @@ export default async function (report: Report) {
       ...['--disable-node-collector', '--scanners', 'vuln,secret,misconfig,rbac', '--parallel', String(concurrency)],
       ...['--timeout', '20m', '--report', 'all', '--output', `${trivy.database}/../k8s.json`],
     ];
+    // `trivy k8s` takes minutes, so it is stopped once it has run for long enough to decide both goals.
+    const patience = Math.ceil(Math.max(40, 2 * first, 12 * second) * 1000);
     let bound = '';
     const trivyK8s = await seconds(() =>
       execa(program, k8s, { timeout: patience, killSignal: 'SIGKILL', env: { TMPDIR: repository.path } }).catch(
