@@ -105,6 +105,20 @@ test('a defaulted field is not drift', async () => {
   expect(await plan()).toMatchObject({ steps: [], problems: [] });
 });
 
+test('a rule that tests the kind has to fit only one of the kinds', async () => {
+  const kinds = [
+    { apiVersion: 'apps/v1', kind: 'Deployment' },
+    { apiVersion: 'v1', kind: 'ConfigMap' },
+  ];
+  const problemsWith = async (when: string, spec: object) => {
+    repository.write({ 'defaults.yaml': defaults('deployments', { kinds, rules: [{ when, defaults: { spec } }] }) });
+    return (await plan()).problems;
+  };
+  expect(await problemsWith("object.kind == 'Deployment'", { minReadySeconds: 5 })).toEqual([]);
+  expect(await problemsWith("object.kind == 'Deployment'", { minReadySecond: 5 })).toHaveLength(2);
+  expect(await problemsWith("request.name == 'web'", { minReadySeconds: 5 })).toHaveLength(1);
+});
+
 test('a default that does not fit its kind is an error with a line', async () => {
   repository.write({ 'defaults.yaml': deployments({ minReadySecond: 5, paused: 'sometimes' }) });
   expect((await plan()).problems).toMatchObject([

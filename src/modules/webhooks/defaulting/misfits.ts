@@ -1,7 +1,7 @@
 import type { Defaults } from '../../../generated/defaults.ts';
 import { ApiError } from '../../../kube/api-error.ts';
 import type { JsonObject } from '../../../model/json.ts';
-import type { KubeObject } from '../../../model/object.ts';
+import type { KindRef, KubeObject } from '../../../model/object.ts';
 import type { ObserveContext } from '../../../planner/module.ts';
 import { explain } from '../../../planner/refusal.ts';
 import { type Finding, finding } from '../finding.ts';
@@ -18,30 +18,35 @@ export async function misfitsOf(
   resources: KnownResource[],
 ): Promise<Finding[]> {
   const trees = [
-    { at: ['defaults'], tree: defaults, isComputed: false },
-    ...rules.flatMap((rule, index) => [
-      { at: ['rules', index, 'defaults'], tree: rule.defaults, isComputed: false },
-      { at: ['rules', index, 'computed'], tree: rule.computed, isComputed: true },
-    ]),
+    { at: ['defaults'], tree: defaults, isComputed: false, choosesKinds: false },
+    ...rules.flatMap((rule, index) => {
+      const choosesKinds = /\.(kind|apiVersion)\b/.test(rule.when ?? '');
+      return [
+        { at: ['rules', index, 'defaults'], tree: rule.defaults, isComputed: false, choosesKinds },
+        { at: ['rules', index, 'computed'], tree: rule.computed, isComputed: true, choosesKinds },
+      ];
+    }),
   ];
   const namespace = settings.targetNamespaces[0] ?? settings.namespace;
-  const checks = kinds
-    .filter((kind) => findResource(resources, kind)?.isDeclared !== true)
-    .flatMap((kind) =>
-      trees.flatMap(({ at, tree, isComputed }) =>
-        leavesOf(tree).map(async ({ pattern, written, value }) => {
-          // A null fits every type, so only the path of a computed value is checked.
-          const body = nest(pattern, isComputed ? null : value) as JsonObject;
-          const metadata = { ...(body.metadata as JsonObject), namespace, name: 'trimtab-probe' };
-          const error = await live
-            .dryRun('apply', { ...body, ...kind, metadata } as KubeObject, { retries: 0 })
-            .catch((error) => error);
-          const misfit = error instanceof ApiError && error.isSchemaMismatch && misfitIn(explain(error, false));
-          const remedy = 'Correct it, or give this kind a Defaults of its own.';
-          return finding(misfit, [...at, ...written], `This does not fit ${kind.kind}: ${misfit}.`, remedy);
-        }),
-      ),
-    );
+  const probe = async (kind: KindRef, body: JsonObject): Promise<string | undefined> => {
+    if (findResource(resources, kind)?.isDeclared) return undefined;
+    const metadata = { ...(body.metadata as JsonObject), namespace, name: 'trimtab-probe' };
+    const error = await live
+      .dryRun('apply', { ...body, ...kind, metadata } as KubeObject, { retries: 0 })
+      .catch((error) => error);
+    const misfit = error instanceof ApiError && error.isSchemaMismatch && misfitIn(explain(error, false));
+    return misfit ? `This does not fit ${kind.kind}: ${misfit}.` : undefined;
+  };
+  const remedy = 'Correct it, or put it in a rule whose "when" tests object.kind.';
+  const checks = trees.flatMap(({ at, tree, isComputed, choosesKinds }) =>
+    leavesOf(tree).map(async ({ pattern, written, value }) => {
+      // A null fits every type, so only the path of a computed value is checked.
+      const body = nest(pattern, isComputed ? null : value) as JsonObject;
+      const misfits = await Promise.all(kinds.map((kind) => probe(kind, body)));
+      if (choosesKinds && misfits.includes(undefined)) return [];
+      return misfits.flatMap((misfit) => finding(misfit, [...at, ...written], misfit ?? '', remedy));
+    }),
+  );
   return (await Promise.all(checks)).flat();
 }
 
