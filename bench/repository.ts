@@ -11,15 +11,29 @@ export interface Shape {
 }
 
 export function installationFile(name = 'bench'): string {
-  return stringify({ apiVersion: 'trimtab.dev/v1', kind: 'Installation', metadata: { name }, spec: { mode: 'AllNamespaces' } });
+  return stringify({
+    apiVersion: 'trimtab.dev/v1',
+    kind: 'Installation',
+    metadata: { name },
+    spec: { mode: 'AllNamespaces' },
+  });
 }
 
 /** The benchmark's manifests, by path: a file for each app and for each namespace. */
-export function benchmarkFiles({ apps, prefix = 'team', appsPerNamespace = 25, tag = () => '1.0.0' }: Shape): Record<string, string> {
+export function benchmarkFiles({
+  apps,
+  prefix = 'team',
+  appsPerNamespace = 25,
+  tag = () => '1.0.0',
+}: Shape): Record<string, string> {
   const files: Record<string, string> = {};
   for (let app = 0; app < apps; app++) {
     const namespace = `${prefix}-${Math.floor(app / appsPerNamespace)}`;
-    files[`namespaces/${namespace}.yaml`] ??= stringify({ apiVersion: 'v1', kind: 'Namespace', metadata: { name: namespace } });
+    files[`namespaces/${namespace}.yaml`] ??= stringify({
+      apiVersion: 'v1',
+      kind: 'Namespace',
+      metadata: { name: namespace },
+    });
     files[`apps/app-${app}.yaml`] = appObjects(`app-${app}`, namespace, tag(app))
       .map((object) => stringify(object, { aliasDuplicateObjects: false }))
       .join('---\n');
@@ -40,7 +54,12 @@ function appObjects(name: string, namespace: string, tag: string): object[] {
   return [
     { apiVersion: 'v1', kind: 'ServiceAccount', metadata },
     { apiVersion: 'v1', kind: 'ConfigMap', metadata, data: { LOG_LEVEL: 'info', NAME: name } },
-    { apiVersion: 'v1', kind: 'Service', metadata, spec: { selector: labels, ports: [{ name: 'http', port: 80, targetPort: 'http' }] } },
+    {
+      apiVersion: 'v1',
+      kind: 'Service',
+      metadata,
+      spec: { selector: labels, ports: [{ name: 'http', port: 80, targetPort: 'http' }] },
+    },
     {
       apiVersion: 'apps/v1',
       kind: 'Deployment',

@@ -43,10 +43,7 @@ export const madeUpAdvisories: Advisory[] = [
 ];
 
 /** The files that tell Trivy which packages an Alpine image holds. Both maps go from name to version. */
-export function packageFiles({
-  alpine = {},
-  npm = {},
-}: Partial<Record<'alpine' | 'npm', Record<string, string>>>) {
+export function packageFiles({ alpine = {}, npm = {} }: Partial<Record<'alpine' | 'npm', Record<string, string>>>) {
   const installed = Object.entries(alpine).map(([name, version]) => `P:${name}\nV:${version}\nA:x86_64\no:${name}\n\n`);
   const modules = Object.entries(npm).map(([name, version]) => [
     `app/node_modules/${name}/package.json`,

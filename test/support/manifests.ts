@@ -26,17 +26,25 @@ export const annotated = (object: any, annotations: Record<string, string>) => (
   metadata: { ...object.metadata, annotations: { ...object.metadata.annotations, ...annotations } },
 });
 
-export const inNamespace = (namespace: string, object: any) => ({ ...object, metadata: { ...object.metadata, namespace } });
+export const inNamespace = (namespace: string, object: any) => ({
+  ...object,
+  metadata: { ...object.metadata, namespace },
+});
 
 export const namespace = (name: string) => manifest('v1', 'Namespace', name);
-export const configMap = (name: string, data: object = { key: 'value' }, more = {}) => manifest('v1', 'ConfigMap', name, { data, ...more });
-export const secret = (name: string, stringData: object, more = {}) => manifest('v1', 'Secret', name, { stringData, ...more });
+export const configMap = (name: string, data: object = { key: 'value' }, more = {}) =>
+  manifest('v1', 'ConfigMap', name, { data, ...more });
+export const secret = (name: string, stringData: object, more = {}) =>
+  manifest('v1', 'Secret', name, { stringData, ...more });
 
 export const service = (name: string, spec: object = {}) =>
   manifest('v1', 'Service', name, { spec: { selector: { app: name }, ports: [{ port: 80 }], ...spec } });
 
 export const claim = (name: string, size = '1Gi', metadata = {}) =>
-  manifest('v1', 'PersistentVolumeClaim', name, { metadata, spec: { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: size } } } });
+  manifest('v1', 'PersistentVolumeClaim', name, {
+    metadata,
+    spec: { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: size } } },
+  });
 
 interface Workload {
   container?: object;
@@ -52,11 +60,17 @@ export const podTemplate = (name: string, { container, pod, state }: Workload = 
 });
 
 export const deployment = (name: string, workload: Workload = {}, kind = 'Deployment') =>
-  manifest('apps/v1', kind, name, { spec: { selector: { matchLabels: { app: name } }, template: podTemplate(name, workload), ...workload.spec } });
+  manifest('apps/v1', kind, name, {
+    spec: { selector: { matchLabels: { app: name } }, template: podTemplate(name, workload), ...workload.spec },
+  });
 
 export const job = (name: string, workload: Workload = {}) =>
   manifest('batch/v1', 'Job', name, {
-    spec: { template: podTemplate(name, { ...workload, pod: { restartPolicy: 'Never' } }), backoffLimit: 0, ...workload.spec },
+    spec: {
+      template: podTemplate(name, { ...workload, pod: { restartPolicy: 'Never' } }),
+      backoffLimit: 0,
+      ...workload.spec,
+    },
   });
 
 export const version = (name: string, properties: object, more = {}) => ({
@@ -72,4 +86,5 @@ export const definition = (group: string, versions = [version('v1', { size: { ty
     spec: { group, scope: 'Namespaced', names: { kind: 'Widget', plural: 'widgets' }, versions, ...spec },
   });
 
-export const widget = (group: string, name: string, spec: object = { size: 1 }, apiVersion = 'v1') => manifest(`${group}/${apiVersion}`, 'Widget', name, { spec });
+export const widget = (group: string, name: string, spec: object = { size: 1 }, apiVersion = 'v1') =>
+  manifest(`${group}/${apiVersion}`, 'Widget', name, { spec });

@@ -18,7 +18,8 @@ export type Project = ReturnType<typeof createProject>;
 export function createProject(cluster: Cluster, objects: object[] | string = [], spec: object = {}) {
   const name = `project-${++projects}`;
   const folder = createFolder({ 'namespace.yaml': namespace(name) });
-  const configure = (more: object) => folder.write({ 'installation.yaml': installation(name, { defaultNamespace: name, ...more }) });
+  const configure = (more: object) =>
+    folder.write({ 'installation.yaml': installation(name, { defaultNamespace: name, ...more }) });
   const declare = (declared: object[] | string) => folder.write({ 'app.yaml': declared });
   configure(spec);
   declare(objects);
@@ -27,9 +28,13 @@ export function createProject(cluster: Cluster, objects: object[] | string = [],
   /** Gives the plan and its results. */
   async function tryApply(options: Partial<ApplyInput> & { allow?: string[] } = {}) {
     const input = await planned();
-    if (!input.client || input.plan.problems.some(({ type }) => type === 'invalid')) throw new Error(JSON.stringify(input.plan.problems));
+    if (!input.client || input.plan.problems.some(({ type }) => type === 'invalid'))
+      throw new Error(JSON.stringify(input.plan.problems));
     const consent = { allow: options.allow ?? [] };
-    return { plan: input.plan, ...(await apply({ ...input, modules, consent, isNew: true, wait: 'none', ...options })) };
+    return {
+      plan: input.plan,
+      ...(await apply({ ...input, modules, consent, isNew: true, wait: 'none', ...options })),
+    };
   }
 
   return {
@@ -49,17 +54,26 @@ export function createProject(cluster: Cluster, objects: object[] | string = [],
     /** The steps and problems that remain, by the shortcut and by asking the server about everything. */
     async remaining() {
       const plans = [(await planned()).plan, (await planned({ exhaustive: true })).plan];
-      return plans.flatMap((plan) => [...plan.steps.map(({ action, id, diff }) => `${action} ${id}\n${diff}`), ...plan.problems]);
+      return plans.flatMap((plan) => [
+        ...plan.steps.map(({ action, id, diff }) => `${action} ${id}\n${diff}`),
+        ...plan.problems,
+      ]);
     },
-    run: (command: string, args: string[] = [], options?: RunOptions) => trimtab([command, folder.path, ...args], { cluster, ...options }),
+    run: (command: string, args: string[] = [], options?: RunOptions) =>
+      trimtab([command, folder.path, ...args], { cluster, ...options }),
     kubectl: (...args: Parameters<Cluster['kubectl']>) => cluster.kubectl(`--namespace=${name}`, ...args),
     async get(kind: string, objectName: string): Promise<any> {
-      const resource = (await cluster.client.rediscover()).all().find((one) => one.kind === kind || `${one.kind}.${one.apiVersion}` === kind)!;
+      const resource = (await cluster.client.rediscover())
+        .all()
+        .find((one) => one.kind === kind || `${one.kind}.${one.apiVersion}` === kind)!;
       return cluster.client.get({ ...resource, name: objectName, namespace: name });
     },
   };
 }
 
 /** `update Deployment/web`, for each step. */
-export const summarize = ({ steps }: Pick<Plan, 'steps'>) => steps.map(({ action, target }) => `${action} ${target.kind}/${target.name}`);
-export const asInput = (...objects: object[]) => ({ input: JSON.stringify({ apiVersion: 'v1', kind: 'List', items: objects }) });
+export const summarize = ({ steps }: Pick<Plan, 'steps'>) =>
+  steps.map(({ action, target }) => `${action} ${target.kind}/${target.name}`);
+export const asInput = (...objects: object[]) => ({
+  input: JSON.stringify({ apiVersion: 'v1', kind: 'List', items: objects }),
+});
