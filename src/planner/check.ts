@@ -5,7 +5,7 @@ import { place, wantedByManifest } from './desired.ts';
 import { readDirectives } from './directives.ts';
 import { Definitions } from './kinds.ts';
 import type { Declared, ModuleEntry } from './module.ts';
-import { checkPolicies } from './policies.ts';
+import { checkPolicies, declaredPolicies } from './policies.ts';
 
 /** What a module gets to see of a repository. */
 export function declaredFor(entry: ModuleEntry, repository: Repository, settings: Settings): Declared {
@@ -46,6 +46,19 @@ export async function checkRepository(
     ],
     notices: [...repository.notices, ...ofModules.flatMap(({ notices }) => notices)],
   };
+}
+
+/** What built-in policies will deny, unless the repository replaces them. Apart from problems: a person can allow it. */
+export async function checkRefusals(repository: Repository, modules: ModuleEntry[]): Promise<Problem[]> {
+  const settings = settingsOf(repository.installation.value);
+  const replaced = declaredPolicies(repository).map(({ name }) => name);
+  const found = await Promise.all(
+    modules.map(async (entry) => {
+      const declared = declaredFor(entry, repository, settings);
+      return declared.declarations.length > 0 ? ((await entry.load()).refusals?.(declared) ?? []) : [];
+    }),
+  );
+  return found.flat().filter(({ policy }) => !replaced.includes(policy));
 }
 
 /** Whether the policies compile and the sync windows parse. Most repositories have neither, and load no parser. */

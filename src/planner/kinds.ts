@@ -12,7 +12,7 @@ export interface Definition {
 }
 
 /** For checks without a cluster. With one, discovery decides. */
-const clusterScoped = new Set(
+export const clusterScoped = new Set(
   `APIService CSIDriver CSINode CertificateSigningRequest ClusterRole ClusterRoleBinding ClusterTrustBundle
   CustomResourceDefinition DeviceClass FlowSchema IPAddress IngressClass MutatingAdmissionPolicy
   MutatingAdmissionPolicyBinding MutatingWebhookConfiguration Namespace Node PersistentVolume PriorityClass

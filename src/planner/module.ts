@@ -19,6 +19,11 @@ export interface ModuleEntry {
   load(): Promise<Module>;
 }
 
+export interface Refusal extends Problem {
+  /** The built-in policy that denies it. */
+  policy: string;
+}
+
 /**
  * Everything that trimtab knows about some kinds of declaration. It still runs, with no declarations, for as long
  * as the state holds objects or records of its own.
@@ -26,6 +31,8 @@ export interface ModuleEntry {
 export interface Module<Observed = unknown> {
   /** Checks what the schema cannot, without a cluster. A module with problems is not asked to plan. */
   validate?(declared: Declared): Problem[] | Promise<Problem[]>;
+  /** The denials that are certain without a cluster, for `trimtab validate`. A plan leaves them to the policies. */
+  refusals?(declared: Declared): Refusal[];
   /** The ordinary manifests that its declarations stand for, as far as that can be told without a cluster. */
   manifests?(
     declared: Declared,

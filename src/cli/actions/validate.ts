@@ -1,7 +1,7 @@
 import { join, posix } from 'node:path';
 import { formatProblem, type Notice, type Problem } from '../../model/problem.ts';
 import { modules } from '../../modules/index.ts';
-import { checkRepository } from '../../planner/check.ts';
+import { checkRefusals, checkRepository } from '../../planner/check.ts';
 import { count, printable } from '../../render/words.ts';
 import { installationFolders } from '../../source/installations.ts';
 import { readRepository } from '../../source/load.ts';
@@ -38,7 +38,8 @@ export async function validateAction(path: string, { ref }: { ref?: string }): P
 async function validate(opened: Opened, path: string): Promise<Verdict> {
   const { repository, ...read } = await readRepository(opened, { path, withoutKeys: true });
   const checked = repository && (await checkRepository(repository, modules));
-  const problems = [...read.problems, ...(checked?.problems ?? [])];
+  const refusals = repository ? await checkRefusals(repository, modules) : [];
+  const problems = [...read.problems, ...(checked?.problems ?? []), ...refusals];
   const notices = checked?.notices ?? read.notices;
   const subject = repository ? `Installation ${repository.installation.name} in ${path}` : path;
   if (!repository || problems.length > 0) {

@@ -3,11 +3,13 @@ import { execute } from './execute.ts';
 import { admissionPort } from './names.ts';
 import { type Observed, observe } from './observe.ts';
 import { plan } from './plan.ts';
+import { refusals } from './refusals.ts';
 import { inputs, rights } from './rights.ts';
 import { validate } from './validate.ts';
 
 export const webhooks: Module<Observed> = {
   validate,
+  refusals,
   rights,
   inputs,
   observe,
