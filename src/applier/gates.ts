@@ -2,11 +2,10 @@ import type { V1Pod } from '@kubernetes/client-node';
 import type { KubeClient, LiveReader } from '../kube/client.ts';
 import { hasPods, healthOf, podHealth } from '../kube/health.ts';
 import type { Gate, Health } from '../model/health.ts';
-import { valueAt } from '../model/json.ts';
+import { objectsAt, valueAt } from '../model/json.ts';
 import { crdGroupKind, groupKindOf, type KubeObject } from '../model/object.ts';
 import { type LabelSelector, matchesSelector } from '../model/selector.ts';
 import { definedKind } from '../planner/kinds.ts';
-import { objectsAt } from '../planner/normalize.ts';
 
 const passed: Health = { state: 'healthy' };
 

@@ -57,3 +57,9 @@ export function formatPath(path: FieldPath): string {
   );
   return parts.join('').replace(/^\./, '');
 }
+
+/** The maps in the list at a path; none if there is no list. */
+export function objectsAt(root: unknown, ...path: string[]): JsonObject[] {
+  const list = valueAt(root, path);
+  return Array.isArray(list) ? list.filter(isJsonObject) : [];
+}

@@ -85,3 +85,9 @@ export function isSecret({ apiVersion, kind }: KindRef): boolean {
 }
 
 export const crdGroupKind = 'CustomResourceDefinition.apiextensions.k8s.io';
+
+export function isBuiltIn({ apiVersion }: Pick<KindRef, 'apiVersion'>): boolean {
+  return /^([^.]*|(rbac\.authorization|networking|storage|scheduling|node|coordination|discovery|events|certificates|admissionregistration|apiregistration|apiextensions|flowcontrol\.apiserver|resource)\.k8s\.io)$/.test(
+    groupOf(apiVersion),
+  );
+}

@@ -1,8 +1,7 @@
 import type { LiveReader } from '../kube/client.ts';
-import { valueAt } from '../model/json.ts';
+import { objectsAt, valueAt } from '../model/json.ts';
 import { describe, groupOf, type KubeObject, type ObjectRef } from '../model/object.ts';
 import type { Risk } from '../model/plan.ts';
-import { objectsAt } from './normalize.ts';
 
 const flux = [
   { group: 'kustomize.toolkit.fluxcd.io', version: 'v1', kind: 'Kustomization', command: 'kustomization' },

@@ -1,5 +1,5 @@
 import { groupBy } from '../model/group-by.ts';
-import { parseJson, valueAt } from '../model/json.ts';
+import { objectsAt, parseJson, valueAt } from '../model/json.ts';
 import { describe, type KubeObject, keyOf, parseKey, refOf } from '../model/object.ts';
 import type { Need } from '../model/plan.ts';
 import type { Notice } from '../model/problem.ts';
@@ -7,7 +7,6 @@ import { matchesSelector } from '../model/selector.ts';
 import type { Desired } from './desired.ts';
 import type { Draft } from './draft.ts';
 import { interceptorsOf, intercepts } from './environment.ts';
-import { objectsAt } from './normalize.ts';
 import { accountOf, accountsBoundBy, referencesOf, servicesCalledBy } from './references.ts';
 
 const workloadKinds = ['Deployment', 'StatefulSet', 'DaemonSet', 'ReplicaSet'];

@@ -1,8 +1,7 @@
 import pLimit from 'p-limit';
-import { crdGroupKind, describe, groupKindOf, type KubeObject, refOf } from '../model/object.ts';
+import { crdGroupKind, describe, groupKindOf, isBuiltIn, type KubeObject, refOf } from '../model/object.ts';
 import { messageOf } from '../model/problem.ts';
 import type { Draft, Planning } from './draft.ts';
-import { isBuiltIn } from './normalize.ts';
 import { addLockOutRisks } from './own-rights.ts';
 
 const dataBearing: Record<string, string> = {

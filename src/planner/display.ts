@@ -1,10 +1,18 @@
 import { childOf, type FieldSet, isEmpty, itemKey } from '../kube/field-set.ts';
-import { canonicalJson, isJsonObject, type Json, type JsonObject, sameJson, valueAt } from '../model/json.ts';
+import {
+  canonicalJson,
+  isJsonObject,
+  type Json,
+  type JsonObject,
+  objectsAt,
+  sameJson,
+  valueAt,
+} from '../model/json.ts';
 import { labels } from '../model/names.ts';
-import { groupKindOf, type KubeObject } from '../model/object.ts';
+import { groupKindOf, isBuiltIn, type KubeObject } from '../model/object.ts';
 import { knownAfterApply } from '../model/output.ts';
+import { podSpecOf } from '../model/pod-spec.ts';
 import { counterpart } from './leave.ts';
-import { isBuiltIn, objectsAt, podSpecOf } from './normalize.ts';
 
 /** An object without what the server keeps for itself. */
 export function content({ status: _, metadata, ...body }: KubeObject): KubeObject {

@@ -1,10 +1,9 @@
 import type { LiveReader } from '../kube/client.ts';
 import type { Discovery, Resource } from '../kube/discovery.ts';
 import { digestOf } from '../model/digest.ts';
-import { valueAt } from '../model/json.ts';
-import { groupOf, type KubeObject } from '../model/object.ts';
+import { objectsAt, valueAt } from '../model/json.ts';
+import { groupOf, isBuiltIn, type KubeObject } from '../model/object.ts';
 import { type LabelSelector, matchesSelector } from '../model/selector.ts';
-import { isBuiltIn, objectsAt } from './normalize.ts';
 
 export interface Interceptor {
   rules?: { apiGroups?: string[]; resources?: string[]; operations?: string[] }[];

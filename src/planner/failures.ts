@@ -1,12 +1,11 @@
 import { ApiError } from '../kube/api-error.ts';
 import { fieldsIn, pathIn } from '../kube/error-fields.ts';
-import { sameJson, valueAt } from '../model/json.ts';
+import { objectsAt, sameJson, valueAt } from '../model/json.ts';
 import { describe, groupKindOf } from '../model/object.ts';
 import type { Position, Problem } from '../model/problem.ts';
 import type { Failure } from './compare.ts';
 import type { Draft, Planning } from './draft.ts';
 import type { Definitions } from './kinds.ts';
-import { objectsAt } from './normalize.ts';
 import { objectDraft } from './object-step.ts';
 import { isWebhookConfiguration, referencesOf } from './references.ts';
 import { explain } from './refusal.ts';

@@ -2,10 +2,10 @@ import { ApiError } from '../kube/api-error.ts';
 import type { LiveReader } from '../kube/client.ts';
 import { fieldsIn } from '../kube/error-fields.ts';
 import { isEmpty, only, union } from '../kube/field-set.ts';
-import { isJsonObject, type Json, type JsonObject, sameJson, valueAt } from '../model/json.ts';
+import { isJsonObject, type Json, type JsonObject, objectsAt, sameJson, valueAt } from '../model/json.ts';
 import { fieldManager } from '../model/names.ts';
 import { groupKindOf, type KubeObject } from '../model/object.ts';
-import { containersOf, objectsAt } from './normalize.ts';
+import { containersOf } from '../model/pod-spec.ts';
 import {
   isOurs,
   othersFields,

@@ -1,6 +1,13 @@
-import { parseJson, valueAt } from '../model/json.ts';
-import { crdGroupKind, groupKindOf, type KindRef, type KubeObject, keyOf, type ObjectRef } from '../model/object.ts';
-import { isBuiltIn, objectsAt } from './normalize.ts';
+import { objectsAt, parseJson, valueAt } from '../model/json.ts';
+import {
+  crdGroupKind,
+  groupKindOf,
+  isBuiltIn,
+  type KindRef,
+  type KubeObject,
+  keyOf,
+  type ObjectRef,
+} from '../model/object.ts';
 
 /** A kind that a CRD of the repository defines. */
 export interface Definition {

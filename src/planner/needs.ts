@@ -3,12 +3,12 @@ import type { Gate } from '../model/health.ts';
 import { canonicalJson } from '../model/json.ts';
 import { crdGroupKind, groupKindOf, type KubeObject, keyOf, type ObjectRef, refOf } from '../model/object.ts';
 import type { Step } from '../model/plan.ts';
+import { containersOf } from '../model/pod-spec.ts';
 import { Backends, backendsOf } from './backends.ts';
 import type { Desired } from './desired.ts';
 import type { Directives } from './directives.ts';
 import type { Draft, Planning } from './draft.ts';
 import { type Definitions, definedKind } from './kinds.ts';
-import { containersOf } from './normalize.ts';
 import { accountOf, accountsBoundBy, referencesOf, servicesCalledBy } from './references.ts';
 import { tasksReferredTo } from './subject.ts';
 

@@ -1,11 +1,10 @@
-import { type FieldPath, formatPath, isJsonObject, type Json, parseJson, valueAt } from '../model/json.ts';
+import { type FieldPath, formatPath, isJsonObject, type Json, objectsAt, parseJson, valueAt } from '../model/json.ts';
 import { crdGroupKind, describe, groupKindOf } from '../model/object.ts';
 import { invalid, type Problem } from '../model/problem.ts';
 import { didYouMean } from '../model/suggestion.ts';
 import type { Desired } from './desired.ts';
 import type { Draft } from './draft.ts';
 import { definedKind } from './kinds.ts';
-import { objectsAt } from './normalize.ts';
 
 /** The server knows only the schema that it has now. This finds the fields that the plan's own CRDs would not know. */
 export function fieldsUnknownToNewSchemas(drafts: Draft[], desired: Desired[]): Problem[] {

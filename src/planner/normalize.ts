@@ -1,8 +1,10 @@
-import { canonicalJson, isJsonObject, type Json, type JsonObject, valueAt } from '../model/json.ts';
+import { canonicalJson, isJsonObject, type Json, type JsonObject, objectsAt, valueAt } from '../model/json.ts';
 import { annotations } from '../model/names.ts';
-import { crdGroupKind, groupKindOf, groupOf, isSecret, type KubeObject } from '../model/object.ts';
+import { crdGroupKind, groupKindOf, isBuiltIn, isSecret, type KubeObject } from '../model/object.ts';
+import { podSpecOf } from '../model/pod-spec.ts';
 import { TrimtabError } from '../model/problem.ts';
 import { fieldsOnlyCreated } from './foreign-annotations.ts';
+import { checkBase64, checkQuantities } from './value-checks.ts';
 
 /** Part of every desired digest. Raise it when this file changes what is sent, so that remembered answers lapse. */
 export const normalizationVersion = 1;
@@ -21,12 +23,6 @@ const caBundles: Record<string, string> = {
   'MutatingWebhookConfiguration.admissionregistration.k8s.io': 'webhooks[*].clientConfig.caBundle',
   'ValidatingWebhookConfiguration.admissionregistration.k8s.io': 'webhooks[*].clientConfig.caBundle',
 };
-
-export function isBuiltIn({ apiVersion }: { apiVersion: string }): boolean {
-  return /^([^.]*|(rbac\.authorization|networking|storage|scheduling|node|coordination|discovery|events|certificates|admissionregistration|apiregistration|apiextensions|flowcontrol\.apiserver|resource)\.k8s\.io)$/.test(
-    groupOf(apiVersion),
-  );
-}
 
 /**
  * Changes a manifest, in place, where server-side apply would otherwise give a result that its author did not mean.
@@ -67,24 +63,6 @@ export function listIn(annotation: string | undefined): string[] {
     .filter(Boolean);
 }
 
-const podSpecPaths = [['spec', 'template', 'spec'], ['spec', 'jobTemplate', 'spec', 'template', 'spec'], ['spec']];
-
-export function podSpecOf(object: KubeObject): JsonObject | undefined {
-  return podSpecPaths
-    .map((path) => valueAt(object, path))
-    .find((spec) => Array.isArray(valueAt(spec, ['containers']))) as JsonObject | undefined;
-}
-
-export function objectsAt(root: unknown, ...path: string[]): JsonObject[] {
-  const list = valueAt(root, path);
-  return Array.isArray(list) ? list.filter(isJsonObject) : [];
-}
-
-export function containersOf(object: KubeObject): JsonObject[] {
-  const spec = podSpecOf(object);
-  return [...objectsAt(spec, 'initContainers'), ...objectsAt(spec, 'containers')];
-}
-
 function dropNulls(value: Json | undefined): void {
   if (Array.isArray(value)) value.forEach(dropNulls);
   if (!isJsonObject(value)) return;
@@ -97,25 +75,6 @@ function dropNulls(value: Json | undefined): void {
 /** A key with nothing after it is a key all the same. */
 function emptyBlankValues({ data, stringData }: KubeObject): void {
   for (const values of [data, stringData].filter(isJsonObject)) for (const key in values) values[key] ??= '';
-}
-
-/** The server's own errors for the next two name no field. */
-function checkBase64({ data }: KubeObject): void {
-  for (const [key, value] of Object.entries(isJsonObject(data) ? data : {})) {
-    const text = typeof value === 'string' ? value.replace(/[\r\n]/g, '') : '';
-    if (text.length % 4 === 0 && /^[A-Za-z0-9+/]*={0,2}$/.test(text)) continue;
-    throw new TrimtabError(`the value of data.${key} is not base64.`, 'Encode it, or move it to stringData.');
-  }
-}
-
-function checkQuantities(object: KubeObject): void {
-  const holders = [...containersOf(object), object.spec].flatMap((holder) =>
-    ['requests', 'limits'].map((part) => valueAt(holder, ['resources', part])),
-  );
-  for (const [name, value] of holders.filter(isJsonObject).flatMap(Object.entries)) {
-    if (typeof value !== 'string' || /^\s*[+-]?[\d.]+([KMGTPE]i|[numkMGTPE]|[eE][+-]?\d+)?\s*$/.test(value)) continue;
-    throw new TrimtabError(`an amount of ${name} is not a quantity.`, 'Write it like 500m, 256Mi or 1G.');
-  }
 }
 
 /** An exported Job carries its own UID in its selector, which a new one would refuse. */

@@ -1,14 +1,14 @@
 import { servedByLabel } from '../model/agent.ts';
 import { groupBy } from '../model/group-by.ts';
 import type { Gate } from '../model/health.ts';
-import { describe, groupKindOf, type KubeObject, type ObjectRef, parseKey } from '../model/object.ts';
+import { describe, groupKindOf, isBuiltIn, type KubeObject, type ObjectRef, parseKey } from '../model/object.ts';
 import { splitInventoryKey } from '../model/operation.ts';
 import type { Need, Step } from '../model/plan.ts';
+import { podSpecOf } from '../model/pod-spec.ts';
 import type { Desired } from './desired.ts';
 import type { Draft, Planning } from './draft.ts';
 import { interceptorsOf, intercepts } from './environment.ts';
 import { closure, cycleProblem, sortByNeeds } from './graph.ts';
-import { isBuiltIn, podSpecOf } from './normalize.ts';
 import { isWebhookConfiguration } from './references.ts';
 
 const strictness: Gate[] = ['applied', 'running', 'healthy'];

@@ -1,6 +1,5 @@
-import { valueAt } from '../model/json.ts';
+import { objectsAt, valueAt } from '../model/json.ts';
 import type { Draft, Planning } from './draft.ts';
-import { objectsAt } from './normalize.ts';
 
 /** Once the binding that gives the applier its rights is deleted, it can neither make the new one nor put the old one back. */
 export async function addLockOutRisks({ live }: Planning, destroying: Draft[]): Promise<void> {

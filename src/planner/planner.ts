@@ -10,7 +10,8 @@ import { settingsOf } from '../model/settings.ts';
 import { findInstallations } from '../state/neighbours.ts';
 import { checkSafeguards } from './check.ts';
 import type { ClusterView } from './cluster-view.ts';
-import { type Draft, type Planning, stepDigest } from './draft.ts';
+import { type Planning, stepDigest } from './draft.ts';
+import { addFindings } from './findings.ts';
 import type { ModuleEntry, ModulePlan } from './module.ts';
 import { planObjects } from './objects.ts';
 import { declaredPolicies, verdictsOn } from './policies.ts';
@@ -33,7 +34,7 @@ export interface PlanInput {
   memory?: Map<string, ModuleMemory>;
   /** What a command asks of a module, by the module's name. */
   requests?: Record<string, Json>;
-  /** Has the modules look for findings in what changes. */
+  /** Has the modules look for findings in what changes. Left out, they do if a policy reads findings. */
   scan?: boolean;
   /** The repository comes from a pull request. */
   untrusted?: boolean;
@@ -76,7 +77,7 @@ export async function plan(input: PlanInput): Promise<Planned> {
   ];
   const { drafts, entries, unchanged } = await planObjects(planning, input, runs, others);
 
-  if (input.scan) await addFindings(planning, runs, drafts);
+  await addFindings(planning, runs, drafts, { asked: input.scan, candidate });
   for (const draft of drafts) draft.step.digest = stepDigest(draft);
   const facts = Object.fromEntries(
     runs.flatMap(({ name, result }) => (result.facts === undefined ? [] : [[name, result.facts]])),
@@ -154,21 +155,6 @@ function candidateOf({ settings, state }: Planning, repository: Repository, modu
     policies: Object.fromEntries(declaredPolicies(repository).map(({ name, value }) => [name, value.spec])),
     declarations: ofModules.map((declaration) => acceptedForm(declaration, state.key)),
   };
-}
-
-async function addFindings({ problems }: Planning, runs: ModuleRun[], drafts: Draft[]): Promise<void> {
-  const inspectors = runs.filter(({ module, context }) => module.inspect && context.declarations.length > 0);
-  if (inspectors.length === 0)
-    problems.push({
-      type: 'unknown',
-      message: 'Nothing was scanned.',
-      remedy: 'Declare Scanners, or leave out --scan.',
-    });
-  for (const { module, context } of inspectors) {
-    const inspection = await module.inspect?.(context, drafts);
-    problems.push(...(inspection?.problems ?? []));
-    for (const { step } of drafts) step.findings = inspection?.findings.get(step.id) ?? step.findings;
-  }
 }
 
 async function neighboursOf({ live, settings, installation }: Planning): Promise<string[] | undefined> {

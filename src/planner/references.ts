@@ -1,6 +1,6 @@
-import { type JsonObject, valueAt } from '../model/json.ts';
+import { type JsonObject, objectsAt, valueAt } from '../model/json.ts';
 import { groupKindOf, type KubeObject } from '../model/object.ts';
-import { containersOf, objectsAt, podSpecOf } from './normalize.ts';
+import { containersOf, podSpecOf } from '../model/pod-spec.ts';
 
 const rbac = 'rbac.authorization.k8s.io';
 

@@ -400,6 +400,7 @@ describe('plans', () => {
     expect(removed.map((its: any) => its.id)).toContain('AVD-KSV-0014');
     expect([exitCode, verdicts]).toMatchObject([4, [{ policy: 'no-critical' }]]);
     expect(commands().filter((command) => command === 'image')).toHaveLength(2);
+    expect((await gate.run('apply', '--yes')).exitCode).toBe(4);
   });
 
   test('an image that cannot be scanned does not pass', async () => {
