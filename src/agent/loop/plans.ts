@@ -100,7 +100,8 @@ export class Plans {
     ]);
     // What no plan could read stays in doubt, whichever problem speaks of it.
     if (problems.length === 0) this.#changed = new Set([...this.#changed].filter((key) => unsettled.has(key)));
-    for (const { id, cause } of steps) if (cause === 'drift') this.#changed.add(id);
+    // A partial pass would not find again an update that only a mutating webhook causes, and its approval would lapse.
+    for (const { id, cause } of steps) if (cause === 'drift' || this.state.inventory.has(id)) this.#changed.add(id);
     return planned;
   }
 
