@@ -112,7 +112,15 @@ export function objectDraft(planning: Planning, subject: Subject, basis: Basis, 
   );
   // Until the key is stored, a digest made with it would differ from run to run; the masked diff names the changed keys.
   const covers = desired.secrecy === 'none' || state.keyStatus === 'stored' ? entry.desired : diff();
-  return { step, position: desired.details.position, covers, before: current, after };
+  // When the manifest is the same, it is what admission now makes of it that a person consents to.
+  const isByAdmission = step.cause === 'repository' && current !== undefined && known?.desired === entry.desired;
+  return {
+    step,
+    position: desired.details.position,
+    covers: isByAdmission ? [covers, step.diff] : covers,
+    before: current,
+    after,
+  };
 }
 
 function actionOf({ current, desired }: Subject, judgement: Judgement | undefined): Step['action'] {
