@@ -51,6 +51,7 @@ test(`${wanted} faults leave nothing lost, orphaned, repeated or leaked`, async 
   const rounds = fc.sample(anyRound, { seed, numRuns: wanted });
   const wishOf = (round: (typeof rounds)[number], release: number): Wish => ({ ...round, release });
   let wish = wishOf(rounds[0]!, 0);
+  let played = 0;
   const world = await createWorld(cluster, wish);
   const struck: Record<string, number> = {};
   const strike = (kind: string) => Object.assign(struck, { [kind]: (struck[kind] ?? 0) + 1 });
@@ -90,6 +91,7 @@ test(`${wanted} faults leave nothing lost, orphaned, repeated or leaked`, async 
           `--repo=${world.git.url}`,
           `--installation=${home.installation}`,
           `--namespace=${home.namespace}`,
+          `--work-dir=${createFolder().path}`,
           '--log-level=debug',
         ],
         { ...options, cluster: proxy },
@@ -100,7 +102,13 @@ test(`${wanted} faults leave nothing lost, orphaned, repeated or leaked`, async 
   let agent = await start();
   onTestFinished(async ({ task }) => {
     await agent.stop();
-    if (task.result?.state === 'fail') console.error(agent.stderr().slice(-6000));
+    if (task.result?.state === 'fail')
+      console.error(
+        agent
+          .stderr()
+          .replace(/.*A pass has ended.*\n/g, '')
+          .slice(-6000),
+      );
     proxy.stop();
     await world.stop();
   });
@@ -112,11 +120,11 @@ test(`${wanted} faults leave nothing lost, orphaned, repeated or leaked`, async 
 
   /** What is left to do, but for claims that nobody agrees to delete. A person allows whatever else is held. */
   async function unfinished(commit: string) {
-    const { pending, revision } = await readOverview(cluster.client, home);
+    const { pending, revision, errors } = await readOverview(cluster.client, home);
     const allowed = pending?.held.filter(({ step }) => !step.startsWith('PersistentVolumeClaim/')) ?? [];
     if (allowed.length > 0)
       await run('approve', pending!.digest, '-n', home.namespace, ...allowed.map(({ step }) => `--allow=${step}`));
-    if (revision !== commit) return [`the agent is at ${revision}`];
+    if (revision !== commit) return [{ round: played, revision, pending, errors }];
     const { steps, problems } = JSON.parse(
       (await run('plan', world.repository.path, '--exhaustive', '--format=json')).stdout,
     );
@@ -156,7 +164,6 @@ test(`${wanted} faults leave nothing lost, orphaned, repeated or leaked`, async 
   }
 
   await settle(world.repository.git('rev-parse', 'HEAD'));
-  let played = 0;
   while (total() < wanted || !struck['agent killed']) {
     const round = rounds[++played]!;
     [script, writesLeft, world.git.down] = [[...round.api], round.killAt, round.gitOutage];
