@@ -8,8 +8,8 @@ import type { Step } from '../model/plan.ts';
 import { TrimtabError } from '../model/problem.ts';
 import { content } from '../planner/display.ts';
 import { fingerprint } from '../planner/fingerprint.ts';
-import { overwriting } from '../planner/judge.ts';
 import { leaveFields } from '../planner/leave.ts';
+import { overwriting } from '../planner/overwrite.ts';
 import { managedFieldsAfterTakeOver, managerFor, ownerOf } from '../planner/ownership.ts';
 import { tasksReferredTo } from '../planner/subject.ts';
 import { readOutputs } from '../state/outputs.ts';
@@ -71,7 +71,8 @@ async function writeWhole(run: Run, step: Step, operation: ApplyOperation, plann
   };
 
   try {
-    if (overwrite) await advance((live) => client.update(overwriting(leaveFields(object, live, leave), live)));
+    if (overwrite)
+      await advance((live) => client.update(overwriting(leaveFields(object, live, leave), live, overwrite.clashing)));
     if (overwrite || takeOver) {
       await advance((live) => {
         const { resourceVersion } = live.metadata;

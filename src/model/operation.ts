@@ -52,7 +52,7 @@ export interface ApplyOperation {
   /** Fields that an autoscaler or `trimtab.dev/ignore` leaves to others; their live values are kept. */
   leave?: string[];
   /** Server-side apply cannot get from the live object to this one, so the object is overwritten first. */
-  overwrite?: true;
+  overwrite?: { clashing?: string[] };
   /** The object that is there now is terminating, and must go first. */
   awaitGone?: true;
   /** What to record; the applier adds the UID and the answer. */

@@ -1,19 +1,13 @@
 import { ApiError } from '../kube/api-error.ts';
 import type { LiveReader } from '../kube/client.ts';
 import { fieldsIn } from '../kube/error-fields.ts';
-import { isEmpty, only, union } from '../kube/field-set.ts';
-import { isJsonObject, type Json, type JsonObject, objectsAt, sameJson, valueAt } from '../model/json.ts';
+import { isEmpty } from '../kube/field-set.ts';
+import { objectsAt, sameJson, valueAt } from '../model/json.ts';
 import { fieldManager } from '../model/names.ts';
 import { groupKindOf, type KubeObject } from '../model/object.ts';
 import { containersOf } from '../model/pod-spec.ts';
-import {
-  isOurs,
-  othersFields,
-  ourFields,
-  takenFields,
-  withEarlierWritersAsLeftovers,
-  withoutLeftovers,
-} from './ownership.ts';
+import { overwriting } from './overwrite.ts';
+import { othersFields, ourFields, takenFields, withEarlierWritersAsLeftovers, withoutLeftovers } from './ownership.ts';
 import { isAboutImmutability } from './refusal.ts';
 
 /** How the server can get from the live object to the desired one, and what comes out. */
@@ -23,6 +17,8 @@ export interface Judgement {
   applied?: KubeObject;
   /** Absent for a replacement: the server cannot make an object beside its namesake. */
   result?: KubeObject;
+  /** For an overwrite: the fields that made the merge invalid. */
+  clashing?: string[];
   /** For a replacement: the fields that cannot change. */
   immutable?: string[];
 }
@@ -70,8 +66,11 @@ async function judgeRefused(
 ): Promise<Judgement> {
   const hasOldVersions = current.metadata.managedFields?.some(({ apiVersion }) => apiVersion !== object.apiVersion);
   if (refusal.code === 422 || (refusal.code === 500 && hasOldVersions && !refusal.isSchemaMismatch)) {
-    const result = await live.dryRun('update', overwriting(object, current), { retries: 2 }).catch(unlessInvalid);
-    if (result) return { method: 'overwrite', result };
+    const clashing = isAboutImmutability(refusal) ? [] : fieldsIn(refusal);
+    const result = await live
+      .dryRun('update', overwriting(object, current, clashing), { retries: 2 })
+      .catch(unlessInvalid);
+    if (result) return { method: 'overwrite', result, clashing };
   }
   if (!isAboutImmutability(refusal)) throw refusal;
   return replacement(live, object, current, fieldsIn(refusal));
@@ -139,55 +138,4 @@ function isFreedByDeleting(old: KubeObject, next: KubeObject, error: ApiError): 
 function unlessInvalid(error: unknown): undefined {
   if (error instanceof ApiError && (error.code === 422 || error.code === 400)) return undefined;
   throw error;
-}
-
-/**
- * The whole object to put in place of `current` when a merge gives an invalid one: when defaults or leftovers clash with
- * the new fields, as `rollingUpdate` does with `Recreate`, or when managedFields name an API version that has changed.
- * Controllers' fields are kept.
- */
-export function overwriting(object: KubeObject, current: KubeObject): KubeObject {
-  const { uid, resourceVersion, finalizers, ownerReferences, managedFields = [] } = current.metadata;
-  const kept = only(
-    current as Json,
-    union([othersFields(withEarlierWritersAsLeftovers(current, ourFields(current))), { 'f:kind': {} }]),
-  );
-  const entries = managedFields
-    .filter((entry) => !isOurs(entry))
-    .map((entry) => ({ ...entry, apiVersion: object.apiVersion }));
-  // An empty list would mean "leave them as they are".
-  const metadata = {
-    uid,
-    resourceVersion,
-    finalizers,
-    ownerReferences,
-    managedFields: entries.length > 0 ? entries : [{}],
-  };
-  return merge(merge(kept, { metadata } as unknown as Json), object as Json) as KubeObject;
-}
-
-function merge(base: Json | undefined, over: Json | undefined): Json | undefined {
-  if (Array.isArray(base) && Array.isArray(over)) return withAddedItems(base, over);
-  if (!isJsonObject(base) || !isJsonObject(over)) return over === undefined ? base : over;
-  const keys = Object.keys({ ...base, ...over });
-  return Object.fromEntries(keys.map((key) => [key, merge(base[key], over[key])])) as JsonObject;
-}
-
-/** The desired list, and the named items that controllers have added to it or to the lists in its items. */
-function withAddedItems(theirs: Json[], desired: Json[]): Json[] {
-  const named = (list: Json[]): Map<unknown, JsonObject> =>
-    new Map(
-      list
-        .filter(isJsonObject)
-        .filter(({ name }) => name)
-        .map((item) => [item.name, item]),
-    );
-  const [added, wanted] = [named(theirs), named(desired)];
-  const items = desired.map((item) => {
-    const lists = Object.entries((isJsonObject(item) && added.get(item.name)) || {}).filter(([, value]) =>
-      Array.isArray(value),
-    );
-    return merge(Object.fromEntries(lists), item) as Json;
-  });
-  return [...items, ...[...added].filter(([name]) => !wanted.has(name)).map(([, item]) => item)];
 }

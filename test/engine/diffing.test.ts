@@ -359,6 +359,16 @@ describe('where server-side apply alone goes wrong', () => {
     }
   });
 
+  test('defaults that a restore has come to own give way to the manifest', async () => {
+    const project = createProject(cluster);
+    await project.apply();
+    await project.kubectl('create', '--field-manager=velero-server', '-f', '-', asInput(deployment('web')));
+    project.declare([deployment('web', { spec: { strategy: { type: 'Recreate' } } })]);
+    await project.apply();
+    expect((await project.get('Deployment', 'web')).spec.strategy).toEqual({ type: 'Recreate' });
+    expect(await project.remaining()).toEqual([]);
+  });
+
   test("a controller's variable survives an overwrite", async () => {
     const project = createProject(cluster, [deployment('web')]);
     await project.apply();
