@@ -1,5 +1,6 @@
 import { mkdtempSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { parseAllDocuments } from 'yaml';
 import { pinnedProgramPath, programsFolder } from '../src/programs/index.ts';
 import { createFolder, createRepository } from '../test/support/repository.ts';
@@ -15,6 +16,8 @@ export const emptyCache = () => mkdtempSync(join(scratchFolder(), 'cache-'));
 
 export async function onEmptyCluster<T>(use: (cluster: Cluster) => Promise<T>): Promise<T> {
   const cluster = await startCluster({ controllers: false });
+  // A server that has just become ready is still busy building its caches.
+  await sleep(2000);
   return use(cluster).finally(() => cluster.stop());
 }
 

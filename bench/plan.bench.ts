@@ -6,7 +6,7 @@ import type { Report } from './run.ts';
 import { median } from './timing.ts';
 
 const sizes = [
-  { apps: 250, runs: 3, goals: { cold: 5, warm: 7, onePercent: 3 }, withKustomize: true },
+  { apps: 250, runs: 5, goals: { cold: 5, warm: 7, onePercent: 3 }, withKustomize: true },
   { apps: 2500, runs: 1, goals: { cold: 15, warm: 25, onePercent: 6 }, withKustomize: false },
 ];
 
