@@ -120,7 +120,7 @@ export default async function (report: Report) {
       report({ name: `${name}, first apply`, value: await timeTrimtab(server, apply, cache), unit: 's' });
       const cold = await median(3, () => timeTrimtab(server, plan, emptyCache()));
       const warm = await median(3, () => timeTrimtab(server, plan, cache));
-      const kubectl = await median(3, () => timeKubectl(server, 'diff', path));
+      const kubectl = await median(prepare === distant ? 1 : 3, () => timeKubectl(server, 'diff', path));
       compare('plan, no cache', cold, kubectl);
       compare('plan, second run', warm, kubectl);
       if (!changed) return;
