@@ -164,10 +164,6 @@ export function standingVerdicts(plan: Plan, effect: 'hold' | 'deny', consent?: 
   );
 }
 
-export function isConverged(plan: Plan): boolean {
-  return plan.steps.length === 0 && plan.problems.length === 0;
-}
-
 export function totalsOf(steps: readonly Pick<Step, 'action'>[]): Record<Action, number> {
   const totals = { create: 0, update: 0, replace: 0, delete: 0, release: 0, run: 0 };
   for (const { action } of steps) totals[action]++;

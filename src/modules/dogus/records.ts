@@ -22,7 +22,6 @@ interface Facts {
   notification: { text: string };
 }
 
-export type ImageFacts = Facts['image'];
 type Records = ReadonlyMap<string, Json>;
 
 const formatVersion = 1;
