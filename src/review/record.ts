@@ -7,15 +7,13 @@ import { configMapKind, type Home } from '../state/stored.ts';
 export interface Shown {
   /** The digest of each step, by its id. */
   steps: Record<string, string>;
-  /** The ids of steps with new findings that a policy held or denied. The agent's own plan has no findings to judge. */
-  flagged: string[];
   /** The ids of the base branch's unapplied steps that it takes back. */
   undone: string[];
   /** The declarations that it changes, as `Kind/name`. Some take effect without a step. */
   declarations: string[];
 }
 
-export const nothingShown: Shown = { steps: {}, flagged: [], undone: [], declarations: [] };
+export const nothingShown: Shown = { steps: {}, undone: [], declarations: [] };
 
 /** The cluster's own note of a pull request. Comments can be edited, so only this is believed. */
 export interface ReviewRecord extends Shown {

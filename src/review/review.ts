@@ -39,12 +39,8 @@ export function reviewOf(plan: Plan, baseline: Baseline): Review {
   const { steps, declarations } = baselineOf(plan, undefined);
   const inherited = new Set(Object.keys(steps).filter((id) => steps[id] === baseline.steps[id]));
   const denied = deniedSteps(plan);
-  const flagged = plan.steps.filter(
-    ({ id, findings, heldBy }) => findings?.added.length && (denied.has(id) || heldBy.length > 0),
-  );
   const shown = {
     steps: Object.fromEntries(Object.entries(steps).filter(([id]) => !inherited.has(id))),
-    flagged: flagged.map(({ id }) => id),
     undone: Object.keys(baseline.steps).filter((id) => !(id in steps)),
     declarations: changedDeclarations(baseline.declarations, declarations),
   };

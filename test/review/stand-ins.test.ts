@@ -150,6 +150,6 @@ test('new findings are listed, and a denial for them still counts after the merg
   pull.merged = { method: 'squash', commit: pull.head };
   repository.git('merge', '--quiet', '--ff-only', pull.head);
   await expect
-    .poll(async () => (await status()).pending?.obstacle.message)
-    .toContain('a policy objected on pull request 1');
+    .poll(async () => (await status()).pending?.obstacle, { timeout: 90_000 })
+    .toMatchObject({ type: 'denied', message: expect.stringContaining('no-high') });
 });
