@@ -34,6 +34,9 @@ describe.concurrent('dogus on a real node', () => {
       'sa-store/database': databases()[0],
       'sa-store/password': expect.stringMatching(/^s3cret:/),
     });
+    // The agent is synced once it has written the last Deployment, which is before its pod starts.
+    const patiently = { timeout: 120_000 };
+    await expect.poll(() => read(ces.dataOf('notes', 'first-start')), patiently).not.toBe('');
     const firstStart = read(ces.dataOf('notes', 'first-start'));
 
     const [store, wiki] = [{ version: '2.0-1' }, { version: '1.1-1' }];
@@ -44,10 +47,12 @@ describe.concurrent('dogus on a real node', () => {
 
     const notes = { ...v1, config: { title: 'Minutes' } };
     await reach({ store, notes, wiki });
-    expect(read(ces.dataOf('notes', 'config-at-start'))).toBe('title: "Minutes"');
+    await expect.poll(() => read(ces.dataOf('notes', 'config-at-start')), patiently).toBe('title: "Minutes"');
 
     expect(await reach({ store, wiki })).toContain('held by dogu-removal');
-    expect((await ces.names('Pod')).filter((name) => name.startsWith('notes'))).toEqual([]);
+    await expect
+      .poll(async () => (await ces.names('Pod')).filter((name) => name.startsWith('notes')), patiently)
+      .toEqual([]);
     await reach({ store, notes, wiki });
     expect(read(ces.dataOf('notes', 'first-start'))).toBe(firstStart);
     expect(await readConfig(site.node.client, 'Secret', 'life', 'notes-config')).toEqual(account);
