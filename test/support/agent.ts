@@ -17,6 +17,8 @@ export async function startAgent(flags: string[], options: RunOptions) {
       .stderr()
       .split('\n')
       .slice(0, -1)
+      // On a new machine the agent also says which programs it installs.
+      .filter((line) => line.startsWith('{'))
       .map((line) => JSON.parse(line));
   const listening = () => {
     const line = log().find(({ msg }) => msg === 'Listening');
