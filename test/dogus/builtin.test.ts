@@ -1,6 +1,8 @@
 // The builtin driver on a real control plane whose pods only report that they run. Scripts are in test/cluster.
+
 import { afterAll, beforeAll, beforeEach, describe, expect, test, vi } from 'vitest';
 import { type PlanOptions, planPath } from '../../src/cli/planning.ts';
+import { stateAnnotation } from '../../src/sandbox/pod-status.ts';
 import { useCluster } from '../support/cluster.ts';
 import { openEcosystem } from '../support/dogu-ecosystem.ts';
 import { serveDescriptors } from '../support/dogu-registry.ts';
@@ -304,6 +306,8 @@ test('adopts a claim, and stops the dogu while its volume grows', async () => {
   await ces.converge({ db: v1 });
   expect((await ces.get('PersistentVolumeClaim', 'db')).spec).toMatchObject(spec);
 
+  // The sandbox would grow the volume at once, and the dogu be back before anybody has seen it stopped.
+  await ces.patch('PersistentVolumeClaim', 'db', { metadata: { annotations: { [stateAnnotation]: 'pending' } } });
   const growing = ces.converge({ db: { ...v1, resources: { minDataVolumeSize: '5Gi' } } });
   await expect
     .poll(async () => (await ces.get('PersistentVolumeClaim', 'db')).spec.resources.requests.storage)
