@@ -1,0 +1,41 @@
+import type { KubeClient } from '../kube/client.ts';
+import { type AcquireOptions, Lease, type Tenure } from '../state/lease.ts';
+import type { State } from '../state/state.ts';
+
+export interface Hold extends Tenure {
+  /** As read under the lock. */
+  state: State;
+}
+
+/** The installation's lock. Applies that are given the same one may overlap, and then write one copy of the state. */
+export class ApplyLock {
+  #hold: Hold | undefined;
+  #holders = 0;
+
+  /** While the lock is held, this is newer than what the cluster has. */
+  get state(): State | undefined {
+    return this.#hold?.state;
+  }
+
+  async acquire(client: KubeClient, known: State, options: AcquireOptions): Promise<Hold> {
+    const hold = this.#hold ?? (await take(client, known, options));
+    this.#hold = hold;
+    this.#holders++;
+    const release = async (): Promise<void> => {
+      if (--this.#holders > 0) return;
+      this.#hold = undefined;
+      await hold.release();
+    };
+    return { ...hold, release };
+  }
+}
+
+async function take(client: KubeClient, known: State, options: AcquireOptions): Promise<Hold> {
+  const tenure = await new Lease(client, known.home, 'lock').acquire(options);
+  try {
+    return { ...tenure, state: await known.reread(client.until(tenure.signal)) };
+  } catch (error) {
+    await tenure.release();
+    throw error;
+  }
+}
