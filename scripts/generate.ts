@@ -25,7 +25,13 @@ for (const file of filesIn('schemas', '.json')) {
   writeFileSync(`${output}/${name}.ts`, types);
 
   // `verbose` keeps the schema beside each error, which is where "did you mean" finds its candidates.
-  const ajv = new Ajv({ allErrors: true, verbose: true, allowUnionTypes: true, code: { source: true } });
+  const ajv = new Ajv({
+    keywords: ['patternErrorMessage'],
+    allErrors: true,
+    verbose: true,
+    allowUnionTypes: true,
+    code: { source: true },
+  });
   writeFileSync(`${output}/${name}-validator.cjs`, standaloneCode(ajv, ajv.compile(schema)));
   writeFileSync(
     `${output}/${name}-validator.d.cts`,
