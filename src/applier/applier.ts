@@ -10,9 +10,9 @@ import { type Accepted, type Consent, type Plan, type Step, standingVerdicts } f
 import { TrimtabError } from '../model/problem.ts';
 import type { Module, ModuleEntry } from '../planner/module.ts';
 import type { Housekeeping } from '../planner/planner.ts';
-import { Lease } from '../state/lease.ts';
 import type { State } from '../state/state.ts';
 import { accept, isEmptyHousekeeping, keepHouse, nextAccepted, recordIntentions } from './acceptance.ts';
+import { ApplyLock } from './lock.ts';
 import { type Run, StalePlan } from './run.ts';
 import { runSteps, type WaitMode } from './schedule.ts';
 import { select } from './selection.ts';
@@ -39,6 +39,8 @@ export interface ApplyInput {
   checkFirst?: boolean;
   /** Starts no more steps and ends the waits; writes in flight finish and are recorded. To stop writing at once, use `client.until`. */
   stop?: AbortSignal;
+  /** Lets this apply run beside others of this process. The caller keeps their steps apart. */
+  lock?: ApplyLock;
   onEvent?(event: ApplyEvent): void;
   onLockWait?(holder: string): void;
 }
@@ -112,7 +114,7 @@ export async function apply(input: ApplyInput): Promise<Applied> {
 
   const timeout = input.timeout ?? milliseconds(settings.sync.timeout);
   const home = input.state.accepted ? undefined : await makeHome(client, input.state.home.namespace);
-  const lock = await new Lease(client, input.state.home, 'lock').acquire({
+  const lock = await (input.lock ?? new ApplyLock()).acquire(client, input.state, {
     signal: input.stop,
     patience: Math.max(timeout, 15_000),
     onWait: input.onLockWait,
@@ -120,7 +122,7 @@ export async function apply(input: ApplyInput): Promise<Applied> {
   const writer = client.until(lock.signal);
   let saving: NodeJS.Timeout | undefined;
   try {
-    const state = await input.state.reread(writer);
+    const { state } = lock;
     await state.storeKey(writer);
     if (state.basis !== plan.basis || !state.key.equals(input.state.key))
       throw new StalePlan('another apply has run since it was made');
