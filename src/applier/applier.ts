@@ -1,6 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import { tolerate } from '../kube/api-error.ts';
 import type { KubeClient } from '../kube/client.ts';
+import { asManaged } from '../kube/read-many.ts';
 import { milliseconds } from '../model/duration.ts';
 import type { ApplyEvent, StepResult } from '../model/event.ts';
 import { groupBy } from '../model/group-by.ts';
@@ -140,7 +141,7 @@ export async function apply(input: ApplyInput): Promise<Applied> {
       client: writer,
       signal: writer.signal as AbortSignal,
       stop,
-      waiter: new Waiter(writer, settings, timeout, stop),
+      waiter: new Waiter(writer, asManaged(plan.installation, settings), timeout, stop),
       written: new Map([
         ...sharedTargets(runnable),
         ...(home ? [[`Namespace/${home.metadata.name}`, home] as const] : []),

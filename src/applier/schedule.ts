@@ -55,7 +55,8 @@ export async function runSteps(
   };
 
   const obstacleFrom = (error: unknown, step: Step): Obstacle => {
-    if (stop.aborted && error === stop.reason) return { outcome: 'skipped', message: 'The apply was stopped.' };
+    if (stop.aborted && [error, (error as Error).cause].includes(stop.reason))
+      return { outcome: 'skipped', message: 'The apply was stopped.' };
     if (error instanceof PlanAgain) return { outcome: 'skipped', message: error.message, planAgain: true };
     return { outcome: 'failed', message: explain(error, step.sensitive) };
   };

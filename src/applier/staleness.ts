@@ -1,6 +1,6 @@
 import pLimit from 'p-limit';
 import type { LiveReader } from '../kube/client.ts';
-import { readAll } from '../kube/read-many.ts';
+import { asManaged, readAll } from '../kube/read-many.ts';
 import { describe, keyOf, type ObjectRef } from '../model/object.ts';
 import type { Step } from '../model/plan.ts';
 import { messageOf, TrimtabError } from '../model/problem.ts';
@@ -24,7 +24,7 @@ export async function refuseIfStale(
   const observations = await readAll(
     live,
     [...firstWrites.values()].map(({ target }) => target as ObjectRef),
-    settings,
+    asManaged(state.home.installation, settings),
   );
   const reasons = [...firstWrites].flatMap(([key, step]) => {
     const { object, error } = observations.get(key) ?? {};

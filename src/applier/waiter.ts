@@ -2,11 +2,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import type { KubeClient } from '../kube/client.ts';
 import { withoutQuotes } from '../kube/health.ts';
-import { type Observation, readMany } from '../kube/read-many.ts';
+import { type Observation, type ReadOptions, readAll } from '../kube/read-many.ts';
 import type { Gate, Health } from '../model/health.ts';
 import { describe, keyOf, type ObjectRef } from '../model/object.ts';
 import { messageOf, TrimtabError } from '../model/problem.ts';
-import type { Scope } from '../model/settings.ts';
 import { gateHealth, podTrouble } from './gates.ts';
 
 /** Something did not get where it had to, in time or at all. */
@@ -41,15 +40,15 @@ const tick = 25;
 /** Polls for all of an apply's waits together, so that a thousand of them cost a few lists. */
 export class Waiter {
   readonly #client: KubeClient;
-  readonly #scope: Scope;
+  readonly #reading: ReadOptions;
   readonly #timeout: number;
   readonly #stop: AbortSignal;
   readonly #waits = new Set<Wait>();
   #isPolling = false;
 
-  constructor(client: KubeClient, scope: Scope, timeout: number, stop: AbortSignal) {
+  constructor(client: KubeClient, reading: ReadOptions, timeout: number, stop: AbortSignal) {
     this.#client = client.until(stop);
-    this.#scope = scope;
+    this.#reading = reading;
     this.#timeout = timeout;
     this.#stop = stop;
   }
@@ -121,11 +120,8 @@ export class Waiter {
 
   async #lookAt(waits: Wait[]): Promise<void> {
     const startedAt = Date.now();
-    const observations = new Map<string, Observation>();
     const targets = new Map(waits.flatMap(({ target }) => (target ? [[keyOf(target), target]] : [])));
-    await readMany(this.#client, targets.values(), { scope: this.#scope, getUpTo: 100 }, (key, seen) =>
-      observations.set(key, seen),
-    );
+    const observations = await readAll(this.#client, targets.values(), this.#reading);
 
     await pLimit(16).map(waits, async (wait) => {
       const observation = wait.target && observations.get(keyOf(wait.target));

@@ -1,5 +1,6 @@
 import pLimit from 'p-limit';
 import { groupBy } from '../model/group-by.ts';
+import { managedBy } from '../model/names.ts';
 import { type KindRef, type KubeObject, keyOf, type ObjectRef, refOf } from '../model/object.ts';
 import type { Scope } from '../model/settings.ts';
 import type { LiveReader } from './client.ts';
@@ -10,10 +11,15 @@ export type Observation =
 
 export interface ReadOptions {
   scope: Scope;
-  /** Narrows lists. An object that lacks the label is then reported absent. */
-  labelSelector?: string;
+  /** What most of the objects match. It keeps a crowded cluster's other objects out of the lists. */
+  likelyLabel?: string;
+  metadataOnly?: boolean;
   /** Up to this many objects of a kind are read one by one, which is cheaper than a list of an unknown size. */
-  getUpTo: number;
+  getUpTo?: number;
+}
+
+export function asManaged(installation: string, scope: Scope): ReadOptions {
+  return { scope, likelyLabel: managedBy(installation) };
 }
 
 /** A broken API is reported soon, so that the rest can go on. */
@@ -23,13 +29,15 @@ const retries = 2;
 export async function readMany(
   live: LiveReader,
   refs: Iterable<ObjectRef>,
-  { scope, labelSelector, getUpTo }: ReadOptions,
+  options: ReadOptions,
   visit: (key: string, observation: Observation) => void,
 ): Promise<void> {
+  const { scope, likelyLabel: labelSelector, metadataOnly, getUpTo = 100 } = options;
   const limit = pLimit(32);
+  const unlabelled: ObjectRef[] = [];
 
   const get = async (ref: ObjectRef): Promise<void> => {
-    const observation = await live.get(ref, { retries }).then(
+    const observation = await live.get(ref, { metadataOnly, retries }).then(
       (object) => ({ object }),
       (error: unknown) => ({ error }),
     );
@@ -37,10 +45,15 @@ export async function readMany(
   };
 
   const list = async (wanted: ObjectRef[], namespace: string | undefined): Promise<void> => {
-    const missing = new Set(wanted.map(keyOf));
+    const missing = new Map(wanted.map((ref) => [keyOf(ref), ref]));
     let rest: Observation = { object: undefined };
     try {
-      for await (const { items } of live.pages(wanted[0] as KindRef, { namespace, labelSelector, retries })) {
+      for await (const { items } of live.pages(wanted[0] as KindRef, {
+        namespace,
+        labelSelector,
+        metadataOnly,
+        retries,
+      })) {
         for (const object of items) {
           const key = keyOf(refOf(object));
           if (missing.delete(key)) visit(key, { object });
@@ -49,7 +62,10 @@ export async function readMany(
     } catch (error) {
       rest = { error };
     }
-    for (const key of missing) visit(key, rest);
+    for (const [key, ref] of missing) {
+      if (labelSelector && !rest.error) unlabelled.push(ref);
+      else visit(key, rest);
+    }
   };
 
   const everywhere = scope.mode === 'AllNamespaces';
@@ -61,15 +77,16 @@ export async function readMany(
     return [...byNamespace].map(([namespace, wanted]) => limit(list, wanted, namespace || undefined));
   });
   await Promise.all(reads);
+  if (unlabelled.length > 0) await readMany(live, unlabelled, { scope, metadataOnly }, visit);
 }
 
 /** As `readMany`, keeping everything, by key. */
 export async function readAll(
   live: LiveReader,
   refs: Iterable<ObjectRef>,
-  scope: Scope,
+  options: ReadOptions,
 ): Promise<Map<string, Observation>> {
   const observations = new Map<string, Observation>();
-  await readMany(live, refs, { scope, getUpTo: 100 }, (key, observation) => observations.set(key, observation));
+  await readMany(live, refs, options, (key, observation) => observations.set(key, observation));
   return observations;
 }

@@ -12,6 +12,11 @@ export const labels = {
   stateOf: 'trimtab.dev/state-of',
 } as const;
 
+/** Selects an installation's managed objects. */
+export function managedBy(installation: string): string {
+  return `${labels.installation}=${installation}`;
+}
+
 export const annotations = {
   adoptFrom: 'trimtab.dev/adopt-from',
   dependsOn: 'trimtab.dev/depends-on',

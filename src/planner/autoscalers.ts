@@ -1,34 +1,38 @@
 import { tolerate } from '../kube/api-error.ts';
 import type { LiveReader } from '../kube/client.ts';
-import { childOf } from '../kube/field-set.ts';
+import { childOf, type FieldSet } from '../kube/field-set.ts';
 import { parseJson, valueAt } from '../model/json.ts';
 import { groupKindOf, type KubeObject, keyOf, type ObjectRef, refOf } from '../model/object.ts';
 import type { Desired } from './desired.ts';
-import { ourFields } from './ownership.ts';
+import { isPerson, ourFields } from './ownership.ts';
 
 const autoscalerKinds = ['HorizontalPodAutoscaler.autoscaling', 'ScaledObject.keda.sh'];
+
+/** By the workload that each scales. */
+type ByTarget = Map<string, KubeObject>;
 
 /** Knows whose replica count belongs to an autoscaler: one that is declared, or one that is live and not about to be pruned. */
 export class Autoscalers {
   readonly #live: LiveReader;
   readonly #managed: ReadonlyMap<string, unknown>;
-  readonly #declared: Set<string>;
-  readonly #unmanaged = new Map<string, Promise<Set<string> | undefined>>();
+  readonly #declared: ByTarget;
+  readonly #unmanaged = new Map<string, Promise<ByTarget | undefined>>();
 
   constructor(live: LiveReader, desired: Desired[], managed: ReadonlyMap<string, unknown>) {
     this.#live = live;
     this.#managed = managed;
     const declared = desired.filter(({ ref }) => autoscalerKinds.includes(groupKindOf(ref)));
-    this.#declared = new Set(declared.map(({ json, ref }) => targetOf(parseJson(json), ref.namespace)));
+    this.#declared = new Map(declared.map(({ json, ref }) => withTarget(parseJson(json), ref.namespace)));
   }
 
   /** Undefined when the credentials may not list autoscalers. */
-  async scales({ kind, namespace = '', name }: ObjectRef): Promise<boolean | undefined> {
+  async of({ kind, namespace = '', name }: ObjectRef): Promise<KubeObject | 'none' | undefined> {
     const target = `${kind}/${namespace}/${name}`;
-    if (this.#declared.has(target)) return true;
-    const listed = this.#unmanaged.get(namespace) ?? this.#list(namespace);
-    this.#unmanaged.set(namespace, listed);
-    return (await listed)?.has(target);
+    if (this.#declared.has(target)) return this.#declared.get(target);
+    const listing = this.#unmanaged.get(namespace) ?? this.#list(namespace);
+    this.#unmanaged.set(namespace, listing);
+    const listed = await listing;
+    return listed && (listed.get(target) ?? 'none');
   }
 
   /** Whether to leave the live count alone though git's differs. */
@@ -36,23 +40,38 @@ export class Autoscalers {
     const [wanted, actual] = [desired, current].map((object) => valueAt(object, ['spec', 'replicas']));
     if (typeof actual !== 'number' || wanted === actual) return false;
     // Zero switches an autoscaler off, so git decides when to go there and when to come back.
-    const isOurZero = actual === 0 && childOf(childOf(ourFields(current), 'f:spec'), 'f:replicas') !== undefined;
-    if (wanted === 0 || isOurZero) return false;
-    const isScaledByController = current.metadata.managedFields?.some(
-      ({ manager, subresource }) => subresource === 'scale' && /controller-manager|keda|^k3s/.test(manager),
-    );
-    return (await this.scales(refOf(current))) ?? isScaledByController ?? false;
+    if (wanted === 0 || (actual === 0 && holdsCount(ourFields(current)))) return false;
+    const writers = current.metadata.managedFields ?? [];
+    const autoscaler = await this.of(refOf(current));
+    if (autoscaler === undefined) {
+      return writers.some(
+        ({ manager, subresource }) => subresource === 'scale' && /controller-manager|keda|^k3s/.test(manager),
+      );
+    }
+    if (autoscaler === 'none') return false;
+    if (actual > 0 || wanted === undefined || reachesZero(autoscaler)) return true;
+    // A zero that came through the scale subresource has no manager.
+    return writers.some(({ manager, fieldsV1 }) => holdsCount(fieldsV1) && !isPerson(manager));
   }
 
-  async #list(namespace: string): Promise<Set<string> | undefined> {
+  async #list(namespace: string): Promise<ByTarget | undefined> {
     const kind = { apiVersion: 'autoscaling/v2', kind: 'HorizontalPodAutoscaler' };
     const listed = await this.#live.list(kind, { namespace }).catch(tolerate(403));
     const unmanaged = listed?.filter((autoscaler) => !this.#managed.has(keyOf(refOf(autoscaler))));
-    return unmanaged && new Set(unmanaged.map((autoscaler) => targetOf(autoscaler, namespace)));
+    return unmanaged && new Map(unmanaged.map((autoscaler) => withTarget(autoscaler, namespace)));
   }
 }
 
-function targetOf(autoscaler: KubeObject, namespace: string | undefined): string {
+function withTarget(autoscaler: KubeObject, namespace: string | undefined): [string, KubeObject] {
   const target = valueAt(autoscaler, ['spec', 'scaleTargetRef']);
-  return `${valueAt(target, ['kind']) ?? 'Deployment'}/${namespace}/${valueAt(target, ['name'])}`;
+  return [`${valueAt(target, ['kind']) ?? 'Deployment'}/${namespace}/${valueAt(target, ['name'])}`, autoscaler];
+}
+
+/** KEDA goes to zero by itself, beside a HorizontalPodAutoscaler that it owns. */
+function reachesZero({ kind, metadata, spec }: KubeObject): boolean {
+  return kind === 'ScaledObject' || metadata.ownerReferences !== undefined || valueAt(spec, ['minReplicas']) === 0;
+}
+
+function holdsCount(fields: FieldSet | undefined): boolean {
+  return childOf(childOf(fields, 'f:spec'), 'f:replicas') !== undefined;
 }

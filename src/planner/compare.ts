@@ -1,6 +1,6 @@
 import pLimit from 'p-limit';
 import { ApiError, hasCode } from '../kube/api-error.ts';
-import { type Observation, readAll } from '../kube/read-many.ts';
+import { asManaged, type Observation, readAll } from '../kube/read-many.ts';
 import { groupBy } from '../model/group-by.ts';
 import { sameJson } from '../model/json.ts';
 import { describe, groupKindOf, type KubeObject } from '../model/object.ts';
@@ -52,7 +52,8 @@ export async function compare(
     (desired) =>
       planning.discovery.versionsOf(groupKindOf(desired.ref)).length > 0 && !creations.isInNewNamespace(desired),
   );
-  const observations = await readAll(live, new Map(served.map(({ key, ref }) => [key, ref])).values(), settings);
+  const reading = asManaged(installation, settings);
+  const observations = await readAll(live, new Map(served.map(({ key, ref }) => [key, ref])).values(), reading);
   const rivals = new Rivals(live);
 
   const ask = async (subject: Subject): Promise<Basis> => {
@@ -142,7 +143,7 @@ export async function compare(
       } catch (error) {
         // The object moved between two of our requests.
         if (hasCode(error, 409) && attempt < 5 && !follows) {
-          return compareWrites(writes, (await readAll(live, [desired.ref], settings)).get(desired.key), attempt + 1);
+          return compareWrites(writes, (await readAll(live, [desired.ref], reading)).get(desired.key), attempt + 1);
         }
         const isRepositoryCaused = causeOf(planning, desired, found) === 'repository';
         comparison.failures.push({ desired, error, subject, isRepositoryCaused });

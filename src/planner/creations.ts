@@ -24,7 +24,7 @@ export class Creations {
   static async read(planning: Planning, doubted: Desired[], sample: boolean): Promise<Creations> {
     const names = new Set(doubted.flatMap(({ ref }) => ref.namespace ?? []));
     const refs = [...names].map((name) => ({ apiVersion: 'v1', kind: 'Namespace', name }));
-    const observations = await readAll(planning.live, refs, planning.settings);
+    const observations = await readAll(planning.live, refs, { scope: planning.settings, metadataOnly: true });
     // One that cannot be read is taken to exist; if it does not, the dry run will say so.
     const absent = [...names].filter((name) => {
       const { object, error } = observations.get(`Namespace/${name}`) ?? {};

@@ -1,8 +1,11 @@
 import pLimit from 'p-limit';
+import { asManaged, readMany } from '../kube/read-many.ts';
 import { crdGroupKind, describe, groupKindOf, isBuiltIn, type KubeObject, refOf } from '../model/object.ts';
 import { messageOf } from '../model/problem.ts';
 import type { Draft, Planning } from './draft.ts';
 import { addLockOutRisks } from './own-rights.ts';
+import { scopeFilter } from './scope.ts';
+import { refOfEntry } from './survey.ts';
 
 const dataBearing: Record<string, string> = {
   PersistentVolumeClaim: 'its volume may be deleted with it',
@@ -21,10 +24,12 @@ export async function addDestructionRisks(planning: Planning, drafts: Draft[]): 
   );
   await addLockOutRisks(planning, destroying);
   const claims = new ClaimOwners(planning);
+  const dependents = await keptDependents(planning, drafts, destroying);
   await pLimit(16).map(destroying, async ({ step, before }) => {
     const object = before as KubeObject;
     const detail =
       dataBearing[groupKindOf(object)] ??
+      dependents.get(object.metadata.uid) ??
       (await claims
         .lostWith(object)
         .catch((error) => `whether it owns a claim could not be read: ${messageOf(error)}`));
@@ -42,6 +47,40 @@ export async function addDestructionRisks(planning: Planning, drafts: Draft[]): 
     const detail = `${deletions.length} of ${declared} managed objects are deleted`;
     for (const { step } of deletions) step.risks.push({ type: 'mass-deletion', detail });
   }
+}
+
+/**
+ * By an owner's UID, a managed object that is meant to stay, and that the garbage collector would take along. Operators
+ * make themselves the owners of objects that they find, such as a certificate's Secret.
+ */
+async function keptDependents(
+  { live, state, settings, installation }: Planning,
+  drafts: Draft[],
+  destroying: Draft[],
+): Promise<Map<string | undefined, string>> {
+  const dependents = new Map<string | undefined, string>();
+  // Kubernetes' own controllers adopt only pods and ReplicaSets, and most plans need no reads for those.
+  const owners = destroying.filter(({ before }) => !isBuiltIn(before as KubeObject));
+  if (owners.length === 0) return dependents;
+  const namespaces = new Set(owners.map(({ step }) => step.target.namespace));
+  const going = new Set(drafts.filter(({ step }) => step.action === 'delete').map(({ step }) => step.id));
+  const isInScope = scopeFilter(settings);
+  const kept = [...state.inventory]
+    .flatMap(([key, entry]) => (going.has(key) || !entry.uid ? [] : refOfEntry(key, entry)))
+    .filter((ref) => isInScope(ref) && (namespaces.has(undefined) || namespaces.has(ref.namespace)));
+  await readMany(
+    live,
+    kept,
+    { ...asManaged(installation, settings), metadataOnly: true, getUpTo: 2 },
+    (_, { object }) => {
+      const [only, ...others] = object?.metadata.ownerReferences ?? [];
+      if (!object || !only || others.length > 0) return;
+      const detail = `${describe(refOf(object))} is meant to stay, but is deleted with it`;
+      // Answers come in any order; the plan must not.
+      dependents.set(only.uid, [detail, dependents.get(only.uid) ?? detail].sort()[0] as string);
+    },
+  );
+  return dependents;
 }
 
 /** Follows owner references upwards from the claims of a namespace. */

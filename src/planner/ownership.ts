@@ -21,6 +21,10 @@ const neverTaken: FieldSet = {
 /** People label and annotate objects to steer controllers. That is no drift. */
 const leftToEditors: FieldSet = { ...neverTaken, 'f:metadata': {} };
 
+export function isPerson(manager: string): boolean {
+  return editors.test(manager);
+}
+
 export function managerFor(installation: string, share: string | undefined): string {
   return share ? `${fieldManager}:${installation}:${share}`.slice(0, 128) : fieldManager;
 }

@@ -1,4 +1,4 @@
-import { readAll } from '../kube/read-many.ts';
+import { asManaged, readAll } from '../kube/read-many.ts';
 import { crdGroupKind, describe, groupKindOf, type KubeObject, keyOf, type ObjectRef } from '../model/object.ts';
 import { type InventoryEntry, splitInventoryKey } from '../model/operation.ts';
 import type { Desired } from './desired.ts';
@@ -49,7 +49,11 @@ export async function prune(planning: Planning, survivors: Survivors): Promise<P
     !isInScope(ref) &&
     (!entry.generated || (ref.namespace !== undefined && ref.namespace !== settings.namespace && wasInScope(ref)));
   const readable = leavers.filter((leaver) => !hasLeftScope(leaver) || wasInScope(leaver.ref));
-  const observations = await readAll(live, new Map(readable.map(({ ref }) => [keyOf(ref), ref])).values(), settings);
+  const observations = await readAll(
+    live,
+    new Map(readable.map(({ ref }) => [keyOf(ref), ref])).values(),
+    asManaged(planning.installation, settings),
+  );
   const keptUids = new Set([
     ...survivors.uids,
     ...[...staying].flatMap((id) => (id.includes('%') ? [] : (state.inventory.get(id)?.uid ?? []))),

@@ -40,7 +40,7 @@ export async function inDoubt(
       !hasOutputRefs(desired) &&
       entry.module === desired.module &&
       entry.desired === desiredDigest(desired, state.key) &&
-      (!entry.autoscaled || (await autoscalers.scales(ref).catch(() => false)) !== false) &&
+      (!entry.autoscaled || (await autoscalers.of(ref).catch(() => 'none')) !== 'none') &&
       (isPartial ||
         kind.mutators.length === 0 ||
         !(await environment.isMutated(parseJson(desired.json), ref.namespace, kind.mutators)));

@@ -1,6 +1,5 @@
 import type { LiveReader } from '../kube/client.ts';
-import { readMany } from '../kube/read-many.ts';
-import { labels } from '../model/names.ts';
+import { asManaged, readMany } from '../kube/read-many.ts';
 import { type ObjectRef, parseKey } from '../model/object.ts';
 import { type InventoryEntry, splitInventoryKey } from '../model/operation.ts';
 import type { Scope } from '../model/settings.ts';
@@ -26,8 +25,7 @@ export async function survey(live: LiveReader, state: State, scope: Scope): Prom
     if (entry.answer && isInScope(ref)) refs.push(ref);
     else changed.add(key);
   }
-  const labelSelector = `${labels.installation}=${state.home.installation}`;
-  await readMany(live, refs, { scope, labelSelector, getUpTo: 2 }, (key, { object }) => {
+  await readMany(live, refs, { ...asManaged(state.home.installation, scope), getUpTo: 2 }, (key, { object }) => {
     const entry = state.inventory.get(key);
     if (!object || fingerprint(object, entry?.sensitive && state.key) !== entry?.answer) changed.add(key);
   });

@@ -449,6 +449,21 @@ describe('pruning', () => {
     expect(outcomes(applied)).toEqual({ data: 'done', grandparent: 'held', 'widgets.held.test': 'held' });
   });
 
+  test('a custom resource that has become the owner of a declared object is held', async () => {
+    const kept = [definition('owning.test'), configMap('child')];
+    const project = createProject(cluster, [...kept, widget('owning.test', 'owner'), widget('owning.test', 'single')]);
+    await project.apply();
+    const { apiVersion, kind, metadata } = await project.get('Widget.owning.test/v1', 'owner');
+    const ownerReferences = [{ apiVersion, kind, name: metadata.name, uid: metadata.uid }];
+    await project.kubectl('patch', 'configmap/child', '-p', JSON.stringify({ metadata: { ownerReferences } }));
+    project.declare(kept);
+    const applied = await project.tryApply();
+    expect(outcomes(applied)).toEqual({ owner: 'held', single: 'done' });
+    expect(applied.plan.steps[0]!.risks).toEqual([
+      { type: 'data-loss', detail: `ConfigMap ${project.name}/child is meant to stay, but is deleted with it` },
+    ]);
+  });
+
   test.each([
     [40, 11, true],
     [40, 10, false],

@@ -134,6 +134,24 @@ describe('false and missed diffs', () => {
     expect(await project.remaining()).toEqual([]);
   });
 
+  test("a person's zero switches an autoscaler off and is drift; KEDA's and a downscaler's stand", async () => {
+    const names = ['by-hand', 'by-keda', 'at-night'];
+    const workloads = names.map((name) => deployment(name, { spec: { replicas: 2 } }));
+    const project = createProject(cluster, [...workloads, autoscaler('by-hand'), autoscaler('at-night')]);
+    await project.apply();
+    const kedas = autoscaler('by-keda');
+    const ownerReferences = [{ apiVersion: 'keda.sh/v1alpha1', kind: 'ScaledObject', name: 'by-keda', uid: '1' }];
+    await project.kubectl('create', '-f', '-', asInput({ ...kedas, metadata: { ...kedas.metadata, ownerReferences } }));
+    await scale(project.name, 'by-keda', 0);
+    await project.kubectl('patch', 'deployment/at-night', '--field-manager=downscaler', '-p={"spec":{"replicas":0}}');
+    await project.kubectl('scale', 'deployment/by-hand', '--replicas=4');
+    expect(await project.remaining()).toEqual([]);
+
+    await project.kubectl('scale', 'deployment/by-hand', '--replicas=0');
+    expect((await project.apply()).steps).toMatchObject([{ cause: 'drift', target: { name: 'by-hand' } }]);
+    expect((await project.get('Deployment', 'by-hand')).spec.replicas).toBe(2);
+  });
+
   test('a placeholder CA bundle is not sent, and the injected one stays', async () => {
     const configuration = (timeoutSeconds: number) =>
       manifest('admissionregistration.k8s.io/v1', 'ValidatingWebhookConfiguration', 'placeholder', {
