@@ -4,7 +4,7 @@ import { collect, withExamples } from '../options.ts';
 export function addSandboxCommands(program: Command): void {
   const command = program
     .command('sandbox')
-    .summary('start a throwaway cluster to try a repository on')
+    .summary('Start a throwaway cluster to try a repository on.')
     .description(
       'Start a throwaway real control plane and a Compute Engine stand-in on loopback. Pods are reported as running, but no containers run.',
     )

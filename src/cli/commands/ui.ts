@@ -4,7 +4,7 @@ import { withInstallation } from './agent.ts';
 
 export function addUiCommands(program: Command): void {
   const ui = withInstallation(program.command('ui'))
-    .description('Serve a live, read-only page on loopback, with your own kubeconfig')
+    .description('Serve a live, read-only page on loopback, with your own kubeconfig.')
     .option('--port <number>', 'the port to listen on (default: any free one)', parsePort)
     .action(async (flags) => (await import('../actions/ui.ts')).ui(flags));
   withExamples(ui, ['ui', 'ui --context prod --port 8080']);
