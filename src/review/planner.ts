@@ -1,8 +1,10 @@
 import { join } from 'node:path';
 import type { Installation } from '../generated/installation.ts';
+import { ApiError } from '../kube/api-error.ts';
 import type { LiveReader } from '../kube/client.ts';
 import { sameJson } from '../model/json.ts';
-import { invalid } from '../model/problem.ts';
+import type { Plan } from '../model/plan.ts';
+import { invalid, type Problem } from '../model/problem.ts';
 import type { Loaded, Repository } from '../model/repository.ts';
 import { type ClusterView, homeOf, readCluster } from '../planner/cluster-view.ts';
 import { Environment } from '../planner/environment.ts';
@@ -24,6 +26,8 @@ export interface Site {
   clone: string;
   /** The folder with the Installation. */
   path: string;
+  /** How to get rights that a pull request needs. With it, a plan that lacks them is an error that says so. */
+  rightsRemedy?: string;
 }
 
 export interface Commits {
@@ -75,7 +79,7 @@ export class ReviewPlanner {
     const surroundings = { base: repository, view, live, modules: this.#modules, scan: false };
     const baseline = await this.#baselineAt(base, authority, surroundings);
     const plan = await planUntrusted(loaded, { ...surroundings, scan: value.spec.review?.scan ?? true });
-    return reviewOf({ ...plan, revision: head }, baseline);
+    return reviewOf({ ...plan, revision: head, problems: withRightsProblem(plan, this.#site) }, baseline);
   }
 
   /** What is kept says only which objects have drifted. Those that a pull request changes are always read anew. */
@@ -130,4 +134,10 @@ export class ReviewPlanner {
       readAgeKeys(this.#live, keyHolder ?? value);
     return loadRepository({ path: join(clone, path), ref, cache: this.#cache, custody, ageKeys });
   }
+}
+
+function withRightsProblem({ problems, unverified }: Plan, { rightsRemedy: remedy }: Site): Problem[] {
+  const isLacking = unverified || problems.some(({ message }) => new ApiError(403, { message }).isUnauthorized);
+  if (!remedy || !isLacking) return problems;
+  return [{ type: 'unknown', message: 'The agent lacks rights that this pull request needs.', remedy }, ...problems];
 }

@@ -12,6 +12,8 @@ export interface Review {
   headline: string;
   markdown: string;
   shown: Shown;
+  /** Something could not be determined, so the same commits may yet give another plan. */
+  isUncertain?: boolean;
 }
 
 /** What merging nothing would do. */
@@ -50,6 +52,7 @@ export function reviewOf(plan: Plan, baseline: Baseline): Review {
     headline: headlineOf(plan, inherited),
     markdown: renderPlanMarkdown(plan, { inherited, reserve: commentReserve }),
     shown: canRun ? shown : nothingShown,
+    isUncertain: plan.problems.some(({ type }) => type === 'unknown'),
   };
 }
 

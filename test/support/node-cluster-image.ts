@@ -8,6 +8,7 @@ import { execa } from 'execa';
 import which from 'which';
 
 const project = fileURLToPath(new URL('../..', import.meta.url));
+export const imagePath = 'PATH=/usr/local/bin:/usr/bin:/bin';
 
 /** Writes a folder as a one-layer image, in the archive format of `docker save`. */
 export async function writeImageArchive(archive: string, name: string, root: string, config: object = {}) {
@@ -19,7 +20,7 @@ export async function writeImageArchive(archive: string, name: string, root: str
   const image = {
     architecture: process.arch === 'x64' ? 'amd64' : process.arch,
     os: 'linux',
-    config: { Env: ['PATH=/usr/local/bin:/usr/bin:/bin'], Cmd: ['sleep', 'inf'], ...config },
+    config: { Env: [imagePath], Cmd: ['sleep', 'inf'], ...config },
     rootfs: { type: 'layers', diff_ids: [`sha256:${digest.digest('hex')}`] },
   };
   await writeFile(join(work, 'config.json'), JSON.stringify(image));
@@ -70,4 +71,14 @@ export async function addAgent(root: string, programs: Record<string, string>) {
   await symlink('/opt/trimtab/dist/trimtab.js', join(root, 'usr/local/bin/trimtab'));
   await mkdir(join(root, 'etc'), { recursive: true });
   await writeFile(join(root, 'etc/passwd'), 'root:x:0:0::/:/bin/sh\ntrimtab:x:65532:65532::/tmp:/bin/sh\n');
+}
+
+/** The packages that the bundle leaves out and NodePolicy loads, less the type declarations that are most of them. */
+export async function addGoogleLibraries(root: string) {
+  const { stdout } = await execa('npm', ['query', '#@google-cloud/compute, #@google-cloud/compute *'], {
+    cwd: project,
+  });
+  const packages = JSON.parse(stdout).map(({ location }: { location: string }) => location);
+  const copy = ['-C', project, '--exclude=*.d.ts', '--exclude=*.map', '-c', ...packages];
+  await execa('tar', copy).pipe('tar', ['-C', join(root, 'opt/trimtab'), '-x']);
 }

@@ -15,7 +15,7 @@ import { healthOf } from '../../src/kube/health.ts';
 import { describe, type ObjectRef } from '../../src/model/object.ts';
 import { type ProgramName, pinnedProgramPath } from '../../src/programs/index.ts';
 import { type GitServer, serveGit } from './git-server.ts';
-import { addAgent, addBusybox, writeImageArchive } from './node-cluster-image.ts';
+import { addAgent, addBusybox, addGoogleLibraries, imagePath, writeImageArchive } from './node-cluster-image.ts';
 import { relay } from './node-cluster-relay.js';
 import { scratchFolder } from './scratch.ts';
 
@@ -105,9 +105,16 @@ export async function startNodeCluster() {
       await patiently(() => run('ctr', ['--namespace', 'k8s.io', 'images', 'import', archive]), 20_000);
       await rm(archive);
     },
-    /** Loads `agentImage`: dist/, node, git, busybox, and these programs, by name and path. */
-    loadAgentImage: (programs: Record<string, string> = {}) =>
-      buildImage(agentImage, (root) => addAgent(root, programs), { User: '65532:65532', Entrypoint: ['trimtab'] }),
+    /** Loads `agentImage`: dist/, node, git, busybox, and these programs, by name and path. NodePolicy needs `compute`. */
+    loadAgentImage(programs: Record<string, string> = {}, compute?: { url: string }) {
+      const fill = async (root: string) => {
+        await addAgent(root, programs);
+        if (compute) await addGoogleLibraries(root);
+      };
+      const Env = [imagePath, 'METADATA_SERVER_DETECTION=none'];
+      if (compute) Env.push(`TRIMTAB_COMPUTE_ENDPOINT=${compute.url}`);
+      return buildImage(agentImage, fill, { User: '65532:65532', Entrypoint: ['trimtab'], Env });
+    },
     /** Exposes a plain-HTTP registry on loopback, and lets the node pull from it by either address. */
     async exposeRegistry(port: number) {
       const address = await network.expose(port);

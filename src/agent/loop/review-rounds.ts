@@ -32,6 +32,8 @@ export interface Round {
   status: Status | undefined;
   /** Plans from before this time are made again. */
   staleBefore: number;
+  /** So are those from before this time that left something unknown. */
+  lastPoll: number;
   /** Whether something has happened that may be more urgent than what is left of the round. */
   isOvertaken(): boolean;
 }
@@ -42,9 +44,14 @@ interface Visit {
   at: number;
   /** It is a fork's, and any comment may be the one that allows it. */
   isWaiting?: boolean;
+  isUncertain?: boolean;
+  /** What the forge said, if that is why it failed. */
+  refusal?: string;
   /** It failed, and nothing but a new commit brings it up again before this time. */
   retryAt?: number;
 }
+
+const rightsRemedy = 'If you trust it, run "trimtab install" again from a checkout of it.';
 
 /** The agent's work on the forge. It is loaded only for an Installation that has one. */
 export class ReviewRounds {
@@ -60,7 +67,8 @@ export class ReviewRounds {
     const { source, folder, connection } = options;
     this.#context = context;
     this.#mirror = new Mirror(join(folder, 'reviews'), { ...source, credentials: gitCredentials }, signal);
-    this.#thread = new ReviewThread({ site: { home, clone: this.#mirror.folder, path: source.path }, connection });
+    const site = { home, clone: this.#mirror.folder, path: source.path, rightsRemedy };
+    this.#thread = new ReviewThread({ site, connection });
   }
 
   /** Asks the forge about the records that are not known to be merged. */
@@ -100,6 +108,11 @@ export class ReviewRounds {
     return Math.min(...times);
   }
 
+  /** The first thing that the forge refuses to do for an open pull request. */
+  get refusal(): string | undefined {
+    return [...this.#visits.values()].find(({ refusal }) => refusal)?.refusal;
+  }
+
   stop(): Promise<void> {
     return this.#thread.stop();
   }
@@ -108,7 +121,7 @@ export class ReviewRounds {
   async #reviewAll(
     desk: Desk,
     open: PullRequest[],
-    { staleBefore, isOvertaken }: Round,
+    { staleBefore, lastPoll, isOvertaken }: Round,
     fetched?: string,
   ): Promise<void> {
     const base = fetched ?? (await this.#mirror.fetchHead());
@@ -119,6 +132,7 @@ export class ReviewRounds {
     const due = open.filter((pullRequest) => {
       const visit = this.#visits.get(pullRequest.number);
       if (visit?.retryAt && visit.head === pullRequest.head) return visit.retryAt <= Date.now();
+      if (visit?.isUncertain && visit.at <= lastPoll) return true;
       return visitedAt(pullRequest) <= staleBefore || visit?.base !== base || visit.isWaiting;
     });
     for (const pullRequest of due.sort((left, right) => visitedAt(left) - visitedAt(right))) {
@@ -139,13 +153,16 @@ export class ReviewRounds {
       const review = await reviewPullRequest(desk, assignment);
       if (!review) return void this.#visits.delete(number);
       const isNew = this.#visits.get(number)?.head !== head;
-      this.#visits.set(number, { head, base, at, isWaiting: review.verdict === 'waiting' });
-      const facts = { pullRequest: number, head, verdict: review.verdict, milliseconds: Date.now() - at };
+      const { verdict, isUncertain } = review;
+      this.#visits.set(number, { head, base, at, isUncertain, isWaiting: verdict === 'waiting' });
+      const facts = { pullRequest: number, head, verdict, milliseconds: Date.now() - at };
       log[isNew ? 'info' : 'debug'](facts, `Reviewed: ${review.headline}`);
     } catch (error) {
       signal.throwIfAborted();
       // However it fails, one pull request must not take most of the others' time.
-      this.#visits.set(number, { head, base, at, retryAt: Date.now() + Math.max(15_000, 10 * (Date.now() - at)) });
+      const retryAt = Date.now() + Math.max(15_000, 10 * (Date.now() - at));
+      const refusal = error instanceof ForgeError ? messageOf(error) : undefined;
+      this.#visits.set(number, { head, base, at, retryAt, refusal });
       if (error instanceof ForgeError && [0, 401, 429].includes(error.code)) throw error;
       log.error({ pullRequest: number, head, error: messageOf(error) }, 'A pull request could not be reviewed');
     }

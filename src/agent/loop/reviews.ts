@@ -18,6 +18,8 @@ const secondLook = 2000;
 /** Some of what a plan reads is watched by nobody, such as the objects that it would adopt. */
 const longestStanding = 5 * 60_000;
 const firstRetry = 1000;
+/** So many rounds in a row may fail before anybody is told. */
+const passingFailures = 2;
 
 /** Pull requests, as the leader's loop meets them. */
 export class Reviews {
@@ -26,6 +28,7 @@ export class Reviews {
   #rounds: Promise<ReviewRounds> | undefined;
   #settings: ReviewSettings | undefined;
   #status: Status | undefined;
+  #error: string | undefined;
   #liveMovedAt = 0;
   #isWoken = false;
   /** The last revision for whose sake the forge was asked. */
@@ -36,20 +39,23 @@ export class Reviews {
     this.#alarm = new Alarm(context.signal);
   }
 
+  /** Why pull requests are not being reviewed, for the status. */
+  get error(): string | undefined {
+    return this.#error;
+  }
+
   /** Resolves after `context.signal` is aborted. */
   async run(): Promise<void> {
-    const { signal, log } = this.#context;
-    let lastError: string | undefined;
-    for (let retry = firstRetry; !signal.aborted; retry = lastError ? retry * 2 : firstRetry) {
+    let failures = 0;
+    while (!this.#context.signal.aborted) {
       this.#isWoken = false;
       const error = await this.#round().then(() => undefined, messageOf);
-      if (error && error !== lastError && !signal.aborted) log.error({ error }, 'Pull requests are not being reviewed');
-      lastError = error;
-      const interval = milliseconds(this.#settings?.interval ?? '1m');
-      const due = error
-        ? Date.now() + retry
-        : ((this.#settings && (await this.#rounds)?.retryAt) ?? Number.POSITIVE_INFINITY);
-      if (!signal.aborted) await this.#alarm.sleepUntil(Math.min(due, Date.now() + interval));
+      if (this.#context.signal.aborted) break;
+      failures = error ? failures + 1 : 0;
+      const rounds = this.#settings && (await this.#rounds);
+      if (!error || failures > passingFailures) this.#report(error ?? rounds?.refusal);
+      const retryAt = error ? Date.now() + firstRetry * 2 ** (failures - 1) : rounds?.retryAt;
+      await this.#alarm.sleepUntil(Math.min(retryAt ?? Number.POSITIVE_INFINITY, Date.now() + this.#interval));
     }
     await (await this.#rounds)?.stop();
   }
@@ -62,11 +68,11 @@ export class Reviews {
 
   update(accepted: Accepted | undefined): void {
     this.#settings = accepted?.settings.review;
-    this.#onLiveMoved();
+    this.onLiveMoved();
   }
 
   onSynced(_summary: SyncSummary, _plan: Plan): void {
-    this.#onLiveMoved();
+    this.onLiveMoved();
   }
 
   /** Why a plan must wait under `sync.approval: reviewed`; undefined lets it run. */
@@ -101,10 +107,25 @@ export class Reviews {
     const settings = this.#settings;
     if (!settings) return (await this.#rounds)?.stop();
     const staleBefore = Math.max(this.#liveMovedAt, Date.now() - longestStanding);
-    await (await this.#load()).run({ settings, status: this.#status, staleBefore, isOvertaken: () => this.#isWoken });
+    const lastPoll = Date.now() - this.#interval;
+    const rounds = await this.#load();
+    await rounds.run({ settings, status: this.#status, staleBefore, lastPoll, isOvertaken: () => this.#isWoken });
   }
 
-  #onLiveMoved(): void {
+  get #interval(): number {
+    return milliseconds(this.#settings?.interval ?? '1m');
+  }
+
+  #report(trouble: string | undefined): void {
+    const error = trouble && `Pull requests are not being reviewed. ${trouble}`;
+    if (error === this.#error) return;
+    this.#error = error;
+    if (trouble) this.#context.log.error({ error: trouble }, 'Pull requests are not being reviewed');
+    this.#context.reconsider();
+  }
+
+  /** The cluster, or what the agent may do in it, has changed. */
+  onLiveMoved(): void {
     this.#liveMovedAt = Date.now();
     this.wake();
   }
@@ -126,7 +147,7 @@ export class Reviews {
         status.revision,
         status.sync,
         status.pending,
-        status.errors,
+        status.errors.filter(({ area }) => area === 'step'),
         status.unhealthy.map(({ name, state }) => [name, state]),
       ];
     new Watch<Status, RecordObject>(client, configMapKind, {
@@ -135,7 +156,7 @@ export class Reviews {
       select: (object) => decodeRecord(object),
       onChange: (_, now, before) => {
         this.#status = now;
-        if (before && !sameJson(ofLive(now), ofLive(before))) this.#onLiveMoved();
+        if (before && !sameJson(ofLive(now), ofLive(before))) this.onLiveMoved();
         else if (!sameJson(ofOutcomes(now), ofOutcomes(before))) this.wake();
       },
       signal,
