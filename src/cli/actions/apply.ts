@@ -117,7 +117,9 @@ async function applyOnce(
   });
   if (results.length > 0) process.stdout.write(renderResults(results, colorsFor(process.stdout)));
   await recordManualApply(client, state.home, { startedAt, plan, results, consent });
-  return { status: exitStatusOf(plan, results, consent), planAgain };
+  // Another round would run a failed step again, before anybody has read why it failed.
+  const hasFailed = results.some(({ outcome }) => outcome === 'failed');
+  return { status: exitStatusOf(plan, results, consent), planAgain: planAgain && !hasFailed };
 }
 
 async function openSavedPlan(file: string, path: string, options: ApplyOptions): Promise<PlannedPath> {
