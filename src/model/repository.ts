@@ -36,6 +36,15 @@ export interface Files {
   readValues(path: string): Promise<{ value: unknown; sensitive: boolean } | undefined>;
 }
 
+/** An object or a declaration that the cluster has, and that the repository no longer seems to declare. */
+export interface Departed {
+  kind: string;
+  namespace?: string;
+  name: string;
+  /** Where it was declared. */
+  file?: string;
+}
+
 export interface Repository {
   installation: Declaration<Installation>;
   /** Every other declaration. */
@@ -49,6 +58,8 @@ export interface Repository {
   /** The files differ from that commit. */
   dirty?: boolean;
   notices: Notice[];
+  /** A problem for each file that still holds some of these, and that is not read only because of its name. */
+  findMisnamed?(departed: Departed[]): Promise<Problem[]>;
 }
 
 /** A repository with any problem is not handed on, so nothing can be pruned for being unreadable. */

@@ -121,6 +121,8 @@ export interface ModulePlan {
   tasks?: Task[];
   /** Inventory keys to leave exactly as they are, still managed: the unknown, the paused and the retained. */
   retain?: string[];
+  /** Keys of objects that admission now fills in as an accepted plan showed. Writing them again is upkeep. */
+  foreseen?: string[];
   /** How to prune objects that are no longer listed, by inventory key. */
   removals?: Record<string, StepDetails & { release?: boolean }>;
   /** Tasks whose outputs and journal entries have served their purpose. The next apply drops them. */

@@ -3,6 +3,7 @@ import type { Repository } from '../model/repository.ts';
 import { Autoscalers } from './autoscalers.ts';
 import type { ClusterView } from './cluster-view.ts';
 import { compare } from './compare.ts';
+import { departedFrom } from './departed.ts';
 import type { Desired } from './desired.ts';
 import { addDestructionRisks } from './destruction.ts';
 import type { Draft, Planning } from './draft.ts';
@@ -51,6 +52,7 @@ export async function planObjects(
     environment: view.environment,
     autoscalers: new Autoscalers(planning.live, desired, state.inventory),
     directives,
+    foreseen: new Set(runs.flatMap(({ result }) => result.foreseen ?? [])),
     tasks: new Set(others.map(({ step }) => step.id)),
   };
   const doubts = { changed: view.changed, recheck: options.recheck, isPartial: options.changedInputs !== undefined };
@@ -68,6 +70,9 @@ export async function planObjects(
   ]);
   const removals = Object.assign({}, ...runs.map(({ result }) => result.removals));
   const pruning = await prune(planning, { desired, retained, uids, removals });
+  const misnamed = (await repository.findMisnamed?.(departedFrom(planning, repository, pruning.drafts))) ?? [];
+  problems.push(...misnamed);
+  if (misnamed.length > 0) pruning.drafts = [];
   const cured = settleFailures(planning, failures, [...comparison.drafts, ...pruning.drafts], definitions);
 
   const rank = new Map(doubted.map(({ id }, index) => [id, index]));

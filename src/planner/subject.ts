@@ -20,6 +20,8 @@ export interface Sources {
   environment: Environment;
   autoscalers: Autoscalers;
   directives: ReadonlyMap<string, Directives>;
+  /** What the modules have `foreseen`. */
+  foreseen: ReadonlySet<string>;
   /** The ids of the plan's tasks, whose outputs are not known yet. */
   tasks: ReadonlySet<string>;
 }
@@ -27,12 +29,18 @@ export interface Sources {
 /** A fault of the repository that is found in one object. */
 export class Objection extends TrimtabError {}
 
-export function causeOf({ state }: Planning, desired: Desired, current: KubeObject | undefined): Cause {
+export function causeOf(
+  { state }: Planning,
+  desired: Desired,
+  current: KubeObject | undefined,
+  foreseen?: Sources['foreseen'],
+): Cause {
   const known = state.inventory.get(desired.entryKey);
   if (known?.desired !== desiredDigest(desired, state.key)) return 'repository';
   // Nobody has edited it, so what differs is what the server now makes of the manifest: a changed CRD or webhook.
   const isUntouched = current && known.answer === fingerprint(current, known.sensitive && state.key);
-  return isUntouched && !known.autoscaled ? 'repository' : 'drift';
+  if (!isUntouched || known.autoscaled) return 'drift';
+  return foreseen?.has(desired.entryKey) ? 'upkeep' : 'repository';
 }
 
 /** Works out what would be sent for an object, and what would be recorded. */
@@ -73,7 +81,8 @@ export async function subjectOf(
     dependsOn: explicitNeeds(desired, directives),
   };
   const sent = leaveFields(resolved, current, leave);
-  return { desired, object, sent, leave, current, terminating, entry, cause: causeOf(planning, desired, current) };
+  const cause = causeOf(planning, desired, current, sources.foreseen);
+  return { desired, object, sent, leave, current, terminating, entry, cause };
 }
 
 function normalized(desired: Desired, installation: string): ReturnType<typeof bodyOf> {

@@ -1,6 +1,5 @@
-import { isJsonObject, valueAt } from '../model/json.ts';
-import type { KubeObject } from '../model/object.ts';
-import { containersOf } from '../model/pod-spec.ts';
+import { type FieldPath, formatPath, isJsonObject } from '../model/json.ts';
+import { crdGroupKind, groupKindOf, type KubeObject } from '../model/object.ts';
 import { TrimtabError } from '../model/problem.ts';
 
 // Common mistakes for which the server's own errors name no field.
@@ -13,12 +12,33 @@ export function checkBase64({ data }: KubeObject): void {
   }
 }
 
+const quantity = /^\s*[+-]?[\d.]+([KMGTPE]i|[numkMGTPE]|[eE][+-]?\d+)?\s*$/;
+/** In the spec of a built-in kind, these are maps of quantities. */
+const amounts = new Set([
+  'requests',
+  'limits',
+  'overhead',
+  'hard',
+  'capacity',
+  'min',
+  'max',
+  'default',
+  'defaultRequest',
+]);
+
 export function checkQuantities(object: KubeObject): void {
-  const holders = [...containersOf(object), object.spec].flatMap((holder) =>
-    ['requests', 'limits'].map((part) => valueAt(holder, ['resources', part])),
-  );
-  for (const [name, value] of holders.filter(isJsonObject).flatMap(Object.entries)) {
-    if (typeof value !== 'string' || /^\s*[+-]?[\d.]+([KMGTPE]i|[numkMGTPE]|[eE][+-]?\d+)?\s*$/.test(value)) continue;
-    throw new TrimtabError(`an amount of ${name} is not a quantity.`, 'Write it like 500m, 256Mi or 1G.');
-  }
+  const visit = (value: unknown, path: FieldPath): void => {
+    if (typeof value !== 'object' || value === null || path.at(-1) === 'parameters') return;
+    for (const [key, item] of Object.entries(value)) {
+      if (typeof item !== 'string') visit(item, [...path, Array.isArray(value) ? Number(key) : key]);
+      else if (isAmount(path.at(-1), key) && !quantity.test(item)) {
+        throw new TrimtabError(`${formatPath(path)}.${key} is not a quantity.`, 'Write it like 500m, 256Mi or 1G.');
+      }
+    }
+  };
+  if (groupKindOf(object) !== crdGroupKind) visit(object.spec, ['spec']);
+}
+
+function isAmount(holder: FieldPath[number] | undefined, key: string): boolean {
+  return amounts.has(holder as string) || (holder === 'emptyDir' && key === 'sizeLimit');
 }

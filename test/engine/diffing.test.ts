@@ -47,7 +47,9 @@ describe('false and missed diffs', () => {
     project.declare([deployment('web', { container: { env: env.toReversed() } })]);
     expect((await project.plan()).steps[0]!.diff.match(/^.(?= +- name: [AB])/gm)).toEqual(['-', ' ', '+']);
     project.declare([deployment('web', { container: { resources: { limits: { memory: '1GB' } } } })]);
-    expect((await project.plan()).problems[0]!.message).toContain('memory is not a quantity');
+    const { message, position } = (await project.plan()).problems[0]!;
+    expect(message).toContain('memory is not a quantity');
+    expect(project.folder.read('app.yaml').split('\n')[position!.line! - 1]).toContain('memory:');
   });
 
   test('empty and null values are no change, and a meaningful empty reaches the server', async () => {
