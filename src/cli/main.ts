@@ -26,7 +26,7 @@ addScanCommands(program);
 addDoguCommands(program);
 addSandboxCommands(program);
 addCompletionCommands(program);
-withExamples(program, ['init infra', 'plan infra/clusters/prod', 'apply infra/clusters/prod', 'sandbox']);
+withExamples(program, ['init platform', 'plan platform/clusters/prod', 'apply platform/clusters/prod', 'sandbox']);
 
 // A reader such as head may close the pipe; that must not end an apply halfway.
 for (const stream of [process.stdout, process.stderr]) {

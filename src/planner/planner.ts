@@ -1,9 +1,9 @@
 import type { LiveReader } from '../kube/client.ts';
-import { digestOf } from '../model/digest.ts';
 import type { Json } from '../model/json.ts';
 import { declarationApiVersion } from '../model/names.ts';
 import type { InventoryEntry } from '../model/operation.ts';
 import type { Accepted, Plan } from '../model/plan.ts';
+import { planDigest } from '../model/plan-digest.ts';
 import { formatProblem, type Notice } from '../model/problem.ts';
 import type { Loaded, Repository } from '../model/repository.ts';
 import { settingsOf } from '../model/settings.ts';
@@ -89,12 +89,11 @@ export async function plan(input: PlanInput): Promise<Planned> {
     (memory.get(run.name) as ModuleMemory).settled = isSettled ? { repository, basis: state.basis, run } : undefined;
   }
 
-  const consented = steps.filter(({ cause, heldBy }) => cause === 'repository' || heldBy.length > 0);
   return {
     plan: {
       ...emptyPlan(planning.installation, repository.revision),
       dirty: repository.dirty,
-      digest: digestOf([planning.installation, consented.map(({ digest }) => digest).sort()]),
+      digest: planDigest(planning.installation, steps),
       cluster: view.cluster,
       steps,
       unchanged,
@@ -133,7 +132,7 @@ function emptyPlan(installation: string, revision: string | undefined): Plan {
     formatVersion: 1,
     installation,
     revision,
-    digest: digestOf([installation, []]),
+    digest: planDigest(installation, []),
     cluster: { server: '' },
     steps: [],
     unchanged: 0,

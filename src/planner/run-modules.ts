@@ -115,7 +115,7 @@ async function runModule({ name, load }: ModuleEntry, context: ObserveContext): 
     return { ...run, result, failed, rights: module.rights?.(context) ?? [] };
   } catch (error) {
     context.signal?.throwIfAborted();
-    const message = `The ${name} could not be planned, and stay as they are: ${messageOf(error)}`;
+    const message = `The module ${name} could not be planned, so what it manages stays as it is: ${messageOf(error)}`;
     return {
       ...run,
       result: { problems: [{ type: 'unknown', message, position: context.declarations[0]?.position }] },

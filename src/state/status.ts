@@ -21,7 +21,7 @@ export interface Drift {
 }
 
 export interface StatusError {
-  area: 'git' | 'repository' | 'rights' | 'cluster' | 'step' | 'service';
+  area: 'git' | 'repository' | 'rights' | 'cluster' | 'step' | 'service' | 'review';
   message: string;
 }
 
