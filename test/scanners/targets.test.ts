@@ -74,6 +74,15 @@ test('a pod of an unknown controller owns its reports', () => {
   expect(scanned([pod('a', object('apps.kruise.io/v1', 'StatefulSet', 'db', {}))])).toEqual({ 'pod-a-app': 'app:1' });
 });
 
+test('a pod that another pod owns, or that owns itself, has its own reports', () => {
+  const driver = pod('driver', undefined, 'aa');
+  expect(scanned([driver, pod('worker', driver, 'bb'), pod('loop', pod('loop', undefined))])).toEqual({
+    'pod-driver-app': 'app@sha256:aa',
+    'pod-worker-app': 'app@sha256:bb',
+    'pod-loop-app': 'app:1',
+  });
+});
+
 test.each([
   { workloadKinds: ['Pod'] },
   { exclude: { namespaces: ['sh*'] } },

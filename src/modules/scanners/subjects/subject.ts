@@ -1,8 +1,9 @@
-import type { V1NodeStatus, V1PodSpec, V1PodStatus, V1PodTemplateSpec } from '@kubernetes/client-node';
+import type { V1NodeStatus, V1PodSpec, V1PodStatus } from '@kubernetes/client-node';
 import { agentLabel } from '../../../model/agent.ts';
 import { digestOf } from '../../../model/digest.ts';
 import { stringifyJson } from '../../../model/json.ts';
 import { type KubeObject, type ObjectRef, type OwnerReference, refOf } from '../../../model/object.ts';
+import { podSpecOf } from '../../../model/pod-spec.ts';
 import { type Config, scanLabels } from '../config.ts';
 import type { Place } from '../findings.ts';
 import { subjectKindOf } from './kinds.ts';
@@ -38,12 +39,12 @@ export interface Subject extends ObjectRef {
   kubeletVersion?: string;
 }
 
-type Template = { template?: V1PodTemplateSpec };
 export type Scannable = KubeObject<{
-  spec?: Partial<V1PodSpec> & Template & { replicas?: number; jobTemplate?: { spec?: Template } };
+  spec?: { replicas?: number };
   status?: V1PodStatus & Pick<V1NodeStatus, 'nodeInfo'>;
 }>;
 
+const podControllers = ['ReplicaSet', 'ReplicationController', 'StatefulSet', 'DaemonSet', 'Job'];
 const controlPlane = /(?:^|\/)(kube-apiserver|kube-controller-manager|kube-scheduler|etcd)$/;
 /** Controllers and kubectl keep their books in these. */
 const bookkeeping = /^(deployment|kubectl|batch|pv|volume)\.kubernetes\.io\/|^deprecated\.daemonset\./;
@@ -68,7 +69,7 @@ export function subjectOf(object: Scannable, config: Config): Subject | undefine
     };
   }
 
-  const spec = podSpecOf(object);
+  const spec = podSpecOf(object as KubeObject) as V1PodSpec | undefined;
   const phase = object.status?.phase ?? '';
   const audited = defersToController(base) ? undefined : auditedPart(object, Object.keys(config.checks).length > 0);
   const programs = object.metadata.namespace === 'kube-system' ? spec?.containers : undefined;
@@ -85,17 +86,14 @@ export function subjectOf(object: Scannable, config: Config): Subject | undefine
   };
 }
 
-/** A pod of a built-in workload, or a Job of a CronJob. */
+/** A pod of a built-in workload, or a Job of a CronJob. Any other owner, such as a pod, does not describe what it owns. */
 export function defersToController({ kind, controller }: Pick<Subject, 'kind' | 'controller'>): boolean {
-  return /^(Pod|Job)$/.test(kind) && controller !== undefined && subjectKindOf(controller)?.role === 'workload';
+  if (!controller || !subjectKindOf(controller)) return false;
+  return kind === 'Pod' ? podControllers.includes(controller.kind) : kind === 'Job' && controller.kind === 'CronJob';
 }
 
 export function placeFor({ namespace, name, controller }: Subject, image?: string): Place {
   return { namespace, names: controller?.kind === 'Deployment' ? [name, controller.name] : [name], image };
-}
-
-function podSpecOf({ kind, spec }: Scannable): V1PodSpec | undefined {
-  return kind === 'Pod' ? (spec as V1PodSpec) : (spec?.jobTemplate?.spec ?? spec)?.template?.spec;
 }
 
 function podFactsOf(spec: V1PodSpec, status: V1PodStatus = {}): PodFacts {

@@ -36,13 +36,7 @@ export function targetsOf(subjects: Subject[], config: Config): Target[] {
     if (subject.isIdle && subject.kind !== 'Pod' && live.length === 0) return [];
     const pod = live[0]?.pod ?? subject.pod;
     const containers = live.length > 0 ? containersOf(live) : withLastDigests(subject.pod, its);
-    return [
-      {
-        ...subject,
-
-        pod: { ...pod, containers: scannedContainers(config, containers) },
-      },
-    ];
+    return [{ ...subject, pod: { ...pod, containers: scannedContainers(config, containers) } }];
   });
   return targets
     .map((target) => [keyOf(target), target] as const)
