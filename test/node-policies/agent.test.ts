@@ -1,9 +1,9 @@
 import { afterAll, afterEach, beforeAll, expect, test } from 'vitest';
 import { nodeOf } from '../../src/sandbox/compute/index.ts';
-import { freePort } from '../../src/sandbox/free-port.ts';
+import { type Agent, startAgent } from '../support/agent.ts';
 import { useCluster } from '../support/cluster.ts';
 import { createRepository } from '../support/repository.ts';
-import { spawnTrimtab, trimtab } from '../support/trimtab.ts';
+import { trimtab } from '../support/trimtab.ts';
 import { type Fleet, installation, nodePolicy, nodeRef, policyPath, startFleet } from './fleet.ts';
 
 const cluster = useCluster({ controllers: false, nodes: [] });
@@ -12,8 +12,7 @@ const games = (policy: string) =>
   nodePolicy('games', { nodeSelector: 'pool=game', securityPolicy: policyPath(policy) });
 const repository = createRepository({ 'games.yaml': games('edge') });
 let fleet: Fleet;
-let agent: ReturnType<typeof spawnTrimtab>;
-let address: string;
+let agent: Agent;
 
 beforeAll(async () => {
   fleet = await startFleet(cluster.client);
@@ -23,22 +22,21 @@ afterEach(() => agent.stop());
 afterAll(() => fleet.stop());
 
 /** Applies the settings by hand, commits `later`, and starts the agent on that. */
-async function startAgent(sync: object, later = {}) {
+async function runAgent(sync: object, later = {}) {
   repository.commit({ 'installation.yaml': installation('prod', sync), 'games.yaml': games('edge') });
   const options = { cluster, env: fleet.env };
   expect(await trimtab(['apply', repository.path, '--yes', '--allow', 'loosened-safeguard'], options)).toMatchObject({
     exitCode: 0,
   });
   repository.commit(later);
-  address = `127.0.0.1:${await freePort()}`;
-  agent = spawnTrimtab(['agent', '--repo', repository.path, '--listen', address], options);
+  agent = await startAgent([`--repo=${repository.path}`], options);
 }
 
-const metrics = () => fetch(`http://${address}/metrics`).then((response) => response.text());
+const metrics = () => fetch(`${agent.url}/metrics`).then((response) => response.text());
 const status = async () => (await trimtab(['status'], { cluster })).stdout;
 
 test('follows nodes on their watch events while a commit awaits approval, and ignores heartbeats', async () => {
-  await startAgent({ interval: '1h', approval: 'manual' }, { 'games.yaml': games('strict') });
+  await runAgent({ interval: '1h', approval: 'manual' }, { 'games.yaml': games('strict') });
   await expect.poll(metrics).toContain('trimtab_node_policy_matched_nodes');
 
   await fleet.addNode('joined', game);
@@ -65,12 +63,13 @@ test('follows nodes on their watch events while a commit awaits approval, and ig
   // Events come in order, so the heartbeats have been seen once this node has its policy.
   await fleet.addNode('last', game);
   await expect.poll(() => fleet.carried('last')).toBe('edge');
-  expect(fleet.requests.filter(({ path }) => !/\/instances\/last|\/operations\//.test(path))).toEqual([]);
+  // The detach from "joined" may have given way to later events, and be confirmed only now.
+  expect(fleet.requests.filter(({ path }) => !/\/instances\/(last|joined)|\/operations\//.test(path))).toEqual([]);
   expect(fleet.carried('first')).toBe('edge');
 });
 
 test("repairs cloud drift on the interval, and holds the replacement of somebody else's policy", async () => {
-  await startAgent({ interval: '1s' });
+  await runAgent({ interval: '1s' });
   await expect.poll(metrics).toContain('trimtab_node_policy_matched_nodes');
   fleet.createVm('taken');
   fleet.tamper('taken', 'theirs');
@@ -84,7 +83,7 @@ test("repairs cloud drift on the interval, and holds the replacement of somebody
 });
 
 test('a slow operation or a throttled write keeps no other node waiting, and is taken up again', async () => {
-  await startAgent({ interval: '1h' });
+  await runAgent({ interval: '1h' });
   await expect.poll(metrics).toContain('trimtab_node_policy_matched_nodes');
   const { faults } = fleet.compute;
   const writesTo = (name: string) => fleet.writes().filter(({ path }) => path.includes(`/${name}/`));

@@ -239,10 +239,12 @@ test('writes that hang keep no Kubernetes step waiting, and an interrupt sends n
   folder.write({ 'settings.yaml': configMap('despite-silence') });
   fleet.compute.faults.inject({ call: 'instances.setSecurityPolicy', type: 'hang' });
   const running = spawnTrimtab(applyArgs(), { cluster, env: fleet.env });
-  await expect.poll(() => fleet.writes().length).toBe(64);
+  // A write that has hung for long enough is sent again.
+  const written = () => new Set(fleet.writes().map(({ path }) => path)).size;
+  await expect.poll(written).toBe(64);
   await expect.poll(() => cluster.kubectl('get', 'configmaps')).toContain('despite-silence');
   expect((await running.stop('SIGINT')).exitCode).toBeGreaterThan(0);
-  expect(new Set(fleet.writes().map(({ path }) => path)).size).toBe(64);
+  expect(written()).toBe(64);
 });
 
 test('a saved plan is refused once a VM or a label has changed', async () => {

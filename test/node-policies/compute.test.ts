@@ -73,8 +73,10 @@ describe('writes', () => {
   test('a wait that returns early is repeated, and an error at the end is reported', async () => {
     compute.faults.inject({ type: 'return-early', call: 'zoneOperations.wait', times: 1 });
     compute.faults.inject({ type: 'fail-operation', code: 'QUOTA_EXCEEDED', call: 'instances.setSecurityPolicy' });
-    compute.operationTime = 1000;
-    expect(await setPolicy(edge).finally(() => (compute.operationTime = 20))).toContain('QUOTA_EXCEEDED');
+    const started = await api.setPolicy(vm, 'nic0', edge);
+    // However soon the operation ends, the first wait finds it running.
+    vi.spyOn(compute.operations, 'get').mockReturnValueOnce({ ...started, status: 'RUNNING' } as never);
+    expect(await api.awaitOperation(vm, started)).toContain('QUOTA_EXCEEDED');
     expect(sent('zoneOperations.wait')).toHaveLength(2);
     expect(await carried()).toEqual([null]);
   });

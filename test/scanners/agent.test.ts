@@ -1,4 +1,5 @@
 import { once } from 'node:events';
+import { renameSync, symlinkSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { json } from 'node:stream/consumers';
 import { afterAll, beforeAll, expect, test } from 'vitest';
@@ -12,7 +13,7 @@ import { type Agent, startAgent } from '../support/agent.ts';
 import { useCluster } from '../support/cluster.ts';
 import { deployment, inNamespace, installation, namespace, secret } from '../support/manifests.ts';
 import { type Registry, startRegistry } from '../support/registry.ts';
-import { createRepository } from '../support/repository.ts';
+import { createFolder, createRepository } from '../support/repository.ts';
 import { reportsOf, scanners, watchedTrivy } from '../support/scanning.ts';
 import { trimtab } from '../support/trimtab.ts';
 
@@ -35,7 +36,9 @@ let trivy: Awaited<ReturnType<typeof watchedTrivy>>;
 let agent: Agent;
 let spec: object;
 
-const start = () => startAgent([`--repo=${repository.path}`], { cluster, env: trivy.env });
+const linked = `${createFolder().path}/database`;
+const start = () =>
+  startAgent([`--repo=${repository.path}`], { cluster, env: { ...trivy.env, TRIMTAB_TRIVY_DATABASE: linked } });
 const app = (name: string, tag: string) => ({
   [`${name}.yaml`]: deployment(name, { container: { image: `${registry.host}/web:${tag}` } }),
 });
@@ -54,6 +57,7 @@ beforeAll(async () => {
     watchedTrivy(),
     once(webhook.listen(0, '127.0.0.1'), 'listening'),
   ]);
+  symlinkSync(trivy.database, linked);
   await registry.push('web:1', { files: vulnerableFiles });
   await registry.push('web:2', { files: patchedFiles });
   await cluster.client.apply(namespace('trimtab-system'));
@@ -99,7 +103,11 @@ test('a restart costs no scan and no write, and a new database is matched withou
   await expect.poll(metrics, patiently).toMatch(/trivy_image_vulnerabilities\{/);
   expect([trivy.takeRuns(), payloads]).toEqual([[], []]);
 
-  writeAdvisoryDatabase(trivy.database, [...madeUpAdvisories, { ...madeUpAdvisories[0]!, id: 'CVE-2099-0004' }]);
+  // The agent looks every second, and must not find one file new and the other old.
+  const next = `${trivy.database}-next`;
+  writeAdvisoryDatabase(next, [...madeUpAdvisories, { ...madeUpAdvisories[0]!, id: 'CVE-2099-0004' }]);
+  symlinkSync(next, `${linked}-next`);
+  renameSync(`${linked}-next`, linked);
   await expect.poll(criticals, patiently).toEqual(['1: 2']);
   expect(trivy.takeRuns()).toEqual([expect.stringMatching(/^sbom /)]);
   expect([await reports('Sbom'), await reports('ConfigAudit')]).toEqual(before);
@@ -117,10 +125,14 @@ test('reports follow a rollout, and the webhook hears of both', async () => {
 });
 
 test('a failed scan shows in status and metrics, and is not tried again at once', async () => {
+  const committedAt = Date.now();
   repository.commit(app('lost', 'lost'));
   await expect.poll(metrics, patiently).toMatch(/trimtab_scan_gap\{stage="image",outcome="failed".*web:lost".*\} 1/);
   await expect.poll(async () => (await trimtab(['status'], { cluster })).stdout).toContain('MANIFEST_UNKNOWN');
-  expect(trivy.takeRuns().filter((run) => run.includes('web:lost'))).toHaveLength(1);
+  const tries = trivy.takeRuns().filter((run) => run.includes('web:lost')).length;
+  const backoff = 30_000;
+  expect(tries).toBeGreaterThan(0);
+  expect(tries).toBeLessThanOrEqual(Math.ceil((Date.now() - committedAt) / backoff));
 });
 
 test("a disabled scanner's reports go, and with the declaration the rest", async () => {

@@ -1,5 +1,4 @@
 import { formatImage, parseImage } from '../../../kube/image-reference.ts';
-
 import { digestOf } from '../../../model/digest.ts';
 import { groupBy } from '../../../model/group-by.ts';
 import { sameJson } from '../../../model/json.ts';

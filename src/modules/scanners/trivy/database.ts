@@ -1,11 +1,10 @@
 import { existsSync } from 'node:fs';
-import { mkdir, readFile, stat, symlink } from 'node:fs/promises';
+import { mkdir, readFile, realpath, stat, symlink } from 'node:fs/promises';
 import { isAbsolute, join } from 'node:path';
 import envPaths from 'env-paths';
 import { lock } from 'proper-lockfile';
 import { loginsFor } from '../../../kube/pull-secrets.ts';
 import { messageOf, TrimtabError } from '../../../model/problem.ts';
-
 import { ambientEnvironment, type Engine, insecureFlag, loginEnvironment, trivy, type Workspace } from './command.ts';
 
 export interface DatabaseState {
@@ -49,7 +48,9 @@ async function localVersion(path: string): Promise<string> {
     throw new TrimtabError(`The agent cannot read the database at "${path}".`, 'Give an absolute path or a mirror.');
   }
   try {
-    return `${(await readMetadata(path)).UpdatedAt}/${(await stat(join(path, 'trivy.db'))).size}`;
+    // Tools that keep a folder up to date switch a link, and both files must be from the same side of that.
+    const folder = await realpath(path);
+    return `${(await readMetadata(folder)).UpdatedAt}/${(await stat(join(folder, 'trivy.db'))).size}`;
   } catch (error) {
     const message = `${path} holds no Trivy database: ${messageOf(error)}.`;
     throw new TrimtabError(message, 'It needs trivy.db and metadata.json.');
