@@ -13,6 +13,7 @@ describe('policy URLs', () => {
     'https://compute.googleapis.com/compute/v1/',
     'https://www.googleapis.com/compute/beta/',
     '//compute.googleapis.com/',
+    'www.googleapis.com/compute/v1/',
     '/compute/v1/',
     '/',
     '',

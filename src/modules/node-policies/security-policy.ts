@@ -8,7 +8,7 @@ export interface SecurityPolicy {
   path: string;
 }
 
-const host = /^(https:)?\/\/(www|compute)\.googleapis\.com/;
+const host = /^((https:)?\/\/)?(www|compute)\.googleapis\.com/;
 const regional =
   /^\/?(?:compute\/(?:v1|beta|alpha)\/)?(projects\/([a-z\d][-a-z\d.:]*)\/regions\/([-a-z\d]+)\/securityPolicies\/([a-z][-a-z\d]*))\/?$/;
 const form = 'projects/PROJECT/regions/REGION/securityPolicies/NAME';
