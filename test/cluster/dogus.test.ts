@@ -15,6 +15,7 @@ beforeAll(async () => {
 afterAll(() => site?.stop());
 
 const v1 = { version: '1.0-1' };
+const patiently = { timeout: 120_000 };
 const read = (file: string) => (existsSync(file) ? readFileSync(file, 'utf8').trim() : '');
 const lines = (file: string) => read(file).split('\n');
 
@@ -35,7 +36,6 @@ describe.concurrent('dogus on a real node', () => {
       'sa-store/password': expect.stringMatching(/^s3cret:/),
     });
     // The agent is synced once it has written the last Deployment, which is before its pod starts.
-    const patiently = { timeout: 120_000 };
     await expect.poll(() => read(ces.dataOf('notes', 'first-start')), patiently).not.toBe('');
     const firstStart = read(ces.dataOf('notes', 'first-start'));
 
@@ -75,13 +75,18 @@ describe.concurrent('dogus on a real node', () => {
     expect(reports.map(({ name, state }) => `${name} ${state}`).sort()).toEqual(['store unknown', 'wiki unknown']);
   }, 600_000);
 
-  test('starts the old version of a kept dogu to upgrade it, and holds the replacement of a lost account', async ({
+  test('starts the old version of a kept dogu to upgrade it, once its notification was shown, and holds the replacement of a lost account', async ({
     expect,
   }) => {
     const ces = await site.open('kept', ['store', 'notes']);
     await ces.converge({ store: v1, notes: v1 });
     await ces.converge({}, {}, ['dogu-removal', 'mass-deletion']);
     const dogus = { store: { version: '2.0-1' }, notes: v1 };
+    const unseen = await ces.apply(dogus, {}, ['irreversible']);
+    expect(unseen.filter(({ outcome }) => outcome === 'failed')).toMatchObject([
+      { message: expect.stringContaining('Back up before going from 1.0-1 to 2.0-1.') },
+    ]);
+    expect(await ces.names('Deployment')).toEqual([]);
     await ces.converge(dogus, {}, ['irreversible']);
     expect(lines(ces.dataOf('store', 'runs'))).toEqual([
       'create rw notes in 1.0-1',
@@ -119,7 +124,7 @@ describe.concurrent('dogus on a real node', () => {
     const wiki = { version: '1.2-1' };
     ces.declare({ wiki });
     const failing = spawnTrimtab(['apply', ces.path, '--yes'], { cluster: site.node });
-    await expect.poll(failing.stderr, { timeout: 90_000 }).toContain('failed Dogu crash/wiki');
+    await expect.poll(failing.stderr, patiently).toContain('failed Dogu crash/wiki');
     const failed = await failing.stop();
     expect(failed.stdout).toContain('The post-upgrade script of wiki exited with 1.');
     expect(failed.stdout + failed.stderr).not.toContain('secret-output');
@@ -132,13 +137,13 @@ describe.concurrent('dogus on a real node', () => {
     writeFileSync(ces.dataOf('wiki', 'mended'), '');
     ces.declare({ wiki });
     const applying = spawnTrimtab(['apply', ces.path, '--yes'], { cluster: site.node });
-    await expect.poll(runs).toBe(2);
+    await expect.poll(runs, patiently).toBe(2);
     await applying.stop('SIGKILL');
     await ces.delete('Lease', 'trimtab.crash.lock');
     writeFileSync(ces.dataOf('wiki', 'go-on'), '');
 
     expect(new Set((await ces.apply({ wiki })).map(({ outcome }) => outcome))).toEqual(new Set(['held']));
-    await expect.poll(() => site.node.kubectl(...hint.split(' '))).toContain('exit status 0');
+    await expect.poll(() => site.node.kubectl(...hint.split(' ')), patiently).toContain('exit status 0');
     await ces.converge({ wiki: { ...wiki, skipScripts: { 'post-upgrade': '1.2-1' } } }, {}, ['unknown-outcome']);
     expect((await ces.plan({ wiki })).steps).toEqual([]);
     expect(runs()).toBe(2);

@@ -6,7 +6,7 @@ import { stateAnnotation } from '../../src/sandbox/pod-status.ts';
 import { useCluster } from '../support/cluster.ts';
 import { openEcosystem } from '../support/dogu-ecosystem.ts';
 import { serveDescriptors } from '../support/dogu-registry.ts';
-import { descriptor, needs, readConfig, volume } from '../support/dogus.ts';
+import { commands, descriptor, needs, readConfig, volume } from '../support/dogus.ts';
 import { configMap, manifest, secret } from '../support/manifests.ts';
 import { type Registry, startRegistry } from '../support/registry.ts';
 import { createFolder } from '../support/repository.ts';
@@ -32,6 +32,7 @@ const catalog: [string, string, object][] = [
     },
   ],
   ['tool', '1.0-1', {}],
+  ['tool', '2.0-1', { ExposedCommands: commands('upgrade-notification') }],
   ['modern', '1.0-1', { Dependencies: needs('db >=1.1') }],
 ];
 
@@ -303,6 +304,8 @@ test('adopts a claim, and stops the dogu while its volume grows', async () => {
     resources: { requests: { storage: '3Gi' } },
   };
   await ces.create(manifest('v1', 'PersistentVolumeClaim', 'db', { spec }));
+  // Binding writes to the claim's spec, which would make a plan from before it stale.
+  await expect.poll(async () => (await ces.get('PersistentVolumeClaim', 'db')).status.phase).toBe('Bound');
   await ces.converge({ db: v1 });
   expect((await ces.get('PersistentVolumeClaim', 'db')).spec).toMatchObject(spec);
 
@@ -319,23 +322,50 @@ test('adopts a claim, and stops the dogu while its volume grows', async () => {
   expect((await ces.get('Deployment', 'db')).spec.replicas).toBe(1);
 });
 
-test('restarts for a changed mount, and takes global-config from a manifest', async () => {
+test('restarts for a changed mount or time zone, and takes global-config from a manifest', async () => {
   const ces = await open('mounts');
   const db = { ...v1, additionalMounts: [{ sourceType: 'ConfigMap', name: 'pages', volume: 'data' }] };
   const hosts = 'fqdn: ces.test\nk8s: {use_internal_ip: "true", internal_ip: 10.0.0.7}';
-  const manifests = (text: string) => [
-    configMap('pages', { 'a.html': text }),
+  const manifests = (text: string, more: object = { 'b.html': '' }) => [
+    configMap('pages', { 'a.html': text, ...more }),
     configMap('global-config', { 'config.yaml': hosts }),
   ];
   await ces.converge({ db, tool: v1 }, { manifests: manifests('one') });
   expect((await ces.get('Deployment', 'tool')).spec.template.spec.hostAliases).toEqual([
     { ip: '10.0.0.7', hostnames: ['ces.test'] },
   ]);
-  const { steps } = await ces.plan({ db, tool: v1 }, { manifests: manifests('two') });
-  expect(steps.map(({ id, cause }) => `${id} ${cause}`)).toEqual([
-    'ConfigMap/mounts/pages repository',
+  const stepsFor = async (more: object) =>
+    (await ces.plan({ db, tool: v1 }, { ...more })).steps.map(({ id, cause }) => `${id} ${cause}`).sort();
+  for (const changed of [manifests('two'), manifests('one', {})]) {
+    expect(await stepsFor({ manifests: changed })).toEqual([
+      'ConfigMap/mounts/pages repository',
+      'Deployment.apps/mounts/db repository',
+    ]);
+  }
+  expect(await stepsFor({ manifests: manifests('one'), timezone: 'Europe/Berlin' })).toEqual([
+    'ConfigMap/mounts/k8s-dogu-operator-manager-config repository',
     'Deployment.apps/mounts/db repository',
+    'Deployment.apps/mounts/tool repository',
   ]);
+});
+
+test('begins no major upgrade whose notification cannot be read, until told to skip that', async () => {
+  const ces = await open('unread');
+  await ces.converge({ tool: v1 });
+  const tool = { version: '2.0-1' };
+  const [held] = (await ces.plan({ tool })).verdicts;
+  // Nothing can run in this cluster's pods.
+  const results = await ces.apply({ tool }, {}, ['irreversible']);
+  expect(results.filter(({ outcome }) => outcome === 'failed')).toMatchObject([
+    { message: expect.stringContaining('run "/upgrade-notification.sh 1.0-1 2.0-1" in') },
+  ]);
+  expect((await ces.get('ConfigMap', 'dogu-spec-tool')).data.current).toBe('1.0-1');
+
+  const skipping = { tool: { ...tool, skipScripts: { 'upgrade-notification': '2.0-1' } } };
+  expect(await ces.apply(skipping, {}, [held!.step])).toContainEqual(
+    expect.objectContaining({ step: 'Dogu/unread/tool/upgrade', outcome: 'held' }),
+  );
+  await ces.converge(skipping, {}, ['irreversible']);
 });
 
 test('starts over, hold included, an upgrade that was begun and taken back', async () => {

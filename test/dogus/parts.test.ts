@@ -7,6 +7,7 @@ import { ConfigDocument } from '../../src/modules/dogus/config/document.ts';
 import { parseDescriptor } from '../../src/modules/dogus/descriptor.ts';
 import { parseCredentials } from '../../src/modules/dogus/tasks/accounts.ts';
 import { withPorts } from '../../src/modules/dogus/tasks/network.ts';
+import { notificationText } from '../../src/modules/dogus/tasks/notification.ts';
 import { compareVersions, isConstraint, isVersion, satisfies } from '../../src/modules/dogus/version.ts';
 import { descriptor } from '../support/dogus.ts';
 
@@ -157,4 +158,10 @@ test("a producer's answer is lines of key and value", () => {
   ]);
   expect(parseCredentials('CREATE ROLE\nuser: a')).toBeUndefined();
   expect(parseCredentials('\n')).toBeUndefined();
+});
+
+test('a notification loses its colours, and keeps what a failing script has said', () => {
+  expect(notificationText('\x1b[0;31mWARNING\x1b[0m\nBack up.\n', 0)).toBe('WARNING\nBack up.');
+  expect(notificationText('Go to 6.7 first.\n', 1)).toBe('Go to 6.7 first.\n(The script exited with 1.)');
+  expect(notificationText('\n', 0)).toBe('');
 });

@@ -44,7 +44,7 @@ export const ownInstallation = (namespace: string, sync: object = {}) => ({
   apiVersion: 'trimtab.dev/v1',
   kind: 'Installation',
   metadata: { name: namespace },
-  spec: { mode: 'OwnNamespace', namespace, sync: { timeout: '90s', ...sync } },
+  spec: { mode: 'OwnNamespace', namespace, sync: { timeout: '4m', ...sync } },
 });
 
 export async function readConfig(client: KubeClient, kind: 'ConfigMap' | 'Secret', namespace: string, name: string) {

@@ -226,11 +226,16 @@ describe('the operator driver', () => {
 
   test('holds a major upgrade, and says where its notification is', async () => {
     dogus.postgresql = { version: '14.17-5' };
-    expect((await ces.apply(dogus)).map(({ outcome }) => outcome)).toEqual(['done', 'held']);
-    const [step] = (await ces.plan(dogus)).steps;
-    expect(step).toMatchObject({ group: 'upgrade postgresql 12.19-1 to 14.17-5', heldBy: ['irreversible'] });
     // Nothing can run in this cluster's pods.
-    expect(step?.risks[0]?.detail).toContain('Run "/upgrade-notification.sh 12.19-1 14.17-5" in');
+    expect(await ces.apply(dogus, {}, ['irreversible'])).toMatchObject([
+      { outcome: 'failed', message: expect.stringContaining('run "/upgrade-notification.sh 12.19-1 14.17-5" in') },
+      { outcome: 'skipped' },
+      { outcome: 'skipped' },
+    ]);
+    dogus.postgresql = { version: '14.17-5', skipScripts: { 'upgrade-notification': '14.17-5' } };
+    expect((await ces.plan(dogus)).steps).toMatchObject([
+      { group: 'upgrade postgresql 12.19-1 to 14.17-5', heldBy: ['irreversible'] },
+    ]);
     await operating(ces.converge(dogus, {}, ['irreversible']));
     expect((await ces.plan({ ...dogus, postgresql: base.postgresql })).problems).toMatchObject([
       { message: expect.stringContaining('downgraded') },

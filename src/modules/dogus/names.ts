@@ -54,6 +54,8 @@ export const marks = {
   configuration: 'trimtab.dev/configuration',
   /** On a pod template: the versions of what it depends on. */
   dependencies: 'trimtab.dev/dependencies',
+  /** On a pod template: the time zone, unless it is UTC. */
+  timezone: 'trimtab.dev/timezone',
   restartedAt: 'k8s.cloudogu.com/restartedAt',
   wasRestored: 'wasRestored',
 } as const;

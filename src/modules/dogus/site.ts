@@ -1,9 +1,10 @@
-import { parseJson, sameJson } from '../../model/json.ts';
+import { parseJson, sameJson, valueAt } from '../../model/json.ts';
 import { keyOf, parseKey } from '../../model/object.ts';
 import type { Need } from '../../model/plan.ts';
 import type { Problem } from '../../model/problem.ts';
 import type { Manifest } from '../../model/repository.ts';
 import type { Declared, PlanContext } from '../../planner/module.ts';
+import { ourFields } from '../../planner/ownership.ts';
 import type { Dogu, DoguSet, Driver } from './dogu-set.ts';
 import { contentsOf, type DataObject, type Ecosystem } from './ecosystem.ts';
 import { keyTo, specName } from './names.ts';
@@ -76,13 +77,21 @@ export function sourceOf(
   const existing = live[kind].get(name);
   if (!manifest && !existing) return undefined;
   const now = contentsOf(existing);
-  const contents = new Map([...now, ...contentsOf(manifest && parseJson<DataObject>(manifest.json))]);
-  const isCurrent = existing && sameJson([...now], [...contents]);
+  const contents = manifest ? contentsAfter(manifest, existing) : now;
+  const isCurrent = existing && sameJson(Object.fromEntries(now), Object.fromEntries(contents));
   return {
     contents,
     sensitive: kind === 'secret' || manifest?.sensitive === true,
     needs: isCurrent ? [] : whenDeclared(context, key),
   };
+}
+
+/** An apply removes the keys that have left the manifest, and keeps those that others have added. */
+function contentsAfter(manifest: Manifest, existing: DataObject | undefined): Map<string, string> {
+  const ours = existing && ourFields(existing);
+  const isOurs = (key: string): boolean => ['f:data', 'f:binaryData'].some((map) => valueAt(ours, [map, `f:${key}`]));
+  const kept = [...contentsOf(existing)].filter(([key]) => !isOurs(key));
+  return new Map([...kept, ...contentsOf(parseJson<DataObject>(manifest.json))]);
 }
 
 /** A pull request's plan shows nothing live of what the installation does not manage. Without a dogu: of the shared. */

@@ -5,7 +5,7 @@ import { checkDeclaration } from './checks/declaration.ts';
 import { checkTargetSet } from './checks/target-set.ts';
 import { configObjectOf } from './config/store.ts';
 import { type DoguSet, readSet } from './dogu-set.ts';
-import { builtinOperatorVersion } from './names.ts';
+import { builtinOperatorVersion, refTo, sharedNames } from './names.ts';
 import { folderRegistry } from './registry/registry.ts';
 import { resolveMembers } from './registry/resolve.ts';
 import { manifestAt } from './site.ts';
@@ -30,6 +30,7 @@ export async function validate(declared: Declared): Promise<Problem[]> {
 function checkSecondWriters(set: DoguSet, declared: Declared): Problem[] {
   const written = [
     set.spec.globalConfig && configObjectOf({ namespace: set.namespace, name: '' }, 'global'),
+    set.spec.timezone ? refTo('configMap', set.namespace, sharedNames.timezone) : undefined,
     ...set.members.flatMap((member) => [
       member.spec.config && configObjectOf(member, 'normal'),
       configObjectOf(member, 'sensitive'),
@@ -38,7 +39,7 @@ function checkSecondWriters(set: DoguSet, declared: Declared): Problem[] {
   return written.flatMap((ref) => {
     const manifest = ref && manifestAt(declared, keyOf(ref));
     if (!manifest) return [];
-    const remedy = 'Remove the manifest, and put its values in globalConfig, config or sensitiveConfig.';
+    const remedy = 'Remove the manifest, and put its values in globalConfig, config, sensitiveConfig or timezone.';
     return invalid(`The DoguSet "${set.declaration.name}" writes ${describe(ref)} too.`, manifest.position, remedy);
   });
 }

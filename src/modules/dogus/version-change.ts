@@ -5,14 +5,13 @@ import { keyTo } from './names.ts';
 import { recall } from './records.ts';
 import { type Site, whenDeclared } from './site.ts';
 import type { Steps } from './steps.ts';
+import { notificationSubject } from './tasks/notification.ts';
 import type { ExecPod } from './tasks/pods.ts';
 import { changesMajor, compareVersions } from './version.ts';
 
 export function changeHeading(name: string, from: string, to: string): string {
   return `${compareVersions(to, from) < 0 ? 'downgrade' : 'upgrade'} ${name} ${from} to ${to}`;
 }
-
-const notificationSubject = (from: string, to: string): string => `${from} ${to}`;
 
 export function execPodFor(site: Site, dogu: Dogu, suffix: string): { pod: ExecPod; needs: Need[] } {
   const { pullSecret } = site.set;
@@ -24,26 +23,43 @@ export function execPodFor(site: Site, dogu: Dogu, suffix: string): { pod: ExecP
   };
 }
 
-export function upgradeRisks(site: Site, dogu: Dogu, from: string): Risk[] {
-  const { name, descriptor, spec } = dogu;
-  if (!changesMajor(from, spec.version)) return [];
-  const { text } = recall(site.context.records, dogu, 'notification', notificationSubject(from, spec.version)) ?? {};
-  const unread = text === undefined && descriptor.commands.has('upgrade-notification');
-  const detail = [
-    `${name} changes its first version number, from ${from} to ${spec.version}, and may convert its data for good.`,
-    unread && 'It has an upgrade notification: apply without allowing this step, and the next plan shows it.',
-    text && `Its upgrade notification: ${text}`,
-  ];
-  return [{ type: 'irreversible', detail: detail.filter(Boolean).join(' ') }];
-}
-
-/** The notification is what a script of the new image prints. A plan runs nothing, so a step that is not held does. */
-export function planNotification(site: Site, steps: Steps, dogu: Dogu, from: string): void {
-  const to = dogu.spec.version;
+/**
+ * What the step that begins an upgrade risks and needs. A major one's notification is what a script of the new image
+ * prints, and a plan runs nothing. So until a step has read it, the risk lies on a stand-in for the upgrade: consent to
+ * that does not carry over to the step that later shows the text.
+ */
+export function planUpgradeConsent(
+  site: Site,
+  steps: Steps,
+  dogu: Dogu,
+  from: string,
+): { risks: Risk[]; needs: Need[] } {
+  const { version: to, skipScripts } = dogu.spec;
+  if (!changesMajor(from, to)) return { risks: [], needs: [] };
+  const irreversible = (more?: string): Risk[] => {
+    const detail = `${dogu.name} changes its first version number, from ${from} to ${to}, and may convert its data for good.`;
+    return [{ type: 'irreversible', detail: more ? `${detail} ${more}` : detail }];
+  };
   const script = dogu.descriptor.commands.get('upgrade-notification');
-  const subject = notificationSubject(from, to);
-  if (!script || !changesMajor(from, to) || recall(site.context.records, dogu, 'notification', subject)) return;
+  const { text } = recall(site.context.records, dogu, 'notification', notificationSubject({ from, to })) ?? {};
+  if (text !== undefined || !script || skipScripts?.['upgrade-notification'] === to) {
+    return { risks: irreversible(text && `Its upgrade notification:\n${text}`), needs: [] };
+  }
+
   const { pod, needs } = execPodFor(site, dogu, 'notification');
-  const summary = `read the upgrade notification of ${to}`;
-  steps.task('notification', { do: 'notification', pod, command: [script, from, to], subject }, { summary, needs });
+  const read = steps.task(
+    'notification',
+    { do: 'notification', pod, script, from, to },
+    { summary: `read the upgrade notification of ${to}`, needs },
+  );
+  const silent = steps.task(
+    'notification/silent',
+    { do: 'requireSilence', from, to },
+    {
+      summary: 'go on only if that notification is empty',
+      risks: irreversible('Only its image can tell its upgrade notification: apply once, and the next plan shows it.'),
+      needs: [read],
+    },
+  );
+  return { risks: [], needs: [silent] };
 }

@@ -16,6 +16,7 @@ import { networkPoliciesOf } from './network-policies.ts';
 import { type Producers, planAccounts } from './plan-accounts.ts';
 import { keysOf, planExposedPorts, planInspection, planShippedManifests } from './plan-image.ts';
 import { planUpgradeMark, Rollout } from './plan-rollout.ts';
+import { timezoneTrigger } from './plan-shared.ts';
 
 /** What a dogu is planned among. */
 export interface Surroundings extends Producers {
@@ -48,9 +49,10 @@ export function planDogu(site: Site, course: Course, around: Surroundings): { pl
   const files = sources.map(({ contents, sensitive }) =>
     (sensitive ? site.context.keyedDigest : digestOf)(Object.fromEntries(contents)),
   );
-  const triggers = {
+  const triggers: Record<string, string> = {
     [marks.configuration]: digestOf([global.digest, normal.digest, sensitive.digest, accounts.serials, files]),
     [marks.dependencies]: dependencyVersions(site, dogu, around),
+    ...timezoneTrigger(site),
   };
   const rollout = new Rollout(site, steps, course, { global: global.entries, config: normal.entries, triggers });
 
@@ -69,8 +71,7 @@ export function planDogu(site: Site, course: Course, around: Surroundings): { pl
   ];
 
   const live = site.live.deployment.get(name)?.spec;
-  const has = (mark: string): boolean =>
-    live?.template.metadata?.annotations?.[mark] === triggers[mark as keyof typeof triggers];
+  const has = (mark: string): boolean => live?.template.metadata?.annotations?.[mark] === triggers[mark];
   const byRepository =
     [global, normal, sensitive].some((it) => it.byRepository) || sources.some((it) => it.needs.length > 0);
   const isSettled = isAccepted(site) && !upgrade && storedDescriptor(site.live, name)?.json === descriptor.json;
@@ -82,7 +83,7 @@ export function planDogu(site: Site, course: Course, around: Surroundings): { pl
   for (const key of keysOf(site, name)) steps.prune(key, { needs: [started] });
 
   const isReconfigured = normal.changed.length + sensitive.changed.length > 0;
-  const isRestarted = !has(marks.configuration) || !has(marks.dependencies);
+  const isRestarted = ![marks.configuration, marks.dependencies, marks.timezone].every(has);
   const plan = steps.under(
     headingOf(site, course, isReconfigured ? 'reconfigure' : isRestarted ? 'restart' : 'update'),
   );

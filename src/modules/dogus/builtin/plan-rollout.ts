@@ -9,7 +9,7 @@ import { scriptTask } from '../records.ts';
 import type { Site } from '../site.ts';
 import { at, type Steps } from '../steps.ts';
 import { copyOf } from '../tasks/upgrade.ts';
-import { changeHeading, execPodFor, planNotification, upgradeRisks } from '../version-change.ts';
+import { changeHeading, execPodFor, planUpgradeConsent } from '../version-change.ts';
 import { claimOf, expansionOf } from './claim.ts';
 import type { Course, Upgrade } from './course.ts';
 import { deploymentOf, type Runtime } from './deployment.ts';
@@ -199,7 +199,6 @@ export function planUpgradeMark(site: Site, steps: Steps, { dogu, upgrade, aband
     ];
   if (!upgrade || upgrade.begun) return [];
   const [from, to] = [upgrade.from.version, dogu.descriptor.version];
-  planNotification(site, steps, dogu, from);
   return [
     steps.task(
       'upgrade',
@@ -209,7 +208,7 @@ export function planUpgradeMark(site: Site, steps: Steps, { dogu, upgrade, aband
         summary: changeHeading(dogu.name, from, to),
         before: { name: upgrade.from.fullName, version: from },
         after: { name: dogu.fullName, version: to },
-        risks: upgradeRisks(site, dogu, from),
+        ...planUpgradeConsent(site, steps, dogu, from),
       },
     ),
   ];

@@ -1,13 +1,28 @@
 import type { Need } from '../../../model/plan.ts';
 import type { ModulePlan } from '../../../planner/module.ts';
 import { type Dogu, isInService } from '../dogu-set.ts';
-import { keyTo, kinds, refTo, sharedNames } from '../names.ts';
-import { isAccepted, manifestAt, type Site } from '../site.ts';
+import { keyTo, kinds, marks, refTo, sharedNames } from '../names.ts';
+import { isAccepted, manifestAt, type Site, sourceOf } from '../site.ts';
 import { applied, at, Steps } from '../steps.ts';
 
+const defaultTimezone = 'UTC';
+
+/** As it will be once the plan has run. */
+function timezoneOf(site: Site): string {
+  const inUse = sourceOf(site, 'configMap', sharedNames.timezone)?.contents.get('timezone');
+  return site.set.spec.timezone ?? inUse ?? defaultTimezone;
+}
+
+/** A pod reads the time zone only when it starts, so its template has to name it. */
+export function timezoneTrigger(site: Site): Record<string, string> {
+  const timezone = timezoneOf(site);
+  return timezone === defaultTimezone ? {} : { [marks.timezone]: timezone };
+}
+
 /** The two ConfigMaps that come with the operator's chart, and that every pod mounts. */
-export function planSharedObjects({ namespace, set, live, context }: Site, steps: Steps): Need[] {
-  const timezone = set.spec.timezone ?? live.configMap.get(sharedNames.timezone)?.data?.timezone ?? 'UTC';
+export function planSharedObjects(site: Site, steps: Steps): Need[] {
+  const { namespace, context } = site;
+  const timezone = timezoneOf(site);
   const contents = { [sharedNames.health]: undefined, [sharedNames.timezone]: { timezone } };
   return Object.entries(contents).map(([name, data]) => {
     const key = keyTo('configMap', namespace, name);

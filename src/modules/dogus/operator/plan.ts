@@ -9,7 +9,7 @@ import { mountSources } from '../mount-sources.ts';
 import { keyTo, kinds, marks, metadataFor } from '../names.ts';
 import type { Place, Site } from '../site.ts';
 import { applied, at, Steps } from '../steps.ts';
-import { changeHeading, planNotification, upgradeRisks } from '../version-change.ts';
+import { changeHeading, planUpgradeConsent } from '../version-change.ts';
 import { restartUnderWay } from './restarts.ts';
 
 function doguResourceOf(dogu: Dogu): KubeObject {
@@ -53,7 +53,7 @@ export function planDoguResource(site: Site, dogu: Dogu, global: Configuration, 
 
   const live = site.live.dogu.get(name);
   const from = operatorChange(live, dogu);
-  if (from) planNotification(site, steps, dogu, from);
+  const consent = from ? planUpgradeConsent(site, steps, dogu, from) : undefined;
   const needs: Need[] = [...global.needs, ...mountSources(site, dogu).flatMap((source) => source.needs)];
   const config = spec.pauseReconciliation ? [] : Object.values(planDoguConfig(site, steps, dogu, global.entries));
   needs.push(...config.flatMap((level) => level.needs));
@@ -64,8 +64,8 @@ export function planDoguResource(site: Site, dogu: Dogu, global: Configuration, 
   const summary = scripts.length > 0 ? `the operator runs its ${scripts.join(' script and its ')} script` : undefined;
   steps.object(doguResourceOf(dogu), {
     summary,
-    needs,
-    risks: from ? upgradeRisks(site, dogu, from) : [],
+    needs: [...needs, ...(consent?.needs ?? [])],
+    risks: consent?.risks,
     asManifest: true,
   });
 

@@ -6,7 +6,7 @@ import { maxAnswerBytes } from '../../../kube/registry-http.ts';
 import { digestOf } from '../../../model/digest.ts';
 import { parseJson } from '../../../model/json.ts';
 import { isSecret, type KubeObject } from '../../../model/object.ts';
-import { formatProblem, messageOf, TrimtabError } from '../../../model/problem.ts';
+import { formatProblem, TrimtabError } from '../../../model/problem.ts';
 import { PlanAgain } from '../../../planner/module.ts';
 import { readDocuments } from '../../../source/documents.ts';
 import { endpointsOf } from '../builtin/service.ts';
@@ -20,8 +20,6 @@ export type InspectWork = {
   /** Digest of the shipped manifests that the plan showed. */
   shown: string;
 };
-
-export type NotificationWork = { do: 'notification'; pod: ExecPod; command: string[]; subject: string };
 
 const maxManifestBytes = 200_000;
 const printManifests = `for file in /k8s/*; do if [ -f "$file" ]; then cat "$file" || exit; printf '\\n---\\n'; fi; done`;
@@ -74,22 +72,4 @@ async function shippedManifests(bytes: Buffer, origin: string, { client, dogu }:
     object.metadata.namespace = isNamespaced ? (manifest.namespace ?? dogu.namespace) : undefined;
     return object;
   });
-}
-
-/** The text is advice for a person, so failing to get it is reported in its place and stops nothing. */
-export async function readNotification({ pod, command, subject }: NotificationWork, run: Run): Promise<void> {
-  const text = await inExecPod(run, pod, (where) => execOrFail(run, where, 'run it', command), 5000).then(
-    (output) =>
-      output
-        .toString()
-        .replace(/[^\P{Cc}\n]/gu, ' ')
-        .trim()
-        .slice(0, 8000),
-    (error) => {
-      run.stop.throwIfAborted();
-      return `(It could not be read: ${messageOf(error)} Run "${command.join(' ')}" in ${pod.image} to see it.)`;
-    },
-  );
-  await remember(run, run.dogu, ['notification', subject], { text });
-  if (text) run.progress(text);
 }

@@ -4,9 +4,10 @@ import { type Deployment, deployedVersion } from '../ecosystem.ts';
 import { type DoguRef, refTo } from '../names.ts';
 import { announce, copyCredentials, createAccount, discardAccounts, revokeAccount } from './accounts.ts';
 import { configure, staleConfig } from './configure.ts';
-import { inspect, readNotification } from './image.ts';
+import { inspect } from './image.ts';
 import { awaitExit, awaitVolume, purge, requestRestart, restart, withdraw } from './lifecycle.ts';
 import { health, ports, service } from './network.ts';
+import { notification, requireSilence } from './notification.ts';
 import { copyScript, markUpgrade, upgradeScript } from './upgrade.ts';
 
 /** By the `do` of the work that each takes. */
@@ -22,10 +23,11 @@ const handlers = {
   health,
   inspect,
   markUpgrade,
-  notification: readNotification,
+  notification,
   ports,
   purge,
   requestRestart,
+  requireSilence,
   restart,
   revokeAccount,
   service,

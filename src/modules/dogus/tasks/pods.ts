@@ -101,25 +101,14 @@ export async function runScript(run: Run, { dogu, version, name, command, answer
   throw new TaskFailed(`The ${name} script of ${dogu} exited with ${exitCode}. ${hint}`);
 }
 
-/** `patience` is how long the pod may go without a node. */
-export async function inExecPod<T>(
-  run: Run,
-  spec: ExecPod,
-  use: (where: Container) => Promise<T>,
-  patience = Infinity,
-): Promise<T> {
+export async function inExecPod<T>(run: Run, spec: ExecPod, use: (where: Container) => Promise<T>): Promise<T> {
   const { client, dogu } = run;
   const pod = execPodOf(run, spec);
   const ref = refOf(pod);
-  const deadline = Date.now() + patience;
-  const insist = (reason: string): string => {
-    if (Date.now() > deadline) throw new TaskFailed(reason);
-    return reason;
-  };
   await waitUntil(run, () =>
     client.create(pod, { manager: taskManager }).catch(async (error) => {
       // A new namespace gets its default ServiceAccount a moment later.
-      if (hasCode(error, 403) && /serviceaccount "default" not found/.test(error.message)) return insist(error.message);
+      if (hasCode(error, 403) && /serviceaccount "default" not found/.test(error.message)) return error.message;
       if (!hasCode(error, 409)) throw error;
       await client.delete(ref);
       return 'the pod of an earlier run is being deleted';
@@ -129,7 +118,6 @@ export async function inExecPod<T>(
     await waitUntil(run, async () => {
       const live = await client.get<Pod>(ref);
       if (!live || hasEnded(live)) throw new TaskFailed(`Pod ${ref.name} ended before it could be used.`);
-      if (!live.spec?.nodeName) return insist(`pod ${ref.name} has no node`);
       return whyNotRunning(live, dogu.name) ?? true;
     });
     return await use({ pod: ref.name, container: dogu.name });
