@@ -7,6 +7,7 @@ import { isAboutDataFile } from './data-files.ts';
 import { checkInstallation, isDeclaration, isInstallation } from './declarations.ts';
 import type { Documents } from './documents.ts';
 import { filesOf } from './files.ts';
+import { findMisnamed, misspeltEndings } from './misnamed.ts';
 import { savedPlanNotice } from './parsed-file.ts';
 import { checkObjectCount, type Part, type Reading } from './part.ts';
 import { readPlainFiles } from './plain-files.ts';
@@ -73,7 +74,7 @@ async function load({ tree, folder, version }: Opened, cache: ContentCache, opti
     if (declaration) options.onInstallation?.(declaration);
   };
   const { signal, custody } = options;
-  const { parts, read } = await readParts(folder, { tree, cache, signal, custody, onDocuments });
+  const { parts, read, others } = await readParts(folder, { tree, cache, signal, custody, onDocuments });
 
   // Without a valid Installation the load fails anyway, and missing keys would only hide the cause.
   const checked = await early;
@@ -91,24 +92,39 @@ async function load({ tree, folder, version }: Opened, cache: ContentCache, opti
   const savedPlans = notices.flatMap(({ message, position }) => (message === savedPlanNotice && position?.file) || []);
   const { revision, dirty } = await version(read, savedPlans);
   const files = filesOf(tree, decrypt);
-  const repository = installation && { installation, ...contents, files, path: folder, revision, dirty, notices };
+  const repository: Repository | undefined = installation && {
+    installation,
+    ...contents,
+    files,
+    path: folder,
+    revision,
+    dirty,
+    notices,
+    findMisnamed: (departed) => findMisnamed({ tree, read, others }, departed),
+  };
   return { repository, problems, notices, revision };
 }
 
-async function readParts(path: string, reading: Reading): Promise<{ parts: Part[]; read: string[] }> {
+async function readParts(path: string, reading: Reading): Promise<{ parts: Part[]; read: string[]; others: string[] }> {
   const folder = await resolvePath(reading.tree, path);
   if (folder?.type !== 'folder') throw new SourceError(`The revision has no folder ${path}.`);
-  const { files, kustomizations, problems } = await findManifests(reading.tree, folder.path);
-  const walked: Part = { manifests: [], problems, notices: [] };
-  if (kustomizations.length === 0) return { parts: [walked, ...(await readPlainFiles(files, reading))], read: files };
+  const { files, kustomizations, others, problems } = await findManifests(reading.tree, folder.path);
+  const walked: Part = { manifests: [], problems, notices: misspeltEndings(others) };
+  if (kustomizations.length === 0) {
+    return { parts: [walked, ...(await readPlainFiles(files, reading))], read: files, others };
+  }
 
   const { readGraph, buildAll } = await import('./kustomize/index.ts');
   const graph = await readGraph(reading.tree, kustomizations);
-  if (graph.problems.length > 0)
-    return { parts: [{ ...walked, problems: [...problems, ...graph.problems] }], read: [] };
+  problems.push(...graph.problems);
+  if (graph.problems.length > 0) return { parts: [walked], read: [], others };
   const plain = files.filter((file) => !graph.used.has(file));
   const parts = await Promise.all([buildAll(graph, reading), readPlainFiles(plain, reading)]);
-  return { parts: [walked, ...parts.flat()], read: [...plain, ...graph.used] };
+  return {
+    parts: [walked, ...parts.flat()],
+    read: [...plain, ...graph.used],
+    others: others.filter((file) => !graph.used.has(file)),
+  };
 }
 
 function decrypter(

@@ -9,6 +9,8 @@ export interface Found {
   files: string[];
   /** Folders with a kustomization, each as the path of that file. Their other files are Kustomize's to read. */
   kustomizations: string[];
+  /** Files that are left out only because their names do not end as a manifest's does. */
+  others: string[];
   problems: Problem[];
 }
 
@@ -32,12 +34,13 @@ export async function findManifests(tree: Tree, folder: string, options: WalkOpt
   const parts = folder === '.' ? [] : folder.split('/');
   for (const depth of parts.keys()) rules = await withRulesOf(tree, parts.slice(0, depth).join('/') || '.', rules);
   await walk.enter(folder, rules);
-  return { files: [...walk.files], kustomizations: walk.kustomizations, problems: walk.problems };
+  return { files: [...walk.files], kustomizations: walk.kustomizations, others: walk.others, problems: walk.problems };
 }
 
 class Walk {
   readonly files = new Set<string>();
   readonly kustomizations: string[] = [];
+  readonly others: string[] = [];
   readonly problems: Problem[] = [];
   readonly #entered = new Set<string>();
   readonly #tree: Tree;
@@ -77,7 +80,8 @@ class Walk {
       const remedy = 'Rename it, or list it in .trimtabignore.';
       throw new SourceError('The name has something after ".yaml", so the file would not be read.', undefined, remedy);
     }
-    if (manifestName.test(name) && this.files.add(path).size > limits.files) {
+    if (!manifestName.test(name)) this.others.push(path);
+    else if (this.files.add(path).size > limits.files) {
       throw new SourceError(`The number of files is past the limit of ${formatCount(limits.files)}.`);
     }
   }
