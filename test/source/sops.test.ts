@@ -142,6 +142,34 @@ test('a value cannot be copied into a name', async () => {
   expect(problems[0]).not.toContain('hunter');
 });
 
+test.each([
+  ['a name', 'name: placeholder', 'name: PASTE'],
+  ['a part of a name', 'name: placeholder', 'name: x-PASTE'],
+  ['a kind', 'kind: ConfigMap', 'kind: xPASTE'],
+  ['an annotation', 'name: placeholder', 'name: b\n    annotations: {trimtab.dev/depends-on: "PASTE"}'],
+])('ciphertext that is pasted into %s is not decrypted there', async (_, written, pasted) => {
+  const flags = [...valuesOnly, '--mac-only-encrypted'];
+  const ciphertextIn = (text: string) => /ENC\[.*?\]/.exec(text)![0];
+  const pasteInto = (text: string, from: string) =>
+    text.replace(written, pasted.replace(/(\S*)PASTE$/, '"$1PASTE"').replace('PASTE', ciphertextIn(from)));
+  const [a, b] = [secret('a', { k: 'hunter2' }), configMap('placeholder')];
+  const [first, second, both] = [a, b, [a, b]].map((content) => encrypt('a.yaml', content, flags)) as string[];
+  const kustomized = (resources: string[]) => ({
+    'app/kustomization.yaml': { resources },
+    'app/a.yaml': first!,
+    'app/b.yaml': pasteInto(second!, first!),
+  });
+  for (const files of [
+    kustomized(['a.yaml', 'b.yaml']),
+    kustomized(['b.yaml', 'a.yaml']),
+    { 'a.yaml': pasteInto(both!, both!) },
+  ]) {
+    const { problems } = await loadFiles(files, withKey);
+    expect(problems).toEqual([expect.stringContaining('pasted where sops did not encrypt it')]);
+    expect(problems[0]).not.toContain('hunter');
+  }
+});
+
 test('everything around the encrypted values can be checked with no key', async () => {
   const files = {
     ...kustomizedFiles(),

@@ -1,7 +1,7 @@
 import { canonicalJson, isJsonObject, type JsonObject, parseJson } from '../../model/json.ts';
 import type { Documents } from '../documents.ts';
 import { failedPart, type Part, type Reading } from '../part.ts';
-import { ciphertexts, hidesIdentity, type Plaintexts, reveal, revealEncoded } from '../sops/ciphertext.ts';
+import { ciphertexts, hidesIdentity, meaningsOf, type Plaintexts, reveal, revealEncoded } from '../sops/ciphertext.ts';
 import type { Decrypt } from '../sops/sealed.ts';
 import { SourceError } from '../source-error.ts';
 import { readWithinLimits } from '../tree/tree.ts';
@@ -40,7 +40,8 @@ async function runJob(job: Job, reading: Reading): Promise<Part> {
   const unseal = async (decrypt: Decrypt): Promise<Documents> => {
     const each = await Promise.all(stage.sealed.map(decrypt));
     const keyless = each.some(({ areStandIns }) => areStandIns);
-    const plaintexts = { values: new Map(each.flatMap(({ values }) => [...values])), areStandIns: keyless };
+    const pairs = each.flatMap(({ values }) => [...values]);
+    const plaintexts = { values: meaningsOf(pairs, fileOf(job)), areStandIns: keyless };
     const isWhole = keyless || stage.withheld.length === 0;
     const { entries, problems } = isWhole ? built : await build(job, stageOf(job, plaintexts), reading);
     const manifests = manifestsOf(
@@ -56,7 +57,7 @@ async function runJob(job: Job, reading: Reading): Promise<Part> {
 function unsealed(entry: BuiltEntry, plaintexts: Plaintexts, { custody }: Reading): BuiltEntry {
   const sealed = parseJson<JsonObject>(entry.json);
   const position = { file: entry.file, line: entry.line };
-  if (hidesIdentity(sealed) || `${entry.name} ${entry.namespace}`.includes('ENC[')) {
+  if (hidesIdentity(sealed)) {
     throw new SourceError('An encrypted value is copied into a name, where every plan would show it.', position);
   }
   if (!plaintexts.areStandIns) custody?.beforeReveal(sealed, position);

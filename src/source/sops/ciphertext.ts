@@ -1,4 +1,4 @@
-import { isJsonObject, type Json, type JsonObject, valueAt } from '../../model/json.ts';
+import { isJsonObject, type Json, type JsonObject, sameJson, valueAt } from '../../model/json.ts';
 import type { Notice, Position } from '../../model/problem.ts';
 import { SourceError } from '../source-error.ts';
 
@@ -17,13 +17,13 @@ export function isEncrypted(value: Json): value is JsonObject {
   return isJsonObject(value) && isJsonObject(value.sops) && ('mac' in value.sops || 'lastmodified' in value.sops);
 }
 
-export function isCiphertext(value: unknown): value is string {
+function isCiphertext(value: unknown): value is string {
   return typeof value === 'string' && value.startsWith(ciphertextMark);
 }
 
 /** `sops encrypt` does this unless it is told which fields to encrypt. */
 export function hidesIdentity(document: Json): boolean {
-  return identityFields.some((path) => isCiphertext(valueAt(document, path)));
+  return identityFields.some((path) => String(valueAt(document, path)).includes('ENC['));
 }
 
 /** Whether JSON text has a ciphertext for a value. One inside a longer string may be an example, or an embedded file. */
@@ -49,6 +49,22 @@ export function withoutSopsData(document: Json): Json {
   if (!isJsonObject(document)) return document;
   const { sops: _, ...rest } = document;
   return clean(rest);
+}
+
+/**
+ * Joins what several places say of ciphertexts. One that sops left alone stands for itself, so a ciphertext with two
+ * meanings was pasted from where it was encrypted. Replacing it there could put its value where a plan shows it.
+ */
+export function meaningsOf(pairs: Iterable<[string, Json | Buffer]>, file: string): Plaintexts['values'] {
+  const values = new Map<string, Json | Buffer>();
+  for (const [ciphertext, value] of pairs) {
+    if (values.has(ciphertext) && !sameJson(values.get(ciphertext), value)) {
+      const message = 'An encrypted value is pasted where sops did not encrypt it.';
+      throw new SourceError(message, { file }, 'Remove the copy, and write the value with "sops edit".');
+    }
+    values.set(ciphertext, value);
+  }
+  return values;
 }
 
 /** A copy with the known ciphertexts replaced, also where they are part of a longer string. */

@@ -6,7 +6,7 @@ import { type ContentCache, contentKey } from '../content-cache.ts';
 import { RenderFailed, runIsolated } from '../renderer.ts';
 import { SourceError } from '../source-error.ts';
 import { allValues } from '../yaml/parse.ts';
-import { isCiphertext, type Plaintexts, withoutSopsData } from './ciphertext.ts';
+import { ciphertexts, meaningsOf, type Plaintexts, withoutSopsData } from './ciphertext.ts';
 import type { Sealed } from './sealed.ts';
 
 const atOnce = pLimit(4);
@@ -54,20 +54,22 @@ function refusal(stderr: string, file: string): SourceError {
   return new SourceError(`No key can decrypt the file (sops: ${said}).`, { file }, remedy);
 }
 
-function pairUp({ file, text, format, whole }: Sealed, output: Buffer): Map<string, Json | Buffer> {
+function pairUp({ file, text, format, whole }: Sealed, output: Buffer): Plaintexts['values'] {
   if (whole) return new Map([[whole, output]]);
   const [before, after] =
     format === 'dotenv'
       ? [variablesOf(text), variablesOf(String(output))]
       : [allValues(text, file).map(withoutSopsData), allValues(String(output), file)];
-  const values = new Map<string, Json>();
+  const pairs: [string, Json][] = [];
   const visit = (encrypted: Json | undefined, plain: Json | undefined): void => {
-    if (isCiphertext(encrypted) && plain !== undefined) values.set(encrypted, plain);
+    for (const [found] of typeof encrypted === 'string' ? encrypted.matchAll(ciphertexts) : []) {
+      pairs.push([found, found === encrypted && plain !== undefined ? plain : found]);
+    }
     if (typeof encrypted !== 'object' || encrypted === null) return;
     for (const [key, item] of Object.entries(encrypted)) visit(item, valueAt(plain, [key]));
   };
   visit(before, after);
-  return values;
+  return meaningsOf(pairs, file);
 }
 
 function variablesOf(text: string): Json {
