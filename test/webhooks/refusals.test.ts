@@ -33,7 +33,12 @@ test('validate reports each refusal that needs no cluster, with its place', asyn
     'nodes webhook-beyond-scope',
     'classes webhook-beyond-scope',
   ]);
-  expect(exitCode).toBe(1);
+  expect(exitCode).toBe(4);
+});
+
+test('an error goes before a refusal in the exit status', async () => {
+  const { stdout, exitCode } = await validate([hook('all', { rules: [rule('*', 'configmaps')] }), hook('idle', {})]);
+  expect([exitCode, stdout]).toEqual([1, expect.stringContaining('2 problems')]);
 });
 
 test('validate leaves alone what a cluster or a replaced policy may admit', async () => {

@@ -11,6 +11,8 @@ import { exitStatus } from '../exit-status.ts';
 
 interface Verdict {
   problems: Problem[];
+  /** What policies will deny. */
+  refusals: Problem[];
   notices: Notice[];
   summary: string;
 }
@@ -27,11 +29,12 @@ export async function validateAction(path: string, { ref }: { ref?: string }): P
 
   for (const folder of await installationFolders(opened)) {
     const shown = join(path, posix.relative(`/${opened.folder}`, `/${folder}`));
-    const { problems, notices, summary } = await validate({ ...opened, folder }, shown);
+    const { problems, refusals, notices, summary } = await validate({ ...opened, folder }, shown);
     for (const line of fresh(notices)) console.error(`notice: ${line}`);
-    for (const line of fresh(problems)) console.log(line);
+    for (const line of fresh([...problems, ...refusals])) console.log(line);
     console.log(summary);
     if (problems.length > 0) process.exitCode = exitStatus.error;
+    else if (refusals.length > 0) process.exitCode ||= exitStatus.denied;
   }
 }
 
@@ -39,14 +42,14 @@ async function validate(opened: Opened, path: string): Promise<Verdict> {
   const { repository, ...read } = await readRepository(opened, { path, withoutKeys: true });
   const checked = repository && (await checkRepository(repository, modules));
   const refusals = repository ? await checkRefusals(repository, modules) : [];
-  const problems = [...read.problems, ...(checked?.problems ?? []), ...refusals];
+  const problems = [...read.problems, ...(checked?.problems ?? [])];
   const notices = checked?.notices ?? read.notices;
   const subject = repository ? `Installation ${repository.installation.name} in ${path}` : path;
-  if (!repository || problems.length > 0) {
-    return { problems, notices, summary: `${subject}: ${count(problems.length, 'problem')}.` };
-  }
+  const total = problems.length + refusals.length;
+  if (!repository || total > 0)
+    return { problems, refusals, notices, summary: `${subject}: ${count(total, 'problem')}.` };
   const contents = `${count(repository.manifests.length, 'manifest')}, ${count(repository.declarations.length + 1, 'declaration')}`;
-  return { problems, notices, summary: `${subject} is valid: ${contents}.` };
+  return { problems, refusals, notices, summary: `${subject} is valid: ${contents}.` };
 }
 
 function byPosition({ position: a }: Notice, { position: b }: Notice): number {
