@@ -53,7 +53,8 @@ function describeError(error: ErrorObject, path: FieldPath, mayQuote: boolean): 
   const flaw = (message: string, remedy?: string): Flaw => ({ path, message: `${field} ${message}.`, remedy });
 
   if (propertyName !== undefined) {
-    return { path: [...path, propertyName], message: `The key ${visible(propertyName)} of ${field} ${error.message}.` };
+    const complaint = keyword === 'pattern' ? `must ${patternInWords(parentSchema)}` : error.message;
+    return { path: [...path, propertyName], message: `The key ${visible(propertyName)} of ${field} ${complaint}.` };
   }
   switch (keyword) {
     case 'additionalProperties': {
@@ -73,10 +74,13 @@ function describeError(error: ErrorObject, path: FieldPath, mayQuote: boolean): 
     case 'const':
       return flaw(`must be ${params.allowedValue}${found}`);
     case 'type':
-      if (isDuration(parentSchema?.pattern)) return flaw(`must ${patternInWords(parentSchema?.pattern)}`);
+      // Quotes alone would not mend `timeout: 30`.
+      if (typeof data === 'number' && parentSchema?.pattern && !new RegExp(parentSchema.pattern, 'u').test(`${data}`)) {
+        return flaw(`must ${patternInWords(parentSchema)}`);
+      }
       return flaw(...typeComplaint([params.type].flat(), data));
     case 'pattern':
-      return flaw(`must ${patternInWords(params.pattern)}${found}`);
+      return flaw(`must ${patternInWords(parentSchema)}${found}`);
     case 'oneOf':
     case 'anyOf':
       return flaw(...unionComplaint(error));
@@ -106,12 +110,10 @@ function unionComplaint({ keyword, schema, data }: ErrorObject): [string, string
   return types.length > 0 ? typeComplaint(types, data) : ['fits none of its forms'];
 }
 
-function isDuration(pattern: string | undefined): boolean {
-  return pattern?.includes('(ms|s|m|h') === true;
-}
-
-function patternInWords(pattern: string): string {
-  if (isDuration(pattern)) return 'be a duration such as 90s, 5m or 1h30m';
+/** Editors show `patternErrorMessage` too, so it is a sentence of its own: "Must be a size such as 5Gi." */
+function patternInWords({ pattern = '', patternErrorMessage }: ErrorObject['parentSchema'] = {}): string {
+  if (patternErrorMessage) return patternErrorMessage.replace(/^Must |\.$/g, '');
+  if (pattern.includes('(ms|s|m|h')) return 'be a duration such as 90s, 5m or 1h30m';
   if (pattern === '^[a-z0-9]([-a-z0-9]*[a-z0-9])?$') return 'be lower-case letters and digits, with "-" between them';
   if (pattern === '^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$') {
     return 'be lower-case letters and digits, with "-" or "." between them';
