@@ -1,5 +1,6 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { readOverview } from '../../src/state/overview.ts';
+import { chartYaml, helmChart } from '../charts/shop.ts';
 import { startAgent } from '../support/agent.ts';
 import { useCluster } from '../support/cluster.ts';
 import { createRepository } from '../support/repository.ts';
@@ -12,8 +13,7 @@ const web = { apiVersion: 'apps/v1', kind: 'Deployment', namespace: 'shop', name
 const filling = (values: object) =>
   defaults('fill', { kinds: [{ apiVersion: 'apps/v1', kind: 'Deployment' }], defaults: values });
 
-test('an update that a Defaults causes goes on waiting while other drift is corrected', async () => {
-  // A full pass finds the update. The partial pass that follows must not lose it.
+test('one approval covers a rule and the updates that its plan showed; any other update goes on waiting', async () => {
   const sync = { interval: '3s', approval: 'manual' };
   const repository = createRepository({
     'installation.yaml': installation('test', { targetNamespaces: ['shop'], sync }),
@@ -22,7 +22,10 @@ test('an update that a Defaults causes goes on waiting while other drift is corr
       deployment('shop', 'web'),
       { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'other' } },
     ],
-    'defaults.yaml': filling({ spec: { minReadySeconds: 5 } }),
+    // A plan does not show what a rule does to a chart's objects.
+    'app.yaml': helmChart({ chart: 'chart' }),
+    'chart/Chart.yaml': chartYaml(),
+    'chart/templates/a.yaml': deployment('shop', 'charted', { minReadySeconds: 1 }),
   });
   await trimtab(['apply', repository.path, '--yes', '--no-wait'], { cluster });
   const agent = await startAgent([`--repo=${repository.path}`], { cluster });
@@ -39,20 +42,25 @@ test('an update that a Defaults causes goes on waiting while other drift is corr
       { timeout: 30_000 },
     );
   const approve = async () => expect(await trimtab(['approve', digest!], { cluster })).toMatchObject({ exitCode: 0 });
-  const live = () => cluster.client.get<any>(web);
+  const live = (name = 'web') => cluster.client.get<any>({ ...web, name });
+  repository.commit({ 'defaults.yaml': filling({ spec: { minReadySeconds: 5 } }) });
   await nextPlan();
   await approve();
   await expect.poll(async () => (await live()).spec.minReadySeconds).toBe(5);
 
-  // Only the rule changes, so the webhook configuration raises no doubt about the Deployment.
+  // Only the rule changes, so the webhook configuration raises no doubt about the Deployments.
   repository.commit({
     'defaults.yaml': filling({ metadata: { labels: { team: 'a' } }, spec: { minReadySeconds: 5 } }),
   });
   await nextPlan();
   await approve();
+  await expect.poll(async () => (await live()).metadata.labels?.team).toBe('a');
+
+  // A full pass finds the other update. The partial pass that follows must not lose it.
   await nextPlan();
   await cluster.client.delete(other);
   await expect.poll(() => cluster.client.get(other)).toBeDefined();
+  expect((await live('charted')).metadata.labels?.team).toBeUndefined();
   await approve();
-  await expect.poll(async () => (await live()).metadata.labels?.team).toBe('a');
+  await expect.poll(async () => (await live('charted')).metadata.labels?.team).toBe('a');
 });

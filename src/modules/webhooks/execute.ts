@@ -5,6 +5,7 @@ import type { Outputs } from '../../model/output.ts';
 import type { ExecuteContext, PlannedTask } from '../../planner/module.ts';
 import { awaitBackend } from './await-backend.ts';
 import { issue, readCa } from './certificates/obtain.ts';
+import { recordRollout } from './defaulting/rollout.ts';
 import { crdKind, injectionAnnotation } from './names.ts';
 import type { InputOf, TaskInput } from './task-input.ts';
 
@@ -15,9 +16,9 @@ export async function execute(task: PlannedTask, context: ExecuteContext): Promi
   const input = task.input as unknown as TaskInput;
   switch (input.type) {
     case 'issue':
-      return issue(input, consumersOf(task), context);
+      return issue(input, refsIn(task, 'consumers'), context);
     case 'read-ca':
-      return readCa(input, consumersOf(task), context);
+      return readCa(input, refsIn(task, 'consumers'), context);
     case 'settle':
       return context.idle(() => sleep(settleMilliseconds, undefined, { signal: context.signal }));
     case 'restart':
@@ -28,12 +29,12 @@ export async function execute(task: PlannedTask, context: ExecuteContext): Promi
       return void (await context.idle(() => awaitBackend(input, context)));
     // The replicas serve what the cluster has accepted. This step is how a plan shows that and policies judge it.
     case 'change-rules':
-      return undefined;
+      return void (await recordRollout(task.id, refsIn(task, 'unfilled'), context));
   }
 }
 
-const consumersOf = ({ observed }: PlannedTask): ObjectRef[] =>
-  valueAt(observed, ['consumers']) as unknown as ObjectRef[];
+const refsIn = ({ observed }: PlannedTask, field: string): ObjectRef[] =>
+  (valueAt(observed, [field]) ?? []) as unknown as ObjectRef[];
 
 async function restart({ id, since, workloads }: InputOf<'restart'>, context: ExecuteContext): Promise<void> {
   const patch = { spec: { template: { metadata: { annotations: { 'trimtab.dev/certificate-renewed-at': since } } } } };

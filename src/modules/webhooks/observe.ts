@@ -6,6 +6,7 @@ import { type BackendState, readBackend } from './backend.ts';
 import { type CertificateState, observeCertificate } from './certificates/observe.ts';
 import { certificateRequests } from './certificates/request.ts';
 import { type Preview, previewOf } from './defaulting/preview.ts';
+import { stillUnfilled } from './defaulting/rollout.ts';
 import { type Labels, labelsOfNamespace } from './manifests.ts';
 import { configurationKinds, coreRef, crdKind } from './names.ts';
 import { type Registration, registrationsOf } from './registration.ts';
@@ -24,6 +25,8 @@ export interface Observed {
   backends: Map<string, BackendState | undefined>;
   /** By the id of the registration, for each Defaults that has changed. */
   previews: Map<string, Preview>;
+  /** By the same, for each accepted Defaults that is served: the objects that it has yet to reach. */
+  unfilled: Map<string, string[]>;
   /** By the id of the request. */
   certificates: Map<string, CertificateState>;
 }
@@ -48,6 +51,7 @@ export async function observe(context: ObserveContext): Promise<Observed> {
   const resources = knownResources(context.manifests, (await live.discovery()).all());
   const registrations = registrationsOf(context, replicas[0]?.origin);
   const changed = registrations.filter((one) => one.defaults && !context.isAccepted(one.declaration));
+  const served = registrations.filter((one) => one.defaults && replicas.length > 0 && !changed.includes(one));
   const backendNamespaces = registrations.flatMap(({ service, defaults }) =>
     service && !defaults ? [service.namespace] : [],
   );
@@ -56,14 +60,15 @@ export async function observe(context: ObserveContext): Promise<Observed> {
   const isInScope = async ({ spec }: Registration, name: string): Promise<boolean> =>
     selects(requirementsOf(spec, settings), name, labelsOfNamespace(name, context, await readLabels(name)));
 
-  const [objects, namespaceLabels, backends, previews, certificates] = await Promise.all([
+  const [objects, namespaceLabels, backends, previews, unfilled, certificates] = await Promise.all([
     readObjects(live, registrations, context.inventory),
     readEach([...settings.targetNamespaces, ...backendNamespaces], String, readLabels),
     readEach(registrations, idOf, async ({ service }) => service && readBackend(live, service)),
     readEach(changed, idOf, (one) => previewOf(one, context, { resources, isInScope: (name) => isInScope(one, name) })),
+    readEach(served, idOf, (one) => stillUnfilled(one, context)),
     readEach(certificateRequests(registrations, settings), idOf, (request) => observeCertificate(request, context)),
   ]);
-  return { resources, replicas, objects, namespaceLabels, backends, previews, certificates };
+  return { resources, replicas, objects, namespaceLabels, backends, previews, unfilled, certificates };
 }
 
 /** Reads each namespace once. */

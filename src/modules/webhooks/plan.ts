@@ -1,4 +1,5 @@
 import { digestOf } from '../../model/digest.ts';
+import type { Json } from '../../model/json.ts';
 import { keyOf, refOf } from '../../model/object.ts';
 import { inventoryKey } from '../../model/operation.ts';
 import type { ModulePlan, PlanContext, Task } from '../../planner/module.ts';
@@ -6,6 +7,7 @@ import { type Backend, backendOf } from './backend.ts';
 import { trustTaskId } from './certificates/observe.ts';
 import { planCertificate, type Trust } from './certificates/plan.ts';
 import { type CertificateRequest, certificateRequests, termsOf } from './certificates/request.ts';
+import { rolloutId } from './defaulting/rollout.ts';
 import { findManifest } from './manifests.ts';
 import { coreRef, injectionAnnotation } from './names.ts';
 import type { Observed, Planning } from './observe.ts';
@@ -48,9 +50,9 @@ export function plan(context: PlanContext, observed: Observed): ModulePlan {
   ].filter((id) => context.inventory.has(id));
   const kept = new Set([...retain, ...objects.map(({ object, share }) => inventoryKey(keyOf(refOf(object)), share))]);
   const removing = planRemovals({ registrations, requests, kept }, planning);
-  const dropRecords = [...context.records.keys()].filter(
-    (key) => ![...requests, ...registrations].some(({ id }) => id === key),
-  );
+  const rollouts = registrations.filter(({ id }) => observed.unfilled.get(id)?.length !== 0).map(rolloutId);
+  const needed = new Set([...rollouts, ...[...requests, ...registrations].map(({ id }) => id)]);
+  const dropRecords = [...context.records.keys()].filter((key) => !needed.has(key));
   return {
     objects,
     tasks: [
@@ -58,6 +60,7 @@ export function plan(context: PlanContext, observed: Observed): ModulePlan {
       ...[...parts, removing].flatMap(({ tasks }) => tasks),
     ],
     retain,
+    foreseen: [...observed.unfilled.values()].flat(),
     removals: removing.removals,
     forget: dropRecords.map(trustTaskId),
     dropRecords,
@@ -92,12 +95,13 @@ function outsideTrust(registration: Registration, context: PlanContext): Trust {
 
 /** The step carries the risks too: without an agent there is no configuration yet for a policy to refuse. */
 function ruleChanges({ id, declaration, defaults, spec }: Registration, { context, observed }: Planning): Task[] {
-  const { before, after, summary } = observed.previews.get(id) ?? {};
+  const { before, after, summary, unfilled } = observed.previews.get(id) ?? {};
   if (!after) return [];
   const { kind, name, position } = declaration;
   const { mode } = context.settings;
   const risks = ruleRisks(rulesOf(spec, observed.resources, mode), observed.resources, mode);
   const input = taskInput({ type: 'change-rules', digest: digestOf(defaults) });
   const action = before ? 'update' : 'create';
-  return [{ id: `${id}/rules`, action, target: { kind, name }, position, before, after, summary, risks, input }];
+  const task = { id: rolloutId({ id }), action, target: { kind, name }, position, before, after, summary } as const;
+  return [{ ...task, risks, input, observed: { unfilled } as unknown as Json }];
 }

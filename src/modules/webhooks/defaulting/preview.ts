@@ -1,7 +1,7 @@
 import pLimit from 'p-limit';
 import type { Defaults } from '../../../generated/defaults.ts';
 import { type FieldPath, formatPath, type Json, type JsonObject, parseJson, valueAt } from '../../../model/json.ts';
-import { describe, groupKindOf, isSecret, type KubeObject, refOf } from '../../../model/object.ts';
+import { describe, groupKindOf, isSecret, type KubeObject, type ObjectRef, refOf } from '../../../model/object.ts';
 import { messageOf } from '../../../model/problem.ts';
 import type { Manifest } from '../../../model/repository.ts';
 import { matchesSelector } from '../../../model/selector.ts';
@@ -19,6 +19,8 @@ export interface Preview {
   before?: Json;
   after: Json;
   summary: string;
+  /** The objects in the cluster that it fills something into. */
+  unfilled: ObjectRef[];
   findings: Finding[];
 }
 
@@ -26,7 +28,7 @@ type Spec = Defaults['spec'];
 
 const shownObjects = 50;
 const isHidden = (manifest: Manifest): boolean => manifest.sensitive === true || isSecret(manifest);
-const writer = { username: '(whoever applies it)' };
+export const writer = { username: '(whoever applies it)' };
 
 export async function previewOf(
   registration: Registration,
@@ -41,6 +43,7 @@ export async function previewOf(
   const [before, after] = [former, spec].map((one) => one && new Defaulter({ ...one, trackAuthors: false }));
   const kinds = new Set(spec.kinds.map(groupKindOf));
 
+  const unfilled: ObjectRef[] = [];
   // Which fields a pull request's conditions set would spell out a secret value.
   const effects = await pLimit(16).map(
     context.manifests.filter(
@@ -56,7 +59,9 @@ export async function previewOf(
       )
         return [];
       object.metadata.namespace = namespace;
-      const effect = effectOn(await writeOf(object, before, context), after as Defaulter, manifest);
+      const write = await writeOf(object, before, context);
+      const effect = effectOn(write, after as Defaulter, manifest);
+      if (effect && write.operation === 'UPDATE') unfilled.push(refOf(object));
       return effect ? [[describe(refOf(object)), effect]] : [];
     },
   );
@@ -67,6 +72,7 @@ export async function previewOf(
     before: former && ({ spec: former } as Json),
     after: { spec, onTheirNextWrite: affected.length > 0 ? nextWrite : undefined } as Json,
     summary: `serve these rules, which affect ${affected.length} of the repository's objects`,
+    unfilled: unfilled.sort((a, b) => describe(a).localeCompare(describe(b))),
     findings: await misfitsOf(spec, context, resources),
   };
 }
@@ -88,7 +94,7 @@ async function writeOf(manifest: KubeObject, former: Defaulter | undefined, { li
   return { ...request, operation: 'CREATE', object };
 }
 
-function filledBy(defaulter: Defaulter | undefined, write: Write): FieldPath[] {
+export function filledBy(defaulter: Defaulter | undefined, write: Write): FieldPath[] {
   try {
     const decision = defaulter?.decide(write);
     return decision && decision.denial === undefined ? decision.draft.changed : [];

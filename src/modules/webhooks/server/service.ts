@@ -1,5 +1,5 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { Counter } from 'prom-client';
+import { Alarm } from '../../../model/alarm.ts';
 import { digestOf, digestText } from '../../../model/digest.ts';
 import { messageOf } from '../../../model/problem.ts';
 import type { ServiceContext } from '../../../planner/module.ts';
@@ -13,33 +13,21 @@ import { AdmissionThread } from './thread.ts';
 /** Requests still come while the Service, or the removal of the webhook, has not reached every node. */
 const drainMilliseconds = { inPod: 5000, outside: 1000 };
 
-/** A sleep that can be cut short. A ring that comes while nobody sleeps ends the next sleep at once. */
-class Alarm {
-  #bell = new AbortController();
-  readonly ring = (): void => this.#bell.abort();
-
-  async sleep(milliseconds: number): Promise<void> {
-    await sleep(milliseconds, undefined, { signal: this.#bell.signal }).catch(() => {});
-    this.#bell = new AbortController();
-  }
-}
-
 export async function runAdmission(context: ServiceContext): Promise<void> {
   const { signal, pod, host } = context;
-  const alarm = new Alarm();
-  context.onAccepted(alarm.ring);
-  signal.addEventListener('abort', alarm.ring);
+  const alarm = new Alarm(signal);
+  context.onAccepted(() => alarm.ring());
   // Webhooks alone need no server.
   while (acceptedDefaults(context).length === 0 && !signal.aborted) {
     context.setReady(true);
-    await alarm.sleep(heartbeatMilliseconds);
+    await alarm.sleepUntil(Date.now() + heartbeatMilliseconds);
   }
   if (signal.aborted) return;
 
   const thread = new AdmissionThread({ host, port: pod ? admissionPort : 0, onTally: counterIn(context) });
   const finished = new AbortController();
   const running = AbortSignal.any([signal, thread.crashed, finished.signal]);
-  thread.crashed.addEventListener('abort', alarm.ring);
+  thread.crashed.addEventListener('abort', () => alarm.ring());
   try {
     await serve(context, thread, alarm, running);
     thread.crashed.throwIfAborted();
@@ -64,19 +52,19 @@ async function serve(
       `Defaults are not served: the API server cannot call ${host}. Give --listen an address that it can reach.`,
     );
     context.setReady(true);
-    while (!running.aborted) await alarm.sleep(heartbeatMilliseconds);
+    while (!running.aborted) await alarm.sleepUntil(Date.now() + heartbeatMilliseconds);
     return;
   }
 
   const presence = new Presence(client, { installation, namespace: context.accepted().settings.namespace }, pod);
-  const sources = new Sources(context, alarm.ring, running);
+  const sources = new Sources(context, () => alarm.ring(), running);
   const warn = (error: unknown): void => log.warn(`Admission server: ${messageOf(error)}`);
   for (let served = await sources.read(); !running.aborted; served = await sources.read()) {
     await thread.load(served);
     // Also without a certificate: the leader issues one only once a replica has announced itself.
     context.setReady(true);
     const isAnnounced = await presence.announce(replicaOf(served, origin)).then(() => true, warn);
-    await alarm.sleep(isAnnounced ? heartbeatMilliseconds : 1000);
+    await alarm.sleepUntil(Date.now() + (isAnnounced ? heartbeatMilliseconds : 1000));
   }
   await presence.withdraw().catch(warn);
 }
