@@ -155,6 +155,55 @@ describe.concurrent('hooks', () => {
     expect(await app.get('ConfigMap', 'script')).toBeUndefined();
   });
 
+  const uninstallable = {
+    settings,
+    drain: job('drain', 'helm.sh/hook: pre-delete'),
+    farewell: configMap('farewell', 'a: b', '{helm.sh/hook: post-delete}'),
+    welcome: configMap('welcome', 'a: b', '{helm.sh/hook: pre-install}'),
+  };
+
+  test('delete hooks run around the removal, with consent, though the chart is gone', async () => {
+    const app = shop(cluster, uninstallable);
+    await app.apply();
+    expect(await app.get('Job', 'drain', 'batch/v1')).toBeUndefined();
+    app.remove('app.yaml', 'chart');
+    const { steps } = await app.plan();
+    expect(steps.map(({ target, heldBy, needs }) => [target.name, heldBy, needs.length])).toEqual([
+      ['drain', ['irreversible'], 0],
+      ['settings', [], 1],
+      ['farewell', ['irreversible'], 2],
+    ]);
+    expect(await app.run('apply', '--yes')).toMatchObject({ exitCode: 3 });
+    expect(await app.get('ConfigMap', 'settings')).toBeDefined();
+
+    await app.apply('--allow', 'irreversible');
+    expect((await app.get('Job', 'drain', 'batch/v1')).status.succeeded).toBe(1);
+    expect(await app.get('ConfigMap', 'settings')).toBeUndefined();
+    expect(await app.get('ConfigMap', 'farewell')).toBeDefined();
+    await app.expectConverged();
+
+    app.write({
+      'chart/Chart.yaml': chartYaml(),
+      'chart/templates/a.yaml': Object.values(uninstallable).join('\n---\n'),
+    });
+    app.declare({});
+    expect(hooksOf(await app.plan())).toEqual(['pre-install welcome']);
+  });
+
+  test('delete hooks do not run when the objects only move, or when they are switched off', async () => {
+    const app = shop(cluster, uninstallable);
+    await app.apply();
+    app.declare({ releaseName: 'renamed' });
+    const moved = await app.plan();
+    expect(hooksOf(moved).join()).not.toContain('delete');
+    expect(moved.notices).toContainEqual({ message: expect.stringMatching(/do not run, since .*settings is still/) });
+
+    app.declare({ deleteHooks: 'skip' });
+    await app.apply();
+    app.remove('app.yaml');
+    expect((await app.plan()).steps).toMatchObject([{ action: 'delete', target: { name: 'settings' } }]);
+  });
+
   test('stay inside the scope', async () => {
     const outside = configMap('script, namespace: kube-system', 'a: b', '{helm.sh/hook: pre-install}');
     const { problems } = await shop(cluster, { outside }).plan();

@@ -1,12 +1,10 @@
 import { gunzipSync } from 'node:zlib';
 import { tolerate } from '../../kube/api-error.ts';
 import { type JsonObject, parseJson, sameJson } from '../../model/json.ts';
-import { annotations } from '../../model/names.ts';
 import { type KubeObject, refOf } from '../../model/object.ts';
 import type { ObserveContext } from '../../planner/module.ts';
-import { isDefinition } from './capabilities.ts';
 import { describeChart } from './chart/load.ts';
-import type { Item } from './items.ts';
+import { type Item, isTelling } from './items.ts';
 import type { Prepared } from './render.ts';
 import type { Start } from './revision.ts';
 
@@ -19,14 +17,7 @@ interface HelmRelease {
 
 /** How a release that has no record starts: from nothing, from our own objects, or from another tool's. */
 export async function firstStart(release: Prepared, items: Item[], context: ObserveContext): Promise<Start> {
-  // What outlives a release, or may be there before it, says nothing about it.
-  const telling = items.filter(
-    ({ object, events }) =>
-      !events &&
-      !isDefinition(object) &&
-      object.kind !== 'Namespace' &&
-      object.metadata.annotations?.[annotations.prune] !== 'false',
-  );
+  const telling = items.filter(isTelling);
   if (telling.some(({ key }) => context.inventory.has(key))) return { event: 'upgrade', asUpgrade: true };
 
   const deployed = await deployedByHelm(release, context);

@@ -18,13 +18,13 @@ export interface HookInput {
 }
 
 export function isReleaseHook({ events }: Item): boolean {
-  return events?.some((event) => /^(pre|post)-(install|upgrade)$/.test(event)) ?? false;
+  return events?.some((event) => /^(pre|post)-(install|upgrade|delete)$/.test(event)) ?? false;
 }
 
 /** The hooks of one phase as a chain of tasks, of which the first has `needs`. */
 export function hookTasks(
-  release: Release & { items: Item[] },
-  revision: Revision,
+  release: Pick<Release, 'id' | 'name'> & { items: Item[] },
+  revision: { number: number; event: Revision['event'] | 'delete' },
   phase: 'pre' | 'post',
   needs: Need[],
 ): Task[] {

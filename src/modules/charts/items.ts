@@ -3,7 +3,7 @@ import { parseJson } from '../../model/json.ts';
 import { annotations } from '../../model/names.ts';
 import { type KindRef, type KubeObject, keyOf, refOf } from '../../model/object.ts';
 import type { Position } from '../../model/problem.ts';
-
+import { isDefinition } from './capabilities.ts';
 import { fill, patternOf } from './generated/pattern.ts';
 import { type Prepared, positionOf, type Rendered } from './render.ts';
 
@@ -34,6 +34,7 @@ export function itemsOf(release: Prepared, rendered: Rendered[], { isNamespaced,
     else delete object.metadata.namespace;
     return object;
   };
+  const isWanted = (event: string): boolean => release.spec.deleteHooks !== 'skip' || !event.endsWith('-delete');
   return rendered.map(({ json, again, template, sensitive }) => {
     const object = objectOf(json);
     const isDefinition = /^(charts\/[^/]+\/)*crds\//.test(template);
@@ -41,7 +42,7 @@ export function itemsOf(release: Prepared, rendered: Rendered[], { isNamespaced,
       object.metadata.annotations = { [annotations.prune]: 'false', ...object.metadata.annotations };
     }
     const position = positionOf(release, template) ?? release.declaration.position;
-    const events = isDefinition ? undefined : helmList(object, 'hook');
+    const events = isDefinition ? undefined : helmList(object, 'hook')?.filter(isWanted);
     return {
       key: keyOf(refOf(object)),
       object,
@@ -56,6 +57,12 @@ export function itemsOf(release: Prepared, rendered: Rendered[], { isNamespaced,
 
 export function helmList({ metadata }: KubeObject, annotation: string): string[] | undefined {
   return metadata.annotations?.[`helm.sh/${annotation}`]?.split(',').map((word) => word.trim().toLowerCase());
+}
+
+/** What outlives a release, or may be there before it, says nothing about whether it is installed. */
+export function isTelling({ object, events }: Item): boolean {
+  const isShared = isDefinition(object) || object.kind === 'Namespace';
+  return !events && !isShared && object.metadata.annotations?.[annotations.prune] !== 'false';
 }
 
 export function runsToCompletion({ kind }: KindRef): boolean {

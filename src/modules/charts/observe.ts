@@ -14,7 +14,15 @@ import { type Item, itemsOf } from './items.ts';
 import { prepare, problemWith } from './prepare.ts';
 import { type Release, releasesOf } from './release.ts';
 import { ChartFailed, type Prepared, type Rendered, render } from './render.ts';
-import { nextRevision, type Revision, recordedRevision, secretsToRegenerate, startAfter } from './revision.ts';
+import {
+  nextRevision,
+  type Revision,
+  recordedRevision,
+  secretsToRegenerate,
+  startAfter,
+  wasRemoved,
+} from './revision.ts';
+import { observeRemoved, type Removed } from './uninstall.ts';
 
 export interface ObservedRelease extends Prepared {
   items: Item[];
@@ -26,6 +34,7 @@ export interface ObservedRelease extends Prepared {
 
 export interface Observed {
   releases: ObservedRelease[];
+  removed: Removed[];
   problems: Problem[];
 }
 
@@ -52,7 +61,7 @@ export async function observe(context: ObserveContext): Promise<Observed> {
     const coming = served.with(visible.map(({ object }) => object));
     return coming === served ? release : observeRelease(release, coming, context);
   });
-  return { releases, problems };
+  return { releases, removed: await observeRemoved(context), problems };
 }
 
 async function observeRelease(
@@ -66,21 +75,21 @@ async function observeRelease(
     values.given,
     spec.regenerate ?? {},
   ]);
-  const itemsAs = (asUpgrade: boolean): Promise<Item[]> =>
-    renderItems(
-      release,
-      { capabilities, revision: (last?.number ?? 0) + Number(last?.change !== change), asUpgrade },
-      context,
-    );
   const last = recordedRevision(context.records, release.id);
+  const standing = last && !wasRemoved(last, context) ? last : undefined;
+  const number = (last?.number ?? 0) + Number(standing?.change !== change);
+  const itemsAs = (asUpgrade: boolean): Promise<Item[]> =>
+    renderItems(release, { capabilities, revision: number, asUpgrade }, context);
 
-  let revision = last && last.change !== change ? nextRevision(release, last, startAfter(last, context), change) : last;
+  let revision =
+    standing && standing.change !== change
+      ? nextRevision(release, last, startAfter(standing, context), change)
+      : standing;
   let items = await itemsAs(revision?.asUpgrade ?? false);
-  if (
-    !revision &&
-    (traits.tellsUpgrades || spec.dependsOn?.length || items.some((item) => item.again || isReleaseHook(item)))
-  ) {
-    revision = nextRevision(release, undefined, await firstStart(release, items, context), change);
+  const needsRecord =
+    last || traits.tellsUpgrades || spec.dependsOn?.length || items.some((item) => item.again || isReleaseHook(item));
+  if (!revision && needsRecord) {
+    revision = nextRevision(release, last, await firstStart(release, items, context), change);
     if (revision.asUpgrade && traits.tellsUpgrades) items = await itemsAs(true);
   }
   if (revision) checkRegenerated(release, items, secretsToRegenerate(revision, last));

@@ -1,6 +1,6 @@
 import type { Gate } from '../../model/health.ts';
 import { type Json, sameJson } from '../../model/json.ts';
-import { keyOf, type ObjectRef, refOf } from '../../model/object.ts';
+import { isSecret, keyOf, type ObjectRef, refOf } from '../../model/object.ts';
 import type { Need, Risk } from '../../model/plan.ts';
 import type { Notice } from '../../model/problem.ts';
 import type { DesiredObject, ModulePlan, PlanContext, StepDetails, Task } from '../../planner/module.ts';
@@ -10,7 +10,8 @@ import type { Item } from './items.ts';
 import type { Observed, ObservedRelease } from './observe.ts';
 import { noticeAbout } from './prepare.ts';
 import { releasesOf } from './release.ts';
-import { type Revision, recordedRevision, secretsToRegenerate } from './revision.ts';
+import { hooksEver, type Revision, recordedRevision, secretsToRegenerate } from './revision.ts';
+import { asOutputs, deleteHooksOf, planUninstall, remainsOf } from './uninstall.ts';
 
 export interface RevisionInput {
   type: 'revision';
@@ -37,24 +38,33 @@ export function plan(context: PlanContext, observed: Observed): ModulePlan {
     return plans.get(release) as ReleasePlan;
   };
   const known = releases.filter((release) => areDependenciesKnown(release, releases)).map(planOf);
-  const gone = unlisted(known, context);
+  const listed = new Set(known.flatMap(({ objects }) => objects.map(({ object }) => keyOf(refOf(object)))));
+  const gone = [...context.inventory].filter((key) => !listed.has(key));
+  // Which release an unlisted object came from is not known, so it waits for all of them.
+  const isUncertain = observed.problems.length > 0;
+  const uninstalls = isUncertain ? [] : observed.removed.map((one) => planUninstall(one, listed, context));
+  const unfinished = isUncertain ? observed.removed : uninstalls.filter(({ tasks }) => tasks.length > 0);
   const needs = known.flatMap(({ before }) => before);
   const hooks = known.flatMap(({ tasks }) => tasks.filter(({ once }) => once));
   const removalOf = (key: string): StepDetails & { release?: boolean } => {
     // An object that has become a hook is handed over to it.
     const heirs = hooks.filter(({ target }) => keyOf(target as ObjectRef) === key);
     for (const heir of heirs) heir.needs = [...(heir.needs ?? []), need(key)];
-    return heirs.length > 0 ? { release: true } : { needs };
+    return heirs.length > 0
+      ? { release: true }
+      : { needs: [...needs, ...uninstalls.flatMap(({ before }) => before(key))] };
   };
   return {
     objects: known.flatMap(({ objects }) => objects),
-    tasks: known.flatMap(({ tasks }) => tasks),
-    // Which release an unlisted object came from is not known, so it waits for all of them.
-    retain: observed.problems.length > 0 ? gone : [],
+    tasks: [...known, ...uninstalls].flatMap(({ tasks }) => tasks),
+    retain: isUncertain ? gone : [],
     removals: Object.fromEntries(gone.map((key) => [key, removalOf(key)])),
-    ...leftovers(context),
+    ...leftovers([...releasesOf(context), ...unfinished], context),
     problems: observed.problems,
-    notices: releases.flatMap((release) => noticesOf(release, context)),
+    notices: [
+      ...releases.flatMap((release) => noticesOf(release, context)),
+      ...uninstalls.flatMap(({ notices }) => notices),
+    ],
   };
 }
 
@@ -88,20 +98,30 @@ function planRelease(release: ObservedRelease, dependencies: Need[], context: Pl
   const isRecorded = last?.number === revision.number;
   const hooks = [...pre, ...post].filter((hook) => !isRecorded || revision.hooks.includes(hook.id));
   const earlierHooks = revision.earlierHooks.filter((hook) => context.journal(hook));
-  const start = revisionTask(release, { ...revision, hooks: hooks.map((hook) => hook.id), earlierHooks }, last);
+  const remains = remainsOf(release);
+  const deleteHooks =
+    remains &&
+    Object.values(deleteHooksOf(remains, revision))
+      .flat()
+      .map((hook) => hook.id);
+  const start = revisionTask(
+    release,
+    { ...revision, hooks: hooks.map((hook) => hook.id), earlierHooks, deleteHooks },
+    last,
+  );
+  const isCurrent = isRecorded && !release.generated?.isNew && sameJson(deleteHooks, last.deleteHooks);
   const before = [need(id), ...lastOf(pre)];
   return {
     before,
     objects: listed.map((item) => desired(item, isGround(item) ? [] : before)),
-    tasks: [...(!isRecorded || release.generated?.isNew ? [{ ...start, needs: dependencies }] : []), ...hooks],
+    tasks: [...(isCurrent ? [] : [{ ...start, needs: dependencies }]), ...hooks],
   };
 }
 
-function revisionTask(
-  { id, name, namespace, declaration, generated, values }: ObservedRelease,
-  revision: Revision,
-  last?: Revision,
-): Task {
+function revisionTask(release: ObservedRelease, revision: Revision, last?: Revision): Task {
+  const { id, name, namespace, declaration, generated, values } = release;
+  const remains = remainsOf(release);
+  const chore = generated?.isNew ? 'generate values' : `${remains ? 'remember' : 'forget'} how to uninstall it`;
   const input: RevisionInput = { type: 'revision', revision };
   const risks = [
     ...secretsToRegenerate(revision, last).map((secret) => `the generated values of Secret ${secret} are made anew`),
@@ -114,12 +134,13 @@ function revisionTask(
     action: 'run',
     target: { kind: 'HelmChart', namespace, name },
     position: declaration.position,
-    summary: last?.number === revision.number ? 'generate values' : `${revision.event} as revision ${revision.number}`,
+    summary: last?.number === revision.number ? chore : `${revision.event} as revision ${revision.number}`,
     risks,
     input: input as unknown as Json,
-    observed: generated?.outputs,
+    observed: remains ? { ...generated?.outputs, ...asOutputs(remains) } : generated?.outputs,
     // A digest of decrypted values is keyed, and a saved plan may have had no key yet.
-    sensitive: generated !== undefined || values.redacted !== undefined,
+    sensitive:
+      generated !== undefined || values.redacted !== undefined || remains?.items.some(({ object }) => isSecret(object)),
   };
 }
 
@@ -146,31 +167,23 @@ function withoutSharedDefinitions(releases: ObservedRelease[], { manifests }: Pl
   }));
 }
 
-function unlisted(plans: ReleasePlan[], { inventory }: PlanContext): string[] {
-  const listed = new Set(plans.flatMap(({ objects }) => objects.map(({ object }) => keyOf(refOf(object)))));
-  return [...inventory].filter((key) => !listed.has(key));
-}
-
 /** What the state still holds of earlier revisions, and of releases that are no longer declared. */
-function leftovers(context: PlanContext): Pick<ModulePlan, 'forget' | 'dropRecords'> {
-  const declared = new Set(releasesOf(context).map(({ id }) => id));
+function leftovers(staying: { id: string }[], context: PlanContext): Pick<ModulePlan, 'forget' | 'dropRecords'> {
+  const kept = new Set(staying.map(({ id }) => id));
   const ids = [...context.records.keys()];
   const forget = ids.flatMap((id) => {
-    const { hooks, earlierHooks } = recordedRevision(context.records, id) as Revision;
-    return declared.has(id) ? earlierHooks.filter((hook) => context.journal(hook)) : [id, ...hooks, ...earlierHooks];
+    const revision = recordedRevision(context.records, id) as Revision;
+    return kept.has(id) ? revision.earlierHooks.filter((hook) => context.journal(hook)) : [id, ...hooksEver(revision)];
   });
-  return { forget, dropRecords: ids.filter((id) => !declared.has(id)) };
+  return { forget, dropRecords: ids.filter((id) => !kept.has(id)) };
 }
 
 function noticesOf(release: ObservedRelease, { records }: PlanContext): Notice[] {
-  const { traits, items, revision, id } = release;
+  const { traits, revision, id } = release;
   const isNew = revision !== undefined && !records.has(id);
   return [
     traits.schemaLeadsOutside &&
       'The values are not checked: values.schema.json is malformed or refers to other files or URLs.',
     isNew && revision.event === 'adopt' && 'It is installed already, so no hooks run.',
-    isNew &&
-      items.some(({ events }) => events?.some((event) => event.endsWith('-delete'))) &&
-      'Its delete hooks will never run.',
   ].flatMap((message) => (message ? [noticeAbout(release, message)] : []));
 }

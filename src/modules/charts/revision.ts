@@ -15,6 +15,8 @@ export type Revision = {
   /** The ids of its hooks' tasks, and of those that came before. */
   hooks: string[];
   earlierHooks: string[];
+  /** The ids of the tasks that will run when the release is removed. */
+  deleteHooks?: string[];
   regenerate: Record<string, string>;
   /** Tells this revision's Jobs from those of an earlier life of the release. */
   startedAt?: string;
@@ -33,6 +35,15 @@ export function secretsToRegenerate({ regenerate }: Revision, last: Revision | u
   return Object.keys(regenerate).filter((name) => last && regenerate[name] !== last.regenerate[name]);
 }
 
+export function hooksEver({ earlierHooks, hooks, deleteHooks = [] }: Revision): string[] {
+  return [...earlierHooks, ...hooks, ...deleteHooks];
+}
+
+/** Its removal had begun when it was declared again, so it may be as good as gone. */
+export function wasRemoved({ deleteHooks = [] }: Revision, { journal }: PlanContext): boolean {
+  return deleteHooks.some((hook) => journal(hook));
+}
+
 /** An install whose hooks never finished is still an install. */
 export function startAfter({ event, hooks }: Revision, { journal }: PlanContext): Start {
   const isInstalled = event !== 'install' || hooks.every((hook) => journal(hook) === 'finished');
@@ -46,7 +57,7 @@ export function nextRevision({ spec }: Release, last: Revision | undefined, star
     change,
     ...start,
     hooks: [],
-    earlierHooks: last ? [...last.earlierHooks, ...last.hooks] : [],
+    earlierHooks: last ? hooksEver(last) : [],
     regenerate: spec.regenerate ?? {},
   };
 }

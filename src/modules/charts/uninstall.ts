@@ -1,0 +1,119 @@
+import { tolerate } from '../../kube/api-error.ts';
+import { parseJson, stringifyJson } from '../../model/json.ts';
+import { keyOf } from '../../model/object.ts';
+import type { Outputs } from '../../model/output.ts';
+import type { Need, Risk } from '../../model/plan.ts';
+import type { Notice } from '../../model/problem.ts';
+import { namespaceFilter } from '../../model/settings.ts';
+import type { ObserveContext, PlanContext, Task } from '../../planner/module.ts';
+import { hookTasks } from './hooks.ts';
+import { type Item, isTelling } from './items.ts';
+import { type Release, releasesOf } from './release.ts';
+import { type Revision, recordedRevision } from './revision.ts';
+
+/** What it takes to uninstall a release once its chart is gone. It is kept among the outputs of its revision. */
+export interface Remains extends Pick<Release, 'id' | 'name'> {
+  /** Its delete hooks. */
+  items: Item[];
+  /** The keys of the objects that go with it. */
+  objects: string[];
+}
+
+export interface Removed extends Remains {
+  revision: Revision;
+  /** The hooks' namespaces are there, and in the scope. */
+  canRun: boolean;
+}
+
+export interface Uninstall {
+  id: string;
+  /** Empty when its hooks have run, or will not. */
+  tasks: Task[];
+  notices: Notice[];
+  /** What the removal of an object waits for. */
+  before(key: string): Need[];
+}
+
+/** Undefined for a release without delete hooks. */
+export function remainsOf({ id, name, items }: Release & { items: Item[] }): Remains | undefined {
+  const hooks = items.filter(({ events }) => events?.some((event) => /^(pre|post)-delete$/.test(event)));
+  if (hooks.length === 0) return undefined;
+  const objects = items.filter(isTelling).map(({ key }) => key);
+  return { id, name, objects, items: hooks.map(({ again: _, live: __, ...item }) => item) };
+}
+
+export function asOutputs(remains: Remains): Outputs {
+  return { 'remains.v1': stringifyJson(remains) };
+}
+
+/** The releases with delete hooks that are no longer declared. */
+export async function observeRemoved(context: ObserveContext): Promise<Removed[]> {
+  const { records, settings, live } = context;
+  const declared = new Set(releasesOf(context).map(({ id }) => id));
+  const isUsable = async (name: string): Promise<boolean> => {
+    if (!namespaceFilter(settings)(name)) return false;
+    const isActive = await live
+      .get({ apiVersion: 'v1', kind: 'Namespace', name }, { metadataOnly: true })
+      .then((namespace) => namespace !== undefined && !namespace.metadata.deletionTimestamp, tolerate(403));
+    return isActive ?? true;
+  };
+  const removed = [...records.keys()].map(async (id): Promise<Removed[]> => {
+    const revision = recordedRevision(records, id) as Revision;
+    const stored = !declared.has(id) && revision.deleteHooks && (await context.outputs(id))?.['remains.v1'];
+    if (!stored) return [];
+    const remains = parseJson<Remains>(stored);
+    const usable = await Promise.all(namespacesOf(remains).map(isUsable));
+    return [{ ...remains, revision, canRun: usable.every(Boolean) }];
+  });
+  return (await Promise.all(removed)).flat();
+}
+
+function namespacesOf({ items }: Remains): string[] {
+  return [...new Set(items.flatMap(({ object }) => object.metadata.namespace ?? []))];
+}
+
+export function deleteHooksOf(remains: Remains, { number }: Revision): Record<'pre' | 'post', Task[]> {
+  const pre = hookTasks(remains, { number, event: 'delete' }, 'pre', []);
+  const first = [...pre.slice(-1).map(({ id }) => id), ...remains.objects].map(applied);
+  return { pre, post: hookTasks(remains, { number, event: 'delete' }, 'post', first) };
+}
+
+const applied = (step: string): Need => ({ step, gate: 'applied' });
+
+/** `listed` holds the keys of the other releases' objects. */
+export function planUninstall(removed: Removed, listed: ReadonlySet<string>, context: PlanContext): Uninstall {
+  const { id, name, objects, revision } = removed;
+  const { pre, post } = deleteHooksOf(removed, revision);
+  const pending = [...pre, ...post].filter((task) => context.journal(task.id) !== 'finished');
+  const obstacle = pending.length > 0 && obstacleTo(removed, listed, context);
+  const notices = obstacle ? [{ message: `HelmChart ${name}: Its delete hooks do not run, since ${obstacle}.` }] : [];
+  // Such a hook may wipe what the release stored, past the holds on deleting data.
+  const detail = `it uninstalls ${name}; to do without, apply the HelmChart with "deleteHooks: skip" before you remove it`;
+  const risks: Risk[] = [{ type: 'irreversible', detail }];
+  const namespaces = namespacesOf(removed).map((namespace) => `Namespace/${namespace}`);
+  return {
+    id,
+    tasks: obstacle ? [] : pending.map((task) => ({ ...task, risks })),
+    notices,
+    before: (key) =>
+      (namespaces.includes(key) ? [...pre, ...post] : objects.includes(key) ? pre : []).map((task) => applied(task.id)),
+  };
+}
+
+/** A release whose objects have only moved to another declaration is not being uninstalled. */
+function obstacleTo(
+  { objects, canRun }: Removed,
+  listed: ReadonlySet<string>,
+  context: PlanContext,
+): string | undefined {
+  const { manifests, settings } = context;
+  const written = new Set(
+    manifests.flatMap((one) => [
+      keyOf(one),
+      keyOf({ ...one, namespace: one.namespace ?? settings.defaultNamespace ?? 'default' }),
+    ]),
+  );
+  const moved = objects.find((key) => listed.has(key) || written.has(key));
+  if (moved) return `${moved} is still declared`;
+  return canRun ? undefined : 'their namespace is gone or has left the scope';
+}
