@@ -5,7 +5,7 @@ import { describe, groupKindOf, type KubeObject, type ObjectMeta } from '../mode
 import { invalid, messageOf, type Problem } from '../model/problem.ts';
 import { didYouMean } from '../model/suggestion.ts';
 import type { Desired } from './desired.ts';
-import { forbidsPruning, mentionsOtherTools, reasonNotToApply } from './foreign-annotations.ts';
+import { forbidsPruning, marksOn, mentionsOtherTools, reasonNotToApply } from './foreign-annotations.ts';
 import { cycleProblem, sortByNeeds } from './graph.ts';
 import { parseFieldPattern } from './leave.ts';
 import { listIn } from './normalize.ts';
@@ -42,9 +42,9 @@ export function readDirectives(
       const message = `${describe(desired.ref)} is made by ${controller.kind} ${controller.name}, and the two would fight over it.`;
       problems.push(invalid(message, desired.details.position, 'Remove it, or remove its ownerReferences.'));
     }
-    const unapplied = reasonNotToApply(given);
+    const unapplied = reasonNotToApply(marksOn(metadata));
     if (unapplied) {
-      const message = `"${unapplied}: ${given[unapplied]}" kept it out of ordinary syncs, and trimtab would apply it.`;
+      const message = `"${unapplied}: ${marksOn(metadata)[unapplied]}" kept it out of ordinary syncs, and trimtab would apply it.`;
       complain(unapplied, message, 'Remove the annotation, or list the file in .trimtabignore.');
     }
     if (!desired.rights && [labels.state, labels.stateOf].some((label) => metadata.labels?.[label] !== undefined)) {
@@ -90,8 +90,7 @@ export function readDirectives(
 }
 
 export function isKept(metadata: ObjectMeta): boolean {
-  // Flux takes its mark as a label too, so people will write ours as one.
-  const given = { ...metadata.labels, ...metadata.annotations };
+  const given = marksOn(metadata);
   // On a live object the value has passed no check, and whoever typed one did not mean "delete".
   return (given[annotations.prune] ?? 'true') !== 'true' || forbidsPruning(given);
 }

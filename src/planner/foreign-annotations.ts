@@ -1,4 +1,4 @@
-import type { KubeObject } from '../model/object.ts';
+import type { KubeObject, ObjectMeta } from '../model/object.ts';
 
 /** What a repository that comes from Flux, Argo CD or Helm says with their annotations. */
 
@@ -11,17 +11,33 @@ const fluxApply = 'kustomize.toolkit.fluxcd.io/ssa';
 const fluxReconcile = 'kustomize.toolkit.fluxcd.io/reconcile';
 const argoHook = 'argocd.argoproj.io/hook';
 
+/** Flux takes its marks as labels too, so people will write ours as labels as well. */
+export function marksOn({ labels, annotations }: ObjectMeta): Annotations {
+  return { ...labels, ...annotations };
+}
+
+/** Flux and Helm take these values in any letter case. */
+function says(given: Annotations, name: string, value: string): boolean {
+  return given[name]?.trim().toLowerCase() === value;
+}
+
+function hiddenFromFlux(given: Annotations): string | undefined {
+  if (says(given, fluxApply, 'ignore')) return fluxApply;
+  return says(given, fluxReconcile, 'disabled') ? fluxReconcile : undefined;
+}
+
 export function forbidsPruning(given: Annotations): boolean {
   return (
-    given['kustomize.toolkit.fluxcd.io/prune'] === 'disabled' ||
-    given['helm.sh/resource-policy'] === 'keep' ||
-    /\b(Prune|Delete)=false\b/.test(given['argocd.argoproj.io/sync-options'] ?? '')
+    says(given, 'kustomize.toolkit.fluxcd.io/prune', 'disabled') ||
+    hiddenFromFlux(given) !== undefined ||
+    says(given, 'helm.sh/resource-policy', 'keep') ||
+    /\b(Prune|Delete)=(false|confirm)\b/.test(given['argocd.argoproj.io/sync-options'] ?? '')
   );
 }
 
 /** Flux only creates such an object, so what is live may be all that there is of its content. */
 export function fieldsOnlyCreated(object: KubeObject): string[] {
-  if (object.metadata.annotations?.[fluxApply]?.toLowerCase() !== 'ifnotpresent') return [];
+  if (!says(marksOn(object.metadata), fluxApply, 'ifnotpresent')) return [];
   return [...new Set([...Object.keys(object), 'data', 'spec'])].filter(
     (field) => !['apiVersion', 'kind', 'metadata'].includes(field),
   );
@@ -29,8 +45,7 @@ export function fieldsOnlyCreated(object: KubeObject): string[] {
 
 /** The annotation that kept the other tool from applying this object in an ordinary sync, if there is one. */
 export function reasonNotToApply(given: Annotations): string | undefined {
-  if (given[fluxApply]?.toLowerCase() === 'ignore') return fluxApply;
-  if (given[fluxReconcile] === 'disabled') return fluxReconcile;
   const phases = given[argoHook]?.split(',').map((phase) => phase.trim());
-  return phases?.every((phase) => /^(Skip|SyncFail|PreDelete|PostDelete)$/.test(phase)) ? argoHook : undefined;
+  const isOnlyForOtherOccasions = phases?.every((phase) => /^(Skip|SyncFail|PreDelete|PostDelete)$/.test(phase));
+  return isOnlyForOtherOccasions ? argoHook : hiddenFromFlux(given);
 }

@@ -686,6 +686,19 @@ describe('taking over', () => {
     ]);
   });
 
+  test.each([
+    ['annotate', 'kustomize.toolkit.fluxcd.io/prune=Disabled'],
+    ['label', 'kustomize.toolkit.fluxcd.io/reconcile=disabled'],
+    ['annotate', 'helm.sh/resource-policy=Keep '],
+    ['annotate', 'argocd.argoproj.io/sync-options=Validate=false,Prune=confirm'],
+  ])('what the earlier tool would not prune is released: %s %s', async (verb, mark) => {
+    const project = createProject(cluster, [configMap('marked')]);
+    await project.apply();
+    await project.kubectl(verb, 'configmap/marked', mark);
+    project.declare([]);
+    expect(summarize(await project.plan())).toEqual(['release ConfigMap/marked']);
+  });
+
   const anyShape = [
     {
       name: 'v1',
