@@ -34,11 +34,14 @@ export function encodeWithPlan(
     facts: {},
     health: [],
   };
-  for (let diffs = steps.length, kept = Math.max(steps.length, plan.problems.length, plan.verdicts.length); ; ) {
+  let diffs = steps.findLastIndex(({ diff }) => diff !== '') + 1;
+  for (let kept = Math.max(steps.length, plan.problems.length, plan.verdicts.length); ; ) {
     const object = encodeRecord(home, part, wrap(stored));
-    if ((object.binaryData?.['json.gz']?.length ?? 0) <= sizeLimit || kept === 0) return object;
-    if (diffs > 0) diffs >>= 2;
-    else kept >>= 1;
+    const share = sizeLimit / (object.binaryData?.['json.gz']?.length ?? 0);
+    if (share >= 1 || kept === 0) return object;
+    // Each attempt compresses the whole plan, so they aim well below the limit.
+    if (diffs > 0) diffs = Math.floor((diffs * share) / 4);
+    else kept = Math.floor(kept * share * 0.8);
     const message = `Of ${steps.length} steps, ${Math.min(kept, steps.length)} could be stored, ${diffs} with their diff.`;
     stored = {
       ...stored,
