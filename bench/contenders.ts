@@ -7,6 +7,7 @@ import { createFolder, createRepository } from '../test/support/repository.ts';
 import { scratchFolder } from '../test/support/scratch.ts';
 import { type Cluster, startCluster } from '../test/support/start-cluster.ts';
 import { trimtabPath } from '../test/support/trimtab.ts';
+import type { Report } from './run.ts';
 import { timed } from './timing.ts';
 
 type Files = Record<string, string>;
@@ -31,14 +32,19 @@ export function timeTrimtab(
   return timed(process.execPath, [...nodeFlags, trimtabPath, ...args], { env });
 }
 
+export function compareWith(report: Report, peer: string, what: string, [ours, theirs]: [number, number], atLeast = 2) {
+  const name = `${what}: ${ours.toFixed(2)} s; ${peer} ${theirs.toFixed(2)} s`;
+  report({ name, value: theirs / ours, unit: 'x', goal: { atLeast } });
+}
+
 /** kubectl applies files in the order given, so the namespaces come first. Its discovery cache stays warm. */
 export async function timeKubectl(
   { kubeconfig }: Server,
   verb: 'apply' | 'diff',
   path: string,
-  { findsChanges = false } = {},
+  { findsChanges = false, folders = ['namespaces', 'apps'] } = {},
 ): Promise<number> {
-  const files = ['namespaces', 'apps'].flatMap((folder) => ['--filename', join(path, folder)]);
+  const files = folders.flatMap((folder) => ['--filename', join(path, folder)]);
   const flags = [
     '--server-side',
     '--force-conflicts',

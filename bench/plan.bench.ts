@@ -1,6 +1,14 @@
 // Whole processes, side by side on one API server. First applies each get an empty one.
 import { createRepository } from '../test/support/repository.ts';
-import { emptyCache, kustomizationOf, onEmptyCluster, prepareFlux, timeKubectl, timeTrimtab } from './contenders.ts';
+import {
+  compareWith,
+  emptyCache,
+  kustomizationOf,
+  onEmptyCluster,
+  prepareFlux,
+  timeKubectl,
+  timeTrimtab,
+} from './contenders.ts';
 import { benchmarkFiles, installationFile } from './repository.ts';
 import type { Report } from './run.ts';
 import { median } from './timing.ts';
@@ -21,12 +29,7 @@ export default async function (report: Report) {
   for (const { apps, runs, goals, withKustomize } of sizes) {
     const size = (apps * 4 + apps / 25).toLocaleString('en');
     const compare = (what: string, ours: number, peer: string, theirs: number, atLeast: number) =>
-      report({
-        name: `${size} objects, ${what}: ${ours.toFixed(2)} s; ${peer} ${theirs.toFixed(2)} s`,
-        value: theirs / ours,
-        unit: 'x',
-        goal: { atLeast },
-      });
+      compareWith(report, peer, `${size} objects, ${what}`, [ours, theirs], atLeast);
     const files = benchmarkFiles({ apps });
     const repository = createRepository({ ...files, 'installation.yaml': installationFile() });
     const { path } = repository;

@@ -17,6 +17,9 @@ function report({ name, value, unit, goal }: Figure): void {
   console.log(`| ${name} | ${rounded} ${unit} | ${goal ? `${wanted}: ${met ? 'met' : 'MISSED'}` : ''} |`);
 }
 
+// Node reads this file as it starts, which adds 30 ms to every command where a machine happens to set it.
+delete process.env.NODE_EXTRA_CA_CERTS;
+
 const available = readdirSync(import.meta.dirname).flatMap((file) => file.match(/^(.+)\.bench\.ts$/)?.[1] ?? []);
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : available;
 

@@ -6,18 +6,19 @@ import type { Report } from './run.ts';
 
 export default async function (report: Report) {
   const probe = createFolder({
-    'peak.cjs':
-      "process.on('exit', () => require('node:fs').writeFileSync(__dirname + '/peak', String(process.resourceUsage().maxRSS)));",
+    'usage.cjs':
+      "process.on('exit', () => require('node:fs').writeFileSync(__dirname + '/usage', JSON.stringify(process.resourceUsage())));",
   });
-  for (const apps of [1250, 12_500]) {
+  for (const apps of [2500, 25_000]) {
     await onEmptyCluster(async (cluster) => {
       const { path } = createRepository({ ...benchmarkFiles({ apps }), 'installation.yaml': installationFile() });
       const cache = emptyCache();
       const measure = async (what: string, args: string[], folder: string) => {
-        const seconds = await timeTrimtab(cluster, args, folder, [`--require=${probe.path}/peak.cjs`]);
-        const peak = Math.round(Number(probe.read('peak')) / 1024);
+        const seconds = await timeTrimtab(cluster, args, folder, [`--require=${probe.path}/usage.cjs`]);
+        const { maxRSS, userCPUTime, systemCPUTime } = JSON.parse(probe.read('usage'));
+        const usage = `${((userCPUTime + systemCPUTime) / 1e6).toFixed(1)} s of CPU, ${Math.round(maxRSS / 1024)} MiB`;
         report({
-          name: `${(apps * 4 + apps / 25).toLocaleString('en')} objects, ${what} (peak ${peak} MiB)`,
+          name: `${(apps * 4 + apps / 25).toLocaleString('en')} objects, ${what} (${usage})`,
           value: seconds,
           unit: 's',
         });

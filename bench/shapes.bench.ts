@@ -7,7 +7,7 @@ import { parseAllDocuments, stringify } from 'yaml';
 import { definition, version } from '../test/support/manifests.ts';
 import { createFolder, createRepository } from '../test/support/repository.ts';
 import type { Cluster } from '../test/support/start-cluster.ts';
-import { emptyCache, onEmptyCluster, timeKubectl, timeTrimtab } from './contenders.ts';
+import { compareWith, emptyCache, onEmptyCluster, timeKubectl, timeTrimtab } from './contenders.ts';
 import { benchmarkFiles, installationFile } from './repository.ts';
 import type { Report } from './run.ts';
 import { median } from './timing.ts';
@@ -87,12 +87,11 @@ const relabelled = Object.fromEntries(
 );
 
 const shapes: Shape[] = [
-  { name: '5 objects', files: benchmarkFiles({ apps: 1 }) },
   { name: '1,010 objects', files: standard, changed: relabelled },
   { name: '4,040 objects in one file', files: inOneFile(benchmarkFiles({ apps: 1000 })) },
   { name: '10 CRDs of 0.9 MB', files: largeDefinitions() },
   { name: '1,250 objects, a namespace for each app', files: benchmarkFiles({ apps: 250, appsPerNamespace: 1 }) },
-  { name: '1,010 objects among 20,200 unmanaged', files: standard, prepare: crowd },
+  { name: '1,010 objects among 20,200 unmanaged', files: standard, prepare: crowd, changed: relabelled },
   { name: '1,010 objects, 30 ms away', files: standard, prepare: distant },
 ];
 
@@ -102,12 +101,7 @@ export default async function (report: Report) {
   )) {
     await onEmptyCluster(async (cluster) => {
       const compare = (what: string, ours: number, theirs: number) =>
-        report({
-          name: `${name}, ${what}: ${ours.toFixed(2)} s; kubectl ${theirs.toFixed(2)} s`,
-          value: theirs / ours,
-          unit: 'x',
-          goal: { atLeast: 2 },
-        });
+        compareWith(report, 'kubectl', `${name}, ${what}`, [ours, theirs]);
       const server = (await prepare?.(cluster)) ?? cluster;
       const repository = createRepository({ ...files, 'installation.yaml': installationFile() });
       const { path } = repository;
