@@ -4,10 +4,13 @@ type Lexemes<Result> = Generator<string, Result>;
 
 /** The library's lexer, with the members that it does not publish. The tests against kubectl hold them in place. */
 const OpenLexer = Lexer as unknown as new () => {
+  buffer: string;
+  flowLevel: number;
   indentNext: number;
   lex(text: string): Lexemes<void>;
   parseFlowCollection(): Lexemes<unknown>;
   parseQuotedScalar(): Lexemes<unknown>;
+  pushToIndex(end: number, isScalar?: boolean): Lexemes<number>;
 };
 
 /**
@@ -28,6 +31,12 @@ export class KubectlLexer extends OpenLexer {
       // The spaces keep every later offset right.
       return mended === lexeme ? [lexeme] : [mended, ' '.repeat(lexeme.length - mended.length)].filter(Boolean);
     });
+  }
+
+  /** Inside brackets, a colon with no space after it belongs to the word, as in `[echo, Status:, up]`. */
+  override pushToIndex(end: number, isScalar?: boolean): Lexemes<number> {
+    const hasColon = isScalar && this.flowLevel > 0 && /^:[,\]}]/.test(this.buffer.slice(end, end + 2));
+    return super.pushToIndex(hasColon ? end + 1 : end, isScalar);
   }
 
   *#unindented(lexemes: Lexemes<unknown>, mend: (lexeme: string, previous: string) => string[]): Lexemes<unknown> {
