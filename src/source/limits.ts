@@ -15,8 +15,14 @@ export const limits = {
   /** Bases and components in one build, counted each time that they are included. */
   inclusions: 10_000,
   renderSeconds: 120,
+  /** The memory of one run of a program, whatever it is given. */
   renderBytes: 1024 * mebibyte,
 } as const;
+
+/** Real renders take under 100 MiB, and up to a hundred times their input. A small input that takes more is a runaway. */
+export function memoryForRendering(inputBytes: number): number {
+  return Math.min(limits.renderBytes, (192 + Math.floor((128 * inputBytes) / mebibyte)) * mebibyte);
+}
 
 export function formatBytes(bytes: number): string {
   return `${formatCount(bytes / mebibyte)} MiB`;

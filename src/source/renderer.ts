@@ -11,10 +11,10 @@ export interface RunOptions {
   input?: string | Uint8Array;
   /** All that the program sees of the environment, besides an empty home folder. */
   env?: NodeJS.ProcessEnv;
-  /** By default the home folder. */
-  cwd?: string;
   /** Written below the home folder first. */
   files?: ReadonlyMap<string, string | Uint8Array>;
+  /** By default the most that any run may take. */
+  memoryBytes?: number;
   signal?: AbortSignal;
 }
 
@@ -36,14 +36,15 @@ export async function runRenderer(name: ProgramName, args: string[], options: Ru
 export async function runIsolated(
   name: ProgramName,
   args: string[],
-  { files, ...options }: RunOptions,
+  { files, memoryBytes = limits.renderBytes, ...options }: RunOptions,
 ): Promise<Buffer> {
   const program = await (await import('../programs/index.ts')).programPath(name);
   const home = await mkdtemp(join(tmpdir(), 'trimtab-home-'));
   try {
     writeFiles(home, files ?? []);
-    const env = { HOME: home, TMPDIR: home, PATH: home, ...options.env };
-    return await run(name, program, args, { ...options, cwd: options.cwd ?? home, env });
+    // Go collects its garbage before it comes near the limit, so only what a run really holds counts.
+    const env = { HOME: home, TMPDIR: home, PATH: home, GOMEMLIMIT: String(memoryBytes * 0.625), ...options.env };
+    return await run(name, program, args, { ...options, cwd: home, env, memoryBytes });
   } finally {
     await rm(home, { recursive: true, force: true });
   }
@@ -56,7 +57,12 @@ export function writeFiles(folder: string, files: Iterable<[string, string | Uin
   }
 }
 
-function run(name: string, program: string, args: string[], { input, ...options }: RunOptions): Promise<Buffer> {
+function run(
+  name: string,
+  program: string,
+  args: string[],
+  { input, memoryBytes, ...options }: RunOptions & { cwd: string; memoryBytes: number },
+): Promise<Buffer> {
   const bounds = { timeout: limits.renderSeconds * 1000, maxBuffer: limits.fileBytes, killSignal: 'SIGKILL' } as const;
   return new Promise((resolve, reject) => {
     const refuse = (limit: string): void => reject(new TrimtabError(`${name} went past the limit of ${limit}.`));
@@ -69,10 +75,10 @@ function run(name: string, program: string, args: string[], { input, ...options 
       else reject(new RenderFailed(name, String(stderr).trim() || `it ended with ${error.signal ?? error.code}`));
     });
     const watchdog = setInterval(async () => {
-      if ((await residentBytes(child.pid)) <= limits.renderBytes) return;
-      refuse(`${formatBytes(limits.renderBytes)} of memory`);
+      if ((await residentBytes(child.pid)) <= memoryBytes) return;
+      refuse(`${formatBytes(memoryBytes)} of memory`);
       child.kill('SIGKILL');
-    }, 50);
+    }, 10);
     // When the program ends early, its exit status says why.
     child.stdin?.on('error', () => {}).end(input);
   });

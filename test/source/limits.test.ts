@@ -1,9 +1,5 @@
-import { chmodSync } from 'node:fs';
-import { join } from 'node:path';
-import { expect, onTestFinished, test, vi } from 'vitest';
+import { expect, test } from 'vitest';
 import { CelCostExceeded, compileCel, toCel } from '../../src/model/cel.ts';
-import { runRenderer } from '../../src/source/renderer.ts';
-import { createFolder } from '../support/repository.ts';
 import { configMapText, loadFiles } from './loading.ts';
 import { celBombs, oversized } from './oversized.ts';
 
@@ -32,12 +28,12 @@ test('a pattern never backtracks', () => {
   expect(compileCel(`"${'a'.repeat(100)}!".matches("^(a+)+$")`, [])({})).toBe(false);
 });
 
-test('a renderer that eats memory is stopped', async () => {
-  const tools = createFolder({
-    kustomize: `#!${process.execPath}\nconst held = Buffer.alloc(1100 * 2 ** 20, 1);\nsetTimeout(() => held, 60_000);`,
+test('a kustomization that eats memory is stopped', async () => {
+  const copy = (from: string, path: string) => ({ op: 'copy', from, path });
+  const patch = JSON.stringify(Array.from({ length: 30 }, (_, n) => copy('/data', `/data/${n}`)));
+  const { problems } = await loadFiles({
+    'app/kustomization.yaml': { resources: ['a.yaml'], patches: [{ target: { kind: 'ConfigMap' }, patch }] },
+    'app/a.yaml': configMapText('a', `data: {a: ${'x'.repeat(4000)}}`),
   });
-  chmodSync(join(tools.path, 'kustomize'), 0o755);
-  vi.stubEnv('PATH', `${tools.path}:${process.env.PATH}`);
-  onTestFinished(() => void vi.unstubAllEnvs());
-  await expect(runRenderer('kustomize', [])).rejects.toThrow('kustomize went past the limit of 1,024 MiB of memory.');
+  expect(problems).toEqual(['app/kustomization.yaml: kustomize went past the limit of 192 MiB of memory.']);
 });

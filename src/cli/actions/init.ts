@@ -18,9 +18,16 @@ export async function initAction(path: string, { cluster = ['prod'] }: { cluster
   writeFiles(path, [...starter, ...schemas()]);
   for (const file of [...starter.keys(), `${schemaFolder}/`]) console.log(join(path, file));
   // An overlay can reach its base only within a git repository.
-  if (!gitRootOf(realpathSync(path))) await git(path, ['init', '--quiet']);
+  const root = gitRootOf(realpathSync(path));
+  if (!root) await git(path, ['init', '--quiet']);
+  else if (root !== realpathSync(path))
+    console.error(`notice: ${path} is inside the git repository ${root}, so paths start there.`);
   const overlay = join(path, 'clusters', cluster[0] as string);
-  console.error(`\nNext:\n  trimtab validate ${path}\n  trimtab plan ${overlay}\n  trimtab apply ${overlay}`);
+  console.error(`
+Next:
+  trimtab validate ${path}
+  trimtab sandbox -- trimtab apply ${overlay}   # on a throwaway cluster
+  trimtab plan ${overlay}   # on yours`);
 }
 
 /** Copies, so that an editor checks against the version in use and needs no network. */

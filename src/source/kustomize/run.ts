@@ -6,6 +6,7 @@ import { stringifyJson } from '../../model/json.ts';
 import { invalid, type Problem } from '../../model/problem.ts';
 import { programPath } from '../../programs/index.ts';
 import { contentKey } from '../content-cache.ts';
+import { memoryForRendering } from '../limits.ts';
 import { parseFile } from '../parsed-file.ts';
 import type { Reading } from '../part.ts';
 import { RenderFailed, runRenderer } from '../renderer.ts';
@@ -41,9 +42,10 @@ export async function build(job: Job, stage: Stage, { cache, signal }: Reading):
   const files = new Map([...stage.files].map(([name, content]) => [`tree/${name}`, content]));
   // The stage holds only what was checked to be in the repository, so a base may be anywhere in it, as under Flux.
   const args = ['build', '--load-restrictor', 'LoadRestrictionsNone', `./tree/${posix.dirname(file)}`];
+  const memoryBytes = memoryForRendering(inputBytes(job));
   const confidential = async (): Promise<boolean> => stage.sealed.length > 0 || holdsSecrets(job);
   try {
-    const output = await atOnce(() => runRenderer('kustomize', args, { files, env, signal }));
+    const output = await atOnce(() => runRenderer('kustomize', args, { files, env, memoryBytes, signal }));
     const parsed = await parseFile(output, file, { signal });
     if (parsed.problems.length > 0 || parsed.encrypted) return await failed(job, parsed.problems);
     const built = { entries: traceOrigins(parsed.entries, job), problems: [] };
@@ -53,6 +55,12 @@ export async function build(job: Job, stage: Stage, { cache, signal }: Reading):
     if (!(error instanceof RenderFailed)) throw error;
     return failed(job, [explainFailure(error.stderr, job, await confidential())]);
   }
+}
+
+/** A file counts each time that it is included. */
+function inputBytes({ kustomizations, inputs }: Job): number {
+  const sizes = [...kustomizations.map(({ content }) => stringifyJson(content)), ...inputs.map(({ bytes }) => bytes)];
+  return sizes.reduce((sum, { length }) => sum + length, 0);
 }
 
 /** A Secret that the build drops may still have given its values to another object. */

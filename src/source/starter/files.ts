@@ -94,8 +94,9 @@ spec:
   namespace: trimtab-system # the agent and its state
   sync: # for the agent
     interval: 1m
-    approval: auto # or reviewed, or manual
+    approval: auto # or manual; or reviewed, which needs review
     drift: correct # or report
+  # review: {provider: github, repository: acme/platform, secretRef: {name: forge}} # plans on pull requests
 `;
 
 /** What `trimtab init` writes, by path. */

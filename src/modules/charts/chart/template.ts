@@ -3,6 +3,7 @@ import { availableParallelism } from 'node:os';
 import pLimit from 'p-limit';
 import { type JsonObject, stringifyJson } from '../../../model/json.ts';
 import { programPath } from '../../../programs/index.ts';
+import { memoryForRendering } from '../../../source/limits.ts';
 import { runRenderer } from '../../../source/renderer.ts';
 import { archiveName } from './archive.ts';
 import type { Chart } from './load.ts';
@@ -13,6 +14,9 @@ export type Template = (values: JsonObject, timeZone?: string) => Promise<string
 /** Each helm keeps a core busy. */
 const oneOfAFew = pLimit(Math.min(availableParallelism(), 4));
 
+/** About how much smaller an archive is than its charts. */
+const packing = 10;
+
 export function templateOf(chart: Chart, args: string[], signal?: AbortSignal): Template {
   const files = new Map([...chart.files].map(([path, bytes]) => [`chart/${path}`, bytes]));
   const command = [
@@ -21,8 +25,12 @@ export function templateOf(chart: Chart, args: string[], signal?: AbortSignal): 
     chart.files.has(archiveName) ? `./chart/${archiveName}` : './chart',
     '--values=-',
   ];
-  return (values, TZ = 'UTC') =>
-    oneOfAFew(() => runRenderer('helm', command, { files, input: stringifyJson(values), env: { TZ }, signal }));
+  const size = [...files].reduce((sum, [path, { length }]) => sum + length * (path.endsWith('.tgz') ? packing : 1), 0);
+  return (values, TZ = 'UTC') => {
+    const input = stringifyJson(values);
+    const memoryBytes = memoryForRendering(size + input.length);
+    return oneOfAFew(() => runRenderer('helm', command, { files, input, env: { TZ }, memoryBytes, signal }));
+  };
 }
 
 /** Changes when helm is replaced, and takes no run of it to tell. */
