@@ -3,6 +3,7 @@ import { chmod, mkdir, rm, writeFile } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import pRetry, { AbortError } from 'p-retry';
 import { extract } from 'tar';
+import { EnvHttpProxyAgent, fetch } from 'undici';
 import { messageOf, TrimtabError } from '../model/problem.ts';
 import type { Release } from './catalog.ts';
 
@@ -49,8 +50,10 @@ async function unpack(archive: string, name: string, folder: string): Promise<st
 }
 
 async function get(url: string): Promise<Buffer> {
+  // Node's own fetch ignores HTTPS_PROXY, which is often the only way out of an office or an image build.
+  const dispatcher = new EnvHttpProxyAgent();
   const attempt = async (): Promise<Buffer> => {
-    const response = await fetch(url);
+    const response = await fetch(url, { dispatcher });
     if (response.ok) return Buffer.from(await response.arrayBuffer());
     const isTransient = response.status === 429 || response.status >= 500;
     throw new (isTransient ? Error : AbortError)(`the server answered ${response.status}`);

@@ -3,10 +3,11 @@ import { hash } from 'node:crypto';
 import { once } from 'node:events';
 import { chmodSync, existsSync, readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
-import type { AddressInfo } from 'node:net';
+import { type AddressInfo, connect } from 'node:net';
 import { join } from 'node:path';
+import { pipeline } from 'node:stream';
 import { create } from 'tar';
-import { afterAll, afterEach, beforeAll, beforeEach, expect, test, vi } from 'vitest';
+import { afterAll, afterEach, beforeAll, beforeEach, expect, onTestFinished, test, vi } from 'vitest';
 import { programPath } from '../../src/programs/index.ts';
 import { install } from '../../src/programs/install.ts';
 import { createFolder } from '../support/repository.ts';
@@ -68,6 +69,24 @@ test('takes the program out of an archive, checked against its own line of the c
   const { install, run } = tool('tool.tar.gz');
   await install();
   expect(run()).toBe('it works\n');
+});
+
+test('downloads through the proxy that the environment names', async () => {
+  let tunnels = 0;
+  const proxy = createServer().on('connect', (_, socket) => {
+    tunnels++;
+    const onward = connect((server.address() as AddressInfo).port, '127.0.0.1');
+    socket.write('HTTP/1.1 200 OK\r\n\r\n');
+    pipeline(socket, onward, socket, () => {});
+  });
+  await once(proxy.listen(0, '127.0.0.1'), 'listening');
+  onTestFinished(() => void proxy.close());
+  vi.stubEnv('http_proxy', `http://127.0.0.1:${(proxy.address() as AddressInfo).port}`);
+  vi.stubEnv('no_proxy', '');
+  const { install, run } = tool();
+  await install();
+  expect(run()).toBe('it works\n');
+  expect(tunnels).toBeGreaterThan(0);
 });
 
 test.each([
