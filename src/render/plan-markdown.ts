@@ -1,8 +1,8 @@
-import { actions, type Plan, type Step, totalsOf } from '../model/plan.ts';
+import type { Plan, Step } from '../model/plan.ts';
 import { code } from './markdown/escape.ts';
 import { layOut } from './markdown/layout.ts';
 import { destroys, parted, restarts, sectionsOf } from './markdown/sections.ts';
-import { count } from './words.ts';
+import { changesIn, count, short, unverifiedNote } from './words.ts';
 
 /** GitHub's, which is the lowest of the forges'. */
 export const commentLimit = 65_536;
@@ -19,9 +19,7 @@ const shortenedNote = '\n\n_Shortened to fit a comment, the least important firs
 /** Never longer than a comment may be. Nothing in the plan is read as Markdown or HTML. */
 export function renderPlanMarkdown(plan: Plan, { inherited, reserve = 0 }: MarkdownOptions = {}): string {
   const [own, earlier] = ownAndEarlier(plan, inherited);
-  const revision = plan.revision
-    ? ` at ${code(plan.revision.slice(0, 8))}${plan.dirty ? ' with local changes' : ''}`
-    : '';
+  const revision = plan.revision ? ` at ${code(short(plan.revision))}${plan.dirty ? ' with local changes' : ''}` : '';
   const lead = [
     `### Plan${plan.installation && ` for ${code(plan.installation)}`}${revision}`,
     `**${headlineOf(plan, inherited)}**`,
@@ -36,14 +34,12 @@ export function renderPlanMarkdown(plan: Plan, { inherited, reserve = 0 }: Markd
 /** One short line, with no text from the repository. */
 export function headlineOf(plan: Plan, inherited?: ReadonlySet<string>): string {
   const [own] = ownAndEarlier(plan, inherited);
-  const totals = totalsOf(own);
   const denied = deniedSteps(plan).size;
   const held = own.filter(({ heldBy }) => heldBy.length > 0).length;
-  const changes = actions.filter((action) => totals[action] > 0).map((action) => `${totals[action]} to ${action}`);
   const parts = [
     plan.problems.length > 0 && count(plan.problems.length, 'error'),
     denied > 0 && `${denied} denied`,
-    changes.join(', '),
+    changesIn(own),
     held > 0 && `${held} held`,
   ];
   return `${parts.filter(Boolean).join('; ') || 'No changes'}.`;
@@ -72,7 +68,7 @@ function remarksOn(plan: Plan, own: Step[], earlier: Step[]): string[] {
   return [
     figures.flatMap(([number, what]) => (number > 0 ? `${number} ${what}` : [])).join(' · '),
     plan.problems.some(({ type }) => type === 'invalid') && 'Nothing is applied until the errors are mended.',
-    plan.unverified && 'These credentials may not dry-run, so the plan is unverified and cannot be applied.',
+    plan.unverified && unverifiedNote,
     plan.otherInstallations && 'This cluster has other installations, but not this one. Applying needs `--new`.',
   ].filter((remark): remark is string => Boolean(remark));
 }

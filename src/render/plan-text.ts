@@ -3,7 +3,6 @@ import { groupBy } from '../model/group-by.ts';
 import { describe } from '../model/object.ts';
 import {
   type Action,
-  actions,
   type Consent,
   type Plan,
   type Step,
@@ -12,7 +11,7 @@ import {
   type Verdict,
 } from '../model/plan.ts';
 import { formatProblem, type Notice, type Problem } from '../model/problem.ts';
-import { count, printable } from './words.ts';
+import { changesIn, count, printable, short, unverifiedNote } from './words.ts';
 
 export interface TextOptions {
   colors: Colors;
@@ -127,21 +126,18 @@ function conclusion(plan: Plan, colors: Colors, given: TextOptions['given']): st
   if (problems.some(({ type }) => type === 'invalid')) {
     return colors.red(`${count(problems.length, 'error')}. Nothing is applied until the repository is mended.`);
   }
-  const totals = totalsOf(steps);
-  const changes = actions.filter((action) => totals[action] > 0).map((action) => `${totals[action]} to ${action}`);
-  const subject = `${installation}${revision ? ` at ${revision.slice(0, 8)}${plan.dirty ? ' with local changes' : ''}` : ''}`;
+  const subject = `${installation}${revision ? ` at ${short(revision)}${plan.dirty ? ' with local changes' : ''}` : ''}`;
   const nothing = problems.length > 0 ? 'no changes that could be determined' : 'no changes';
   const standing = (effect: 'hold' | 'deny'): Verdict[] => standingVerdicts(plan, effect, given?.consent);
   const policies = (effect: 'hold' | 'deny'): string[] => [...new Set(standing(effect).map(({ policy }) => policy))];
   const allow = (names: string[]): string => names.map((name) => `--allow ${name}`).join(' ');
   const held = new Set(standing('hold').map(({ step }) => step)).size;
   const lines = [
-    colors.bold(`Plan for ${subject}: ${changes.join(', ') || nothing}; ${unchanged} unchanged.`),
+    colors.bold(`Plan for ${subject}: ${changesIn(steps) || nothing}; ${unchanged} unchanged.`),
     held > 0 && colors.yellow(`${count(held, 'step')} held. Consent with: ${allow(policies('hold'))}`),
     policies('deny').length > 0 &&
       colors.red(`Denied by ${policies('deny').join(', ')}. Only --allow with --reason lifts a denial.`),
-    plan.unverified &&
-      colors.yellow('These credentials may not dry-run, so the plan is unverified and cannot be applied.'),
+    plan.unverified && colors.yellow(unverifiedNote),
     plan.otherInstallations &&
       !given?.isNew &&
       colors.yellow(

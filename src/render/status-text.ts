@@ -7,11 +7,10 @@ import type { HistoryEntry, SyncSummary } from '../state/history.ts';
 import type { Overview } from '../state/overview.ts';
 import type { Drift, Status } from '../state/status.ts';
 import { renderPlanText } from './plan-text.ts';
-import { count, printable } from './words.ts';
+import { count, printable, short } from './words.ts';
 
 const linesPerSection = 25;
 
-const short = (revision: string | undefined): string => revision?.slice(0, 8) ?? 'none';
 const time = (iso: string): string => iso.replace(/\.\d+Z$/, 'Z');
 const ordered = ({ by, at, reason }: Order): string => `by ${by} at ${time(at)}${reason ? `: ${reason}` : ''}`;
 

@@ -1,3 +1,16 @@
+import { actions, type Step, totalsOf } from '../model/plan.ts';
+
+export const unverifiedNote = 'These credentials may not dry-run, so the plan is unverified and cannot be applied.';
+
+/** Of a commit's id or a digest. */
+export const short = (id: string | undefined): string => id?.slice(0, 8) ?? 'none';
+
+/** `2 to create, 1 to delete`, or nothing. */
+export function changesIn(steps: Step[]): string {
+  const totals = totalsOf(steps);
+  return actions.flatMap((action) => (totals[action] > 0 ? `${totals[action]} to ${action}` : [])).join(', ');
+}
+
 export function count(number: number, noun: string): string {
   return `${number} ${noun}${number === 1 ? '' : 's'}`;
 }

@@ -1,5 +1,6 @@
 import { describe } from '../model/object.ts';
 import { clip, code, prose } from '../render/markdown/escape.ts';
+import { short } from '../render/words.ts';
 import type { Obstacle, Status } from '../state/status.ts';
 import { Thread } from './comment.ts';
 import { type Desk, setStatus } from './desk.ts';
@@ -75,11 +76,11 @@ function hindranceTo(
   return pending && isPending && (!isAccepted || pending.revision === revision) ? waiting(pending) : undefined;
 }
 
-function healthOf({ steps }: ReviewRecord, { unhealthy, revision = '' }: Status): Outcome {
+function healthOf({ steps }: ReviewRecord, { unhealthy, revision }: Status): Outcome {
   const changed = new Set(Object.keys(steps).map((id) => id.replace(/^([^./]+)[^/]*\//, '$1 ')));
   const troubled = unhealthy.filter((report) => changed.has(describe(report)));
   if (troubled.length === 0) {
-    return { state: 'success', description: 'Applied.', detail: `The cluster runs ${code(revision.slice(0, 8))}.` };
+    return { state: 'success', description: 'Applied.', detail: `The cluster runs ${code(short(revision))}.` };
   }
   const named = troubled.slice(0, 5).map((report) => code(describe(report)));
   return troubled.some(({ state }) => state === 'failed')

@@ -1,5 +1,6 @@
 import { keyOf } from '../../src/model/object.ts';
 import type { Plan, Step } from '../../src/model/plan.ts';
+import { failedPlan } from '../../src/planner/planner.ts';
 
 function stepFor(apiVersion: string, kind: string, app: number, needs: Step[]): Step {
   const target = { apiVersion, kind, namespace: `team-${app % 100}`, name: `app-${app}` };
@@ -26,19 +27,9 @@ export function largePlan(apps: number): Plan {
     return [account!, settings!, service!, stepFor('apps/v1', 'Deployment', app, [account!, settings!])];
   });
   return {
-    apiVersion: 'trimtab.dev/v1',
-    kind: 'Plan',
-    formatVersion: 1,
-    installation: 'large',
+    ...failedPlan({ problems: [], notices: [] }, 'large'),
     digest: 'ab'.repeat(16),
     cluster: { server: 'https://cluster.test' },
     steps: steps.flat(),
-    unchanged: 0,
-    verdicts: [],
-    problems: [],
-    notices: [],
-    health: [],
-    facts: {},
-    basis: 0,
   };
 }

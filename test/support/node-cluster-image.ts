@@ -75,9 +75,8 @@ export async function addAgent(root: string, programs: Record<string, string>) {
 
 /** The packages that the bundle leaves out and NodePolicy loads, less the type declarations that are most of them. */
 export async function addGoogleLibraries(root: string) {
-  const { stdout } = await execa('npm', ['query', '#@google-cloud/compute, #@google-cloud/compute *'], {
-    cwd: project,
-  });
+  const selector = ['@google-cloud/compute', 'google-auth-library'].map((name) => `#${name}, #${name} *`).join(', ');
+  const { stdout } = await execa('npm', ['query', selector], { cwd: project });
   const packages = JSON.parse(stdout).map(({ location }: { location: string }) => location);
   const copy = ['-C', project, '--exclude=*.d.ts', '--exclude=*.map', '-c', ...packages];
   await execa('tar', copy).pipe('tar', ['-C', join(root, 'opt/trimtab'), '-x']);

@@ -1,6 +1,6 @@
 import type { Installation } from '../../generated/installation.ts';
-import { digestOf } from '../../model/digest.ts';
 import type { Accepted, Plan } from '../../model/plan.ts';
+import { planDigest } from '../../model/plan-digest.ts';
 import type { Repository } from '../../model/repository.ts';
 import { namespaceFilter, type Settings, settingsOf } from '../../model/settings.ts';
 import { checkSafeguards } from '../../planner/check.ts';
@@ -53,7 +53,6 @@ export async function withProposedRules(plan: Plan, repository: Repository, plan
     ),
     ...others,
   ];
-  const consented = steps.filter(({ cause, heldBy }) => cause === 'repository' || heldBy.length > 0);
   const isWider = proposed.some(({ risks }) => risks.some(({ detail }) => detail.startsWith('the scope')));
   const scopeNotice = {
     message:
@@ -63,7 +62,7 @@ export async function withProposedRules(plan: Plan, repository: Repository, plan
   return {
     ...plan,
     steps,
-    digest: digestOf([plan.installation, consented.map(({ digest }) => digest).sort()]),
+    digest: planDigest(plan.installation, steps),
     verdicts: [...verdicts, ...plan.verdicts.filter(({ step }) => ids.has(step))],
     problems: [...(await checkSafeguards(repository)), ...plan.problems],
     notices: [...(isWider ? [scopeNotice] : []), ...plan.notices],

@@ -1,6 +1,6 @@
 import type { Target } from '../../../model/plan.ts';
 
-export const short = (revision: string | undefined): string => revision?.slice(0, 8) ?? 'none';
+export { short } from '../../../render/words.ts';
 
 export const figure = (number: number): string => number.toLocaleString('en');
 
