@@ -34,6 +34,8 @@ test('prints how to reach it, leaves the kubeconfig alone, and leaves nothing be
     for (const path of [policy, 'projects/mine/zones/us-east1-b/instances/web-1']) {
       expect((await fetch(`${compute}/compute/v1/${path}`)).status).toBe(200);
     }
+    const incomplete = await fetch(`${compute}/stand-in/faults`, { method: 'POST', body: '{"type": "refuse"}' });
+    expect(await incomplete.text()).toContain('needs a status');
     expect(processesIn(temporary.path).length).toBeGreaterThanOrEqual(3);
   } finally {
     await sandbox.stop('SIGKILL');
@@ -67,6 +69,7 @@ test('says why a program of the control plane stopped', async () => {
 
 test.each([
   ['--pool', 'game', 'like game=2'],
+  ['true', '--yes', 'Put -- before a command'],
   ['--security-policy', 'edge', 'is not a regional security policy'],
 ])('refuses %s %s', async (flag, value, message) => {
   expect(await trimtab(['sandbox', flag, value])).toMatchObject({

@@ -15,6 +15,7 @@ export function addSandboxCommands(program: Command): void {
       'a Cloud Armor policy that exists in the stand-in; repeatable (default: edge and strict, in projects/acme/regions/europe-west1)',
       collect,
     )
+    .showHelpAfterError('Put -- before a command that has options of its own. Add --help for usage.')
     .action(async (words, flags) => (await import('../actions/sandbox.ts')).sandbox(words, flags));
   withExamples(command, ['sandbox', 'sandbox --pool web=3', 'sandbox -- trimtab apply clusters/prod --yes']);
 }

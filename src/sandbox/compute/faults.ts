@@ -30,6 +30,9 @@ export class Faults {
 
   inject(fault: Fault): void {
     if (!types.includes(fault.type)) throw new TrimtabError(`A fault's type is one of ${types.join(', ')}.`);
+    if (fault.type === 'refuse' && !(fault.status >= 400 && fault.status <= 599 && fault.reason))
+      throw new TrimtabError('A refusal needs a status from 400 to 599, and a reason.');
+    if (fault.type === 'fail-operation' && !fault.code) throw new TrimtabError('A failed operation needs a code.');
     this.#faults.push({ ...fault });
   }
 
