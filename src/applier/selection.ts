@@ -2,6 +2,7 @@ import picomatch from 'picomatch';
 import type { StepResult } from '../model/event.ts';
 import { describe } from '../model/object.ts';
 import { type Consent, type Plan, type Step, standingVerdicts } from '../model/plan.ts';
+import { TrimtabError } from '../model/problem.ts';
 import { closure } from '../planner/graph.ts';
 
 export interface Selection {
@@ -45,7 +46,8 @@ export function select(plan: Plan, consent: Consent | undefined, only?: (step: S
  */
 export function parseSelector(selector: string): (step: Step) => boolean {
   const terms = selector.split(',').map((term) => {
-    const [, field, pattern = ''] = /^(?:([^=]+)=+)?(.*)$/.exec(term.trim()) ?? [];
+    const [, field, pattern = ''] = /^(?:([^=]+)=+)?(.*)$/s.exec(term.trim()) ?? [];
+    if (pattern === '') throw new TrimtabError(`--only "${selector}" lacks a value.`, 'Give one, or "*" for any.');
     const glob = pattern.replace(/^\.\/|\/$/g, '');
     const fits = picomatch(glob ? [glob, `${glob}/**`, `**/${glob}`, `**/${glob}/**`] : '**', {
       nocase: true,

@@ -1,11 +1,14 @@
 import { type FieldPath, isJsonObject, valueAt } from '../model/json.ts';
 import { type ApiError, hasCode } from './api-error.ts';
 
+/** The key of a list item is quoted, and may hold anything. */
+const mismatch = /(?<=\s)\.((?:"[^"]*"|[^\s"])+): (?:field not declared|expected|duplicate entries)/g;
+
 /** The fields that the server names, as it writes them. */
 export function fieldsIn(error: ApiError): string[] {
   const causes =
     error.status.details?.causes?.flatMap(({ field }) => (field && field !== '<nil>' ? [field] : [])) ?? [];
-  const mismatches = [...error.message.matchAll(/(?<=\s)\.(\S+): (?:field not declared|expected|duplicate entries)/g)];
+  const mismatches = [...error.message.matchAll(mismatch)];
   return [...new Set([...causes, ...mismatches.map(([, field]) => field as string)])];
 }
 
@@ -13,7 +16,7 @@ export function fieldsIn(error: ApiError): string[] {
 export function pathIn(object: unknown, field: string): FieldPath {
   const rest = field.replace(/^\./, '');
   if (typeof object !== 'object' || object === null || rest === '') return [];
-  const bracket = /^\[([^\]]*)\]/.exec(rest);
+  const bracket = /^\[((?:"[^"]*"|[^\]"])*)\]/.exec(rest);
   const keys = Object.keys(object);
   let key: string | undefined;
   if (!bracket) {
@@ -22,7 +25,7 @@ export function pathIn(object: unknown, field: string): FieldPath {
       .sort()
       .at(-1);
   } else if (Array.isArray(object) && bracket[1]?.includes('=')) {
-    const pairs = bracket[1].split(',').map((pair) => pair.replaceAll('"', '').split('='));
+    const pairs = [...bracket[1].matchAll(/\b(\w+)="?((?<=")[^"]*|[^,]*)/g)].map((pair) => pair.slice(1));
     key = keys.find((index) =>
       pairs.every(([name = '', value]) => String(object[Number(index)]?.[name] ?? value) === value),
     );

@@ -16,7 +16,7 @@ export function canonicalRegistry(host: string): string {
 /** Fills in what a container runtime would: Docker Hub, `library/` and `latest`. */
 export function parseImage(image: string): ImageReference {
   const [name = '', digest] = image.split('@');
-  const [, host, path = '', tag] = name.match(/^(?:([^/]*[.:][^/]*|localhost)\/)?([^:]*)(?::(.*))?$/s) ?? [];
+  const [, host, path = '', tag] = name.match(/^(?:([^/.:]*[.:][^/]*|localhost)\/)?([^:]*)(?::(.*))?$/s) ?? [];
   const registry = canonicalRegistry(host ?? dockerHub);
   const repository = registry === dockerHub && !path.includes('/') ? `library/${path}` : path;
   return { registry, repository, tag: tag ?? (digest ? undefined : 'latest'), digest };

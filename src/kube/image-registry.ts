@@ -1,3 +1,4 @@
+import { parseJsonObject } from '../model/json.ts';
 import { TrimtabError } from '../model/problem.ts';
 import { parseImage } from './image-reference.ts';
 import { type Answer, askRegistry, basicAuthorization, isLoopback, type Login } from './registry-http.ts';
@@ -96,7 +97,12 @@ async function answerChallenge(
   const basic = login ? basicAuthorization(login) : '';
   if (!/^bearer/i.test(challenge)) return basic;
 
-  const parameter = (name: string): string => challenge.match(new RegExp(`${name}="([^"]*)"`, 'i'))?.[1] ?? '';
+  const parameter = (name: string): string =>
+    challenge
+      .match(new RegExp(`[ ,]${name} *= *(?:"([^"]*)"|([^ ,]*))`, 'i'))
+      ?.slice(1)
+      .join('') ?? '';
+  if (!URL.canParse(parameter('realm'))) throw new TrimtabError('The registry asks for a login, and names no address.');
   const realm = new URL(parameter('realm'));
   if (realm.protocol !== 'https:' && !isLoopback(realm)) {
     throw new TrimtabError(`The registry asks for a login at ${realm.origin}, which is not encrypted.`);
@@ -105,6 +111,7 @@ async function answerChallenge(
   realm.searchParams.set('scope', `repository:${repository}:pull`);
   const { status, body } = await askRegistry(realm, { headers: basic ? { authorization: basic } : {}, signal });
   if (status !== 200) throw new TrimtabError(`${realm.origin} answered ${status}.`, 'Check the image pull secret.');
-  const { token, access_token } = JSON.parse(String(body));
-  return `Bearer ${token ?? access_token}`;
+  const { token, access_token } = parseJsonObject(String(body)) ?? {};
+  if (!token && !access_token) throw new TrimtabError(`${realm.origin} answered with no token.`);
+  return `Bearer ${token || access_token}`;
 }

@@ -73,7 +73,7 @@ export function readContext(options: ConnectionOptions): Context {
     : [join(homedir(), '.kube', 'config')];
   const files = (options.kubeconfig ? [options.kubeconfig] : listed).filter((path) => existsSync(path)).map(readFile);
 
-  const name = options.context ?? files.map((file) => file['current-context']).find(Boolean);
+  const name = options.context ?? String(files.map((file) => file['current-context']).find(Boolean) ?? '');
   if (!name) return inCluster();
   const contexts = files.flatMap((file) => file.contexts ?? []);
   const context = contexts.find((entry) => entry.name === name)?.context;
@@ -83,7 +83,8 @@ export function readContext(options: ConnectionOptions): Context {
     throw new TrimtabError(`The kubeconfig has no context "${name}".`, remedy);
   }
   const cluster = files.flatMap((file) => file.clusters ?? []).find((entry) => entry.name === context.cluster)?.cluster;
-  if (!cluster?.server) throw new TrimtabError(`The context "${name}" names a cluster that has no server.`);
+  if (!cluster?.server || typeof cluster.server !== 'string')
+    throw new TrimtabError(`The context "${name}" names a cluster that has no server.`);
   const user = files.flatMap((file) => file.users ?? []).find((entry) => entry.name === context.user)?.user;
   return { name, cluster, user: user ?? {} };
 }
@@ -98,6 +99,15 @@ function readFile(path: string): Kubeconfig {
     const line = (error as { linePos?: { line: number }[] }).linePos?.[0]?.line ?? 1;
     throw new TrimtabError(`${path}:${line}: The kubeconfig is not valid YAML.`);
   }
+  try {
+    return withPathsFrom(path, config);
+  } catch {
+    throw new TrimtabError(`${path} is YAML, but no kubeconfig.`, 'Check it with "kubectl config view".');
+  }
+}
+
+/** Throws for a part of the wrong type. */
+function withPathsFrom(path: string, config: Kubeconfig): Kubeconfig {
   const beside = (file: string | undefined): string | undefined => file && resolve(dirname(path), file);
   for (const { cluster } of config.clusters ?? []) {
     if (cluster) cluster['certificate-authority'] = beside(cluster['certificate-authority']);
@@ -107,7 +117,7 @@ function readFile(path: string): Kubeconfig {
     for (const field of ['client-certificate', 'client-key', 'tokenFile'] as const) user[field] = beside(user[field]);
     if (user.exec && /[/\\]/.test(user.exec.command)) user.exec.command = resolve(dirname(path), user.exec.command);
   }
-  return config;
+  return { ...config, contexts: config.contexts?.map(({ name, context }) => ({ name: String(name), context })) };
 }
 
 function inCluster(): Context {

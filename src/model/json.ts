@@ -21,6 +21,16 @@ export function parseJson<T = Json>(text: string): T {
   ) as T;
 }
 
+/** Undefined for any other text. The parser's own message would quote it. */
+export function parseJsonObject<T = JsonObject>(text: string): T | undefined {
+  try {
+    const value = parseJson(text);
+    return isJsonObject(value) ? (value as T) : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
 /** Keeps the order of keys. */
 export function stringifyJson(value: unknown, indent?: number): string {
   try {

@@ -2,6 +2,7 @@ import pRetry from 'p-retry';
 import { hasCode } from '../kube/api-error.ts';
 import type { KubeClient, LiveReader } from '../kube/client.ts';
 import type { StepResult } from '../model/event.ts';
+import { parseJsonObject } from '../model/json.ts';
 import { labels } from '../model/names.ts';
 import { type Action, type Cause, type Consent, type Plan, type Step, totalsOf } from '../model/plan.ts';
 import { readRecord, recordRef } from './record.ts';
@@ -54,8 +55,8 @@ export async function listHistory(live: LiveReader, { installation, namespace }:
   const labelSelector = `${labels.stateOf}=${installation},${labels.state}=history`;
   const objects = await live.list(configMapKind, { namespace, labelSelector, metadataOnly: true });
   return objects
-    .flatMap(({ metadata }) => metadata.annotations?.[summaryAnnotation] ?? [])
-    .map((text): SyncSummary => JSON.parse(text))
+    .flatMap(({ metadata }) => parseJsonObject<SyncSummary>(metadata.annotations?.[summaryAnnotation] ?? '') ?? [])
+    .filter(({ number, causes }) => Number.isInteger(number) && Array.isArray(causes))
     .sort((left, right) => right.number - left.number);
 }
 

@@ -1,5 +1,5 @@
 import type { KubeClient } from '../kube/client.ts';
-import { parseJson, stringifyJson } from '../model/json.ts';
+import { parseJsonObject, stringifyJson } from '../model/json.ts';
 import { TrimtabError } from '../model/problem.ts';
 import { checkFormat, configMapKind, type Home, type StateObject, stateMetadata, writeOwned } from './stored.ts';
 
@@ -108,12 +108,10 @@ export class Shards {
 }
 
 function parseEntries(name: string, text: string): Record<string, unknown> {
-  try {
-    return parseJson(text);
-  } catch {
-    throw new TrimtabError(
-      `The inventory in ${name} is damaged.`,
-      'Delete that ConfigMap: the next apply records again what is still declared.',
-    );
-  }
+  const entries = parseJsonObject(text);
+  if (entries) return entries;
+  throw new TrimtabError(
+    `The inventory in ${name} is damaged.`,
+    'Delete that ConfigMap: the next apply records again what is still declared.',
+  );
 }
