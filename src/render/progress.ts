@@ -14,6 +14,8 @@ const pastTense: Record<Action, string> = {
   run: 'ran',
 };
 const waitsShown = 8;
+/** In a log every line stays, so a wait gets one only if it lasts this long. */
+const briefWait = 2000;
 
 /** A line for each finished step. On a terminal, what is being waited for stays below them. */
 export class Progress {
@@ -21,7 +23,8 @@ export class Progress {
   readonly #colors: Colors;
   readonly #total: number;
   readonly #live: ReturnType<typeof createLogUpdate> | undefined;
-  readonly #waits = new Map<string, string>();
+  /** By step: what it waits for, and since when it has been waiting. */
+  readonly #waits = new Map<string, { line: string; since: number; isLogged?: boolean }>();
   readonly #finished = new Set<string>();
   readonly #timer: NodeJS.Timeout;
   #pending: string[] = [];
@@ -40,7 +43,8 @@ export class Progress {
     const colors = this.#colors;
     if (event.type === 'waiting' || event.type === 'progress') {
       const line = colors.dim(`… ${name}: ${printable(event.type === 'waiting' ? event.reason : event.message)}`);
-      if (this.#live) this.#waits.set(step.id, line);
+      const since = this.#waits.get(step.id)?.since ?? Date.now();
+      if (this.#live || event.type === 'waiting') this.#waits.set(step.id, { line, since });
       else this.#pending.push(line);
     } else if (event.type === 'finished') {
       this.#waits.delete(step.id);
@@ -64,14 +68,22 @@ export class Progress {
   }
 
   #flush(): void {
+    if (!this.#live) this.#logLongWaits();
     if (this.#pending.length > 0) {
       this.#live?.clear();
       this.#stream.write(`${this.#pending.join('\n')}\n`);
       this.#pending = [];
     }
-    this.#live?.(
-      [...[...this.#waits.values()].slice(0, waitsShown), `${this.#finished.size} of ${this.#total} steps`].join('\n'),
-    );
+    const waits = [...this.#waits.values()].slice(0, waitsShown).map(({ line }) => line);
+    this.#live?.([...waits, `${this.#finished.size} of ${this.#total} steps`].join('\n'));
+  }
+
+  #logLongWaits(): void {
+    for (const wait of this.#waits.values()) {
+      if (wait.isLogged || Date.now() - wait.since < briefWait) continue;
+      wait.isLogged = true;
+      this.#pending.push(wait.line);
+    }
   }
 }
 
