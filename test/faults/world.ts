@@ -1,106 +1,98 @@
-import { Watch } from '../../src/kube/watch.ts';
-import { nodePolicy, policyPath, startFleet } from '../node-policies/fleet.ts';
+// Everything around the agent: a cluster with bystanders in it, a forge, a registry, a cloud, and the storm between.
+import { onTestFinished } from 'vitest';
+import { startFleet } from '../node-policies/fleet.ts';
+import { key as ageKey } from '../source/encrypting.ts';
+import { patchedFiles, vulnerableFiles } from '../support/advisory-database.ts';
 import { createGitSecret } from '../support/agent.ts';
-import type { Cluster } from '../support/cluster.ts';
-import { serveGit } from '../support/git-server.ts';
-import { claim, configMap, installation, job, manifest } from '../support/manifests.ts';
-import { planted } from '../support/random-changes.ts';
-import { createRepository } from '../support/repository.ts';
+import { startFaultyProxy } from '../support/faulty-proxy.ts';
+import { configMap, inNamespace, secret } from '../support/manifests.ts';
+import { startRegistry } from '../support/registry.ts';
+import { createFolder } from '../support/repository.ts';
+import { leakyFiles, watchedTrivy } from '../support/scanning.ts';
+import { type Cluster, startCluster } from '../support/start-cluster.ts';
+import { trimtab } from '../support/trimtab.ts';
+import { Agents } from './agents.ts';
+import { descriptorsFor, filesFor, home, type Wish } from './declarations.ts';
+import { answerExecs } from './exec-stand-in.ts';
+import { startForge } from './forge.ts';
+import { nodeNames } from './rounds.ts';
+import { Storm } from './storm.ts';
+import { startWitness } from './witness.ts';
 
-export const home = { installation: 'chaos', namespace: 'chaos' };
-export const nodeNames = ['one', 'two', 'three', 'four'];
+export type World = Awaited<ReturnType<typeof createWorld>>;
 
-/** What a commit decides. */
-export interface Wish {
-  manifests: any[];
-  claims: string[];
-  /** A new value is a new revision of the chart, whose hook must then run once. */
-  release: number;
-  cloudPolicy: 'edge' | 'strict';
+/** Things stop in the reverse of the order in which they started. */
+async function forThisTest<T extends { stop(): unknown }>(starting: T | Promise<T>) {
+  const started = await starting;
+  onTestFinished(async () => void (await started.stop()), 120_000);
+  return started;
 }
 
-const chart = {
-  'chart/Chart.yaml': { apiVersion: 'v2', name: 'store', version: '1.0.0' },
-  'chart/templates/login.yaml': manifest('v1', 'Secret', 'store', {
-    stringData: { password: `${planted}{{ randAlphaNum 12 }}` },
-  }),
-  'chart/templates/settings.yaml': configMap('store', { release: 'r{{ .Values.release }}' }),
-  'chart/templates/migrate.yaml': {
-    ...job('migrate'),
-    metadata: {
-      name: 'migrate',
-      annotations: { 'helm.sh/hook': 'pre-install,pre-upgrade', release: 'r{{ .Values.release }}' },
-    },
-  },
-};
+async function populate({ client }: Cluster, token: string, storm: Storm) {
+  await createGitSecret(client, home, { token });
+  await client.create(inNamespace(home.namespace, secret('forge', { token })));
+  await client.create(inNamespace(home.namespace, secret('age', { key: ageKey })));
+  const metadata = { namespace: home.namespace, labels: { 'trimtab.dev/installation': home.installation } };
+  await client.create(configMap('bystander', {}, { metadata }), { manager: 'some-operator' });
 
-function filesFor({ manifests, claims, release, cloudPolicy }: Wish) {
-  const helmChart = manifest('trimtab.dev/v1', 'HelmChart', 'store', {
-    spec: { chart: 'chart', namespace: home.namespace, values: { release } },
-  });
-  return {
-    'manifests.yaml': manifests,
-    'claims.yaml': claims.map((name) => claim(name)),
-    'declarations.yaml': [
-      installation(home.installation, {
-        mode: 'OwnNamespace',
-        namespace: home.namespace,
-        sync: { interval: '2s', timeout: '20s' },
-      }),
-      nodePolicy('games', { nodeSelector: 'pool=game', securityPolicy: policyPath(cloudPolicy) }),
-      helmChart,
-    ],
-  };
-}
-
-/** A repository, a cloud and a cluster with bystanders in it, and a record of what happens to them. */
-export async function createWorld({ client }: Cluster, first: Wish) {
-  const { namespace } = home;
-  await createGitSecret(client, home, { token: `${planted}token` });
-  const fleet = await startFleet(client);
+  const fleet = await forThisTest(startFleet(client));
   for (const name of nodeNames) await fleet.addNode(name, { pool: 'game' });
   await fleet.addNode('bystander', { pool: 'other' });
   fleet.tamper('bystander', 'theirs');
-  const labels = { 'trimtab.dev/installation': home.installation };
-  await client.create(configMap('bystander', {}, { metadata: { namespace, labels } }), { manager: 'some-operator' });
+  fleet.compute.onRequest = () => {
+    const effect = storm.atCloud();
+    if (effect) fleet.compute.faults.inject({ ...effect, times: 1 });
+  };
+  return fleet;
+}
 
-  const repository = createRepository({ ...chart, ...filesFor(first) });
-  const git = await serveGit(repository.path);
-  const over = new AbortController();
-  const destroyed: string[] = [];
-  const hookRuns: string[] = [];
-  const follow = (
-    apiVersion: string,
-    kind: string,
-    select: (object: any) => unknown,
-    onChange: (key: string, now: any, before: any) => unknown,
-  ) => new Watch(client, { apiVersion, kind }, { namespace, signal: over.signal, select, onChange }).ready;
-  const survival = ({ metadata }: any) => `${metadata.uid} ${metadata.deletionTimestamp}`;
-  const mourn = (key: string, _: unknown, before: unknown) => before && destroyed.push(key);
-  await Promise.all([
-    follow('v1', 'PersistentVolumeClaim', survival, mourn),
-    follow('v1', 'ConfigMap', (object) => (object.metadata.name === 'bystander' ? survival(object) : undefined), mourn),
-    // A new generated password would lock the chart's database.
-    follow('v1', 'Secret', ({ metadata, data }) => (metadata.name === 'store' ? data.password : undefined), mourn),
-    follow(
-      'batch/v1',
-      'Job',
-      ({ metadata }) => [metadata.uid, metadata.annotations.release],
-      (_, now) => now && hookRuns.push(now[1]),
-    ),
+export async function createWorld() {
+  const storm = new Storm();
+  const [cluster, forge, registry, trivy] = await Promise.all([
+    forThisTest(startCluster({ nodes: [] })),
+    forThisTest(startForge(storm)),
+    forThisTest(startRegistry()),
+    watchedTrivy(),
   ]);
+  await registry.push('shop:vulnerable', { files: { ...vulnerableFiles, ...leakyFiles } });
+  await registry.push('shop:patched', { files: patchedFiles });
+  const fleet = await populate(cluster, forge.token, storm);
+  const over = new AbortController();
+  onTestFinished(() => over.abort());
+  const witness = await startWitness(cluster.client, over.signal);
+
+  const proxy = await forThisTest(startFaultyProxy(cluster, (request) => storm.atApiServer(request)));
+  const options = { cluster, cache: createFolder().path, env: { ...fleet.env, ...trivy.env } };
+  const agents = await forThisTest(new Agents(`${forge.url}/owner/chaos.git`, { ...options, cluster: proxy }));
+  storm.targets = { killAgent: () => agents.kill(), cutWatches: () => proxy.cutWatches() > 0 };
+  /** Whatever people were shown. */
+  const shown = new Set<string>();
 
   return {
+    cluster,
+    forge,
     fleet,
-    repository,
-    git,
-    destroyed,
-    hookRuns,
-    commit: (wish: Wish) => repository.commit(filesFor(wish)),
-    async stop() {
-      over.abort();
-      git.close();
-      await fleet.stop();
+    storm,
+    witness,
+    agents,
+    shown,
+    cache: options.cache,
+    scripts: answerExecs(proxy.server, storm),
+    /** Publishes the dogus' images, and gives the repository's files. */
+    async prepare(wish: Wish) {
+      for (const { Name, Version } of descriptorsFor(wish, registry.host)) {
+        await registry.push(`${Name}:${Version}`, {
+          files: { 'start.sh': '' },
+          config: { ExposedPorts: { '80/tcp': {} } },
+        });
+      }
+      return filesFor(wish, { registry: registry.host, forge: forge.url });
+    },
+    /** Runs a command as a person would, past the storm. */
+    async run(...args: string[]) {
+      const result = await trimtab(args, options);
+      shown.add(result.stdout).add(result.stderr);
+      return result;
     },
   };
 }

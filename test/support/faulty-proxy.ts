@@ -1,7 +1,6 @@
 import { once } from 'node:events';
-import { writeFileSync } from 'node:fs';
-import { createServer, type IncomingMessage } from 'node:http';
-import { request } from 'node:https';
+import http, { type IncomingMessage } from 'node:http';
+import https, { type RequestOptions } from 'node:https';
 import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream';
@@ -12,16 +11,15 @@ import type { Cluster } from './start-cluster.ts';
 /** `drop` closes before forwarding; `lose-answer` after the server has acted; a number is an HTTP status. */
 export type Fault = 'drop' | 'lose-answer' | number | { delay: number };
 
-/** Stands between trimtab and the API server, on loopback, as an administrator. `decide` may pick a fault for each request. */
-export async function startFaultyProxy(
-  { client }: Pick<Cluster, 'client'>,
-  decide: (request: IncomingMessage) => Fault | undefined = () => undefined,
-) {
-  const options = await client.transport.requestOptions();
+export type Decide = (request: IncomingMessage) => Fault | undefined;
+
+/** Passes requests on to a server, from a port on loopback. `decide` may pick a fault for each. */
+export async function startFaultyRelay(target: RequestOptions, decide: Decide) {
+  const { request } = target.protocol === 'http:' ? http : https;
   const requests: string[] = [];
   const watches = new Set<() => void>();
 
-  const server = createServer(async (incoming, response) => {
+  const server = http.createServer(async (incoming, response) => {
     requests.push(`${incoming.method} ${incoming.url}`);
     const fault = decide(incoming);
     if (fault === 'drop') return response.destroy();
@@ -30,8 +28,8 @@ export async function startFaultyProxy(
       return response.end(JSON.stringify({ kind: 'Status', code: fault, message: `injected ${fault}` }));
     }
     if (typeof fault === 'object') await sleep(fault.delay);
-    const headers = { ...incoming.headers, host: new URL(client.server).host, ...options.headers };
-    const outgoing = request({ ...options, method: incoming.method, path: incoming.url, headers }, (answer) => {
+    const headers = { ...incoming.headers, ...target.headers };
+    const outgoing = request({ ...target, method: incoming.method, path: incoming.url, headers }, (answer) => {
       if (fault === 'lose-answer') {
         answer.destroy();
         return response.destroy();
@@ -47,16 +45,9 @@ export async function startFaultyProxy(
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
 
-  const kubeconfig = join(createFolder().path, 'kubeconfig');
-  const cluster = { server: `http://127.0.0.1:${(server.address() as AddressInfo).port}` };
-  const config = {
-    clusters: [{ name: 'proxy', cluster }],
-    contexts: [{ name: 'proxy', context: { cluster: 'proxy' } }],
-    'current-context': 'proxy',
-  };
-  writeFileSync(kubeconfig, JSON.stringify(config));
   return {
-    kubeconfig,
+    server,
+    url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`,
     requests,
     cutWatches: () => [...watches].map((cut) => cut()).length,
     stop() {
@@ -64,4 +55,17 @@ export async function startFaultyProxy(
       server.closeAllConnections();
     },
   };
+}
+
+/** Stands between trimtab and the API server, as an administrator. */
+export async function startFaultyProxy({ client }: Pick<Cluster, 'client'>, decide: Decide = () => undefined) {
+  const options = await client.transport.requestOptions();
+  const headers = { host: new URL(client.server).host, ...options.headers };
+  const relay = await startFaultyRelay({ ...options, headers }, decide);
+  const config = {
+    clusters: [{ name: 'proxy', cluster: { server: relay.url } }],
+    contexts: [{ name: 'proxy', context: { cluster: 'proxy' } }],
+    'current-context': 'proxy',
+  };
+  return { ...relay, kubeconfig: join(createFolder({ kubeconfig: config }).path, 'kubeconfig') };
 }

@@ -68,7 +68,10 @@ const edits: Record<string, (object: any) => unknown> = {
   'add a key': (object) => object.data && Object.assign(object.data, { Z: 'eHh4' }),
   'drop a key': (object) => delete object.data?.B,
   scale: (object) => podOf(object) && Object.assign(object.spec, { replicas: 7 }),
-  'change the image': (object) => Object.assign(podOf(object)?.containers[0] ?? {}, { image: 'example.test/other:1' }),
+  'change the image': (object) => {
+    const container = podOf(object)?.containers[0];
+    if (container) container.image = container.image.replace(/\w+$/, 'other');
+  },
   'add a variable': (object) =>
     podOf(object)?.containers[0].env?.unshift({ name: `X${object.metadata.generation}`, value: '1' }),
   'reorder the variables': (object) => podOf(object)?.containers[0].env?.reverse(),

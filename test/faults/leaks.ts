@@ -1,0 +1,59 @@
+// Searches all that trimtab has shown or kept for the secrets that it has handled.
+import { hash } from 'node:crypto';
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect } from 'vitest';
+import { key as ageKey } from '../source/encrypting.ts';
+import { hookSecret } from '../support/agent.ts';
+import { planted } from '../support/random-changes.ts';
+import { madeUpToken } from '../support/scanning.ts';
+import { home } from './declarations.ts';
+import type { World } from './world.ts';
+
+/** As it is, and in base64 at each of the three places where it can start inside a longer text. */
+function spellingsOf(secret: string) {
+  const encoded = [0, 1, 2].map((skipped) => btoa(secret.slice(skipped)).slice(0, -4));
+  return [secret, ...encoded];
+}
+
+function secretsOf({ witness, forge }: World) {
+  const values = [...witness.secretValues];
+  // Every key of one curve starts alike. The private number is in the rest of the first line and in the second.
+  const keys = values.flatMap((value) => /PRIVATE KEY-----(?:\n|\\n)\S{48}(\S{16})/.exec(value)?.[1] ?? []);
+  expect(keys.length, 'the keys of the Webhook and of the Defaults').toBeGreaterThan(1);
+  const digests = values.filter((value) => value.includes(planted)).flatMap((value) => [value, btoa(value)]);
+  return [
+    ...[planted, madeUpToken, forge.token, hookSecret, /AGE-SECRET-KEY-\w+/.exec(ageKey)![0], ...keys].flatMap(
+      spellingsOf,
+    ),
+    ...digests.map((value) => hash('sha256', value).slice(0, 12)),
+  ];
+}
+
+async function placesOf({ cluster, run, shown, agents, witness, cache }: World) {
+  const history = JSON.parse((await run('history', '-n', home.namespace, '--format=json')).stdout);
+  expect(history.length).toBeGreaterThan(0);
+  await run('history', String(history[0].number), '-n', home.namespace);
+  await run('status', '-n', home.namespace);
+  const files = readdirSync(cache, { recursive: true, withFileTypes: true }).filter((entry) => entry.isFile());
+  const kinds =
+    'events,leases,deployments,mutatingwebhookconfigurations,validatingwebhookconfigurations,exposedsecretreports';
+  return {
+    'a plan, status, comment or metric': [...shown],
+    'a log': agents.all.map(({ stderr }) => stderr()),
+    'the state or the history': [...witness.stored],
+    'the cache': files.map(({ parentPath, name }) => readFileSync(join(parentPath, name), 'latin1')),
+    'an Event, a report or another object': [await cluster.kubectl('get', kinds, '-n', home.namespace, '-o', 'json')],
+  };
+}
+
+export async function expectNoLeaks(world: World) {
+  await world.agents.stop();
+  const secrets = secretsOf(world);
+  const leaks = Object.entries(await placesOf(world)).flatMap(([place, texts]) => {
+    const text = texts.join('\n');
+    const found = secrets.map((secret) => text.indexOf(secret)).filter((at) => at !== -1);
+    return found.map((at) => `In ${place}: ${text.slice(Math.max(0, at - 200), at + 60)}`);
+  });
+  expect(leaks).toEqual([]);
+}
