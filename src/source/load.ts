@@ -89,6 +89,7 @@ async function load({ tree, folder, version }: Opened, cache: ContentCache, opti
 
   const { installation, ...contents } = await assemble(manifests, problems);
   if (!installation && problems.length === 0) problems.push(noInstallation(options.path, read));
+  notices.push(...(installation ? unreviewable(installation) : []));
   const savedPlans = notices.flatMap(({ message, position }) => (message === savedPlanNotice && position?.file) || []);
   const { revision, dirty } = await version(read, savedPlans);
   const files = filesOf(tree, decrypt);
@@ -155,6 +156,12 @@ function joined(parts: Documents[], keyless: boolean): Documents {
     problems: parts.flatMap((part) => part.problems),
     notices: [...parts.flatMap((part) => part.notices), ...unchecked.map(({ position }) => uncheckedNotice(position))],
   };
+}
+
+function unreviewable({ value: { spec }, locate }: Declaration<Installation>): Notice[] {
+  if (spec.sync?.approval !== 'reviewed' || spec.review) return [];
+  const message = 'Without spec.review no pull request shows a plan, so every change will wait for "trimtab approve".';
+  return [{ message, position: locate(['spec', 'sync', 'approval']) }];
 }
 
 function noInstallation(path: string, read: string[]): Problem {

@@ -6,7 +6,7 @@ import { count, printable } from '../../render/words.ts';
 import { installationFolders } from '../../source/installations.ts';
 import { readRepository } from '../../source/load.ts';
 import { openSource } from '../../source/tree/open.ts';
-import type { Opened } from '../../source/tree/tree.ts';
+import { type Opened, readingOnce } from '../../source/tree/tree.ts';
 import { exitStatus } from '../exit-status.ts';
 
 interface Verdict {
@@ -18,7 +18,8 @@ interface Verdict {
 }
 
 export async function validateAction(path: string, { ref }: { ref?: string }): Promise<void> {
-  const opened = await openSource(path, ref);
+  const source = await openSource(path, ref, { withVersion: false });
+  const opened = { ...source, tree: readingOnce(source.tree) };
   // A fault in a base is met once for each overlay.
   const printed = new Set<string>();
   const fresh = (found: Notice[]): string[] =>

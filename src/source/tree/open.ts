@@ -5,12 +5,12 @@ import { folderTree, withSlashes } from './folder-tree.ts';
 import { git } from './git.ts';
 import { isInside, type Opened, type Version } from './tree.ts';
 
-/** A folder on disk, or with `ref` the same folder in a commit. */
-export async function openSource(path: string, ref?: string): Promise<Opened> {
-  return ref === undefined ? openFolder(path) : (await import('./commit.ts')).openCommit(path, ref);
+/** A folder on disk, or with `ref` the same folder in a commit. The version of a folder takes a run of git. */
+export async function openSource(path: string, ref?: string, { withVersion = true } = {}): Promise<Opened> {
+  return ref === undefined ? openFolder(path, withVersion) : (await import('./commit.ts')).openCommit(path, ref);
 }
 
-function openFolder(path: string): Opened {
+function openFolder(path: string, withVersion: boolean): Opened {
   const stats = statSync(path, { throwIfNoEntry: false });
   if (!stats?.isDirectory()) {
     throw new TrimtabError(
@@ -23,12 +23,12 @@ function openFolder(path: string): Opened {
   const root = gitRoot ?? absolute;
   const command = ['status', '--porcelain=v2', '--branch', '--no-ahead-behind', '--no-renames', '-z'];
   // Without git, or without a commit, a folder is still a folder.
-  const status = gitRoot && git(root, [...command, '-uall', '--ignored=matching']).catch(() => undefined);
+  const status = gitRoot && withVersion ? git(root, [...command, '-uall', '--ignored=matching']).catch(() => '') : '';
   return {
     tree: folderTree(root),
     root,
     folder: withSlashes(relative(root, absolute)),
-    version: async (read, savedPlans) => versionOf(String((await status) ?? '').split('\0'), read, savedPlans),
+    version: async (read, savedPlans) => versionOf(String(await status).split('\0'), read, savedPlans),
   };
 }
 

@@ -113,6 +113,20 @@ export async function readWithinLimits(tree: Tree, files: string[]): Promise<Buf
   return tree.read(files);
 }
 
+/** For a command that goes through the same files several times. */
+export function readingOnce(tree: Tree): Tree {
+  const known = new Map<string, Buffer>();
+  return {
+    ...tree,
+    size: (file) => known.get(file)?.length ?? tree.size(file),
+    async read(files) {
+      const unread = files.filter((file) => !known.has(file));
+      for (const [index, bytes] of (await tree.read(unread)).entries()) known.set(unread[index] as string, bytes);
+      return files.map((file) => known.get(file) as Buffer);
+    },
+  };
+}
+
 export async function readText(tree: Tree, file: string): Promise<string> {
   const [bytes] = await readWithinLimits(tree, [file]);
   return decodeText(bytes as Buffer, file);

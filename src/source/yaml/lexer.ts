@@ -7,17 +7,50 @@ const OpenLexer = Lexer as unknown as new () => {
   buffer: string;
   flowLevel: number;
   indentNext: number;
+  indentValue: number;
+  pos: number;
   lex(text: string): Lexemes<void>;
   parseFlowCollection(): Lexemes<unknown>;
+  parseLineStart(): Lexemes<unknown>;
   parseQuotedScalar(): Lexemes<unknown>;
   pushToIndex(end: number, isScalar?: boolean): Lexemes<number>;
 };
+
+/** `key:`, `key: words` or either after a dash, with the indentation of the line that follows. */
+const simpleLine = /( *)(- )?(\w[\w./-]*):(?: ([\w/](?:[^\s:]|:(?=\S)| (?=[^\s#])){0,500}))?\n(?=( *)\S)/y;
+
+/** Gives the library's own lexemes. Nine lines in ten are simple, and it would start some thirty generators for each. */
+export class QuickLexer extends OpenLexer {
+  override *parseLineStart(): Lexemes<unknown> {
+    for (;;) {
+      simpleLine.lastIndex = this.pos;
+      const [line, indent = '', dash = '', key = '', value, nextIndent = ''] = simpleLine.exec(this.buffer) ?? [];
+      const column = indent.length + dash.length;
+      // A value may go on in a line that is indented further.
+      if (!line || (value && nextIndent.length > column)) return yield* super.parseLineStart();
+      if (indent) yield indent;
+      if (dash) yield* ['-', ' '];
+      yield CST.SCALAR;
+      yield key;
+      yield ':';
+      if (value) {
+        yield ' ';
+        yield CST.SCALAR;
+        yield value;
+      }
+      yield '\n';
+      this.pos += line.length;
+      this.indentValue = column;
+      this.indentNext = column + 1;
+    }
+  }
+}
 
 /**
  * Takes what kubectl takes and the YAML specification does not. Above all, lines inside brackets or quotes may have
  * any indentation, as in the common `args: [` that is closed by a `]` under the dash of its container.
  */
-export class KubectlLexer extends OpenLexer {
+export class KubectlLexer extends QuickLexer {
   override parseFlowCollection(): Lexemes<unknown> {
     // A dash on its own, as in `[cat, -]`, is a string.
     return this.#unindented(super.parseFlowCollection(), (lexeme, previous) =>
