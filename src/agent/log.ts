@@ -8,6 +8,8 @@ export function createLog(level: string): Logger {
     destination({ dest: 2, sync: true }),
   );
   // Node would print its own warnings as plain text.
-  process.removeAllListeners('warning').on('warning', ({ name, message }) => log.warn({ name }, message));
+  process
+    .removeAllListeners('warning')
+    .on('warning', ({ name, message, stack }) => log.warn({ warning: name, stack }, message));
   return log;
 }

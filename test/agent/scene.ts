@@ -1,5 +1,5 @@
 import { expect, onTestFinished } from 'vitest';
-import { readOverview } from '../../src/state/overview.ts';
+import { type Overview, readOverview } from '../../src/state/overview.ts';
 import { type Agent, createGitSecret, startAgent } from '../support/agent.ts';
 import type { Cluster } from '../support/cluster.ts';
 import { installation } from '../support/manifests.ts';
@@ -36,8 +36,9 @@ export async function scene(
     status,
     /** Polls until the status has these fields, and gives it. */
     async reaches(expected: object) {
-      await expect.poll(status).toMatchObject(expected);
-      return status();
+      let last: Overview | undefined;
+      await expect.poll(async () => (last = await status())).toMatchObject(expected);
+      return last!;
     },
     async start({ url = repository.path, kubeconfig = cluster.kubeconfig, env = {} } = {}) {
       const agent = await startAgent([`--repo=${url}`, `--installation=${name}`, `--namespace=${name}`], {

@@ -9,24 +9,33 @@ export const hookSecret = 'a secret for hooks';
 
 export type Agent = Awaited<ReturnType<typeof startAgent>>;
 
-/** Runs `trimtab agent` outside a pod, and resolves once it listens. */
+/** A line that is not JSON is a fault, and so is a warning of Node's. */
+function parseLine(line: string): Record<string, any> {
+  if (!line.startsWith('{')) throw new Error(`The agent printed a line that is not JSON: ${line}`);
+  const entry = JSON.parse(line);
+  if (entry.warning || /^\(node:\d+\)/.test(entry.msg)) throw new Error(`Node warned in the agent: ${line}`);
+  return entry;
+}
+
+/** Runs `trimtab agent` outside a pod, and resolves once it listens. Stopping it checks its whole log. */
 export async function startAgent(flags: string[], options: RunOptions) {
   const child = spawnTrimtab(['agent', '--new', ...flags], options);
-  const log = (): Record<string, any>[] =>
-    child
-      .stderr()
-      .split('\n')
-      .slice(0, -1)
-      // On a new machine the agent also says which programs it installs.
-      .filter((line) => line.startsWith('{'))
-      .map((line) => JSON.parse(line));
+  const log = () => child.stderr().split('\n').slice(0, -1).map(parseLine);
+  const stop = (signal?: NodeJS.Signals) => child.stop(signal).finally(log);
   const listening = () => {
     const line = log().find(({ msg }) => msg === 'Listening');
     if (!line) throw new Error(`The agent does not listen: ${child.stderr()}`);
     return line.port as number;
   };
   const url = `http://127.0.0.1:${await pRetry(listening, { retries: 1200, factor: 1, minTimeout: 50 })}`;
-  return { ...child, url, log, hook: () => sendHook(url), hasLed: () => log().some(({ msg }) => msg === 'Leading') };
+  return {
+    ...child,
+    stop,
+    url,
+    log,
+    hook: () => sendHook(url),
+    hasLed: () => log().some(({ msg }) => msg === 'Leading'),
+  };
 }
 
 /** Sends what GitHub does after a push, and gives the status of the answer. */

@@ -1,85 +1,110 @@
+import { isDeepStrictEqual } from 'node:util';
 import { type Applied, type ApplyInput, apply } from '../../applier/applier.ts';
 import { StalePlan } from '../../applier/run.ts';
+import { select } from '../../applier/selection.ts';
 import type { ApplyEvent } from '../../model/event.ts';
+import type { Step } from '../../model/plan.ts';
 import { TrimtabError } from '../../model/problem.ts';
+import { Activity } from './activity.ts';
 import type { Context } from './context.ts';
 
 export interface Interruptions {
-  /** Other work is waiting. It takes over once this apply does nothing but wait. */
+  /** A commit, an order, drift or a module's input is waiting. */
   hasOtherWork(): boolean;
+  /** A pass is due by the clock. That ends no wait, whose timeout would then start again. */
+  isPassDue(): boolean;
   /** No further step may start. */
   mustStop(): boolean;
-  /** The last thing that each waiting step has said, by its id. */
-  onWaiting(reasons: ReadonlyMap<string, string>): void;
+  /** What is keeping each step that takes long, by its id. */
+  onDelays(reasons: ReadonlyMap<string, string>): void;
 }
 
+type Input = Pick<ApplyInput, 'plan' | 'housekeeping' | 'state' | 'consent' | 'only' | 'lock'>;
+
 const lookEvery = 25;
-/** Most gates are passed sooner, and stopping for them would only cut one sync into many. */
-const waitWorthEnding = 1000;
 
-/** Applies a plan, and gives way where it is stuck. The next plan shows what is left, so nothing is lost. */
-export async function execute(
-  { client, modules, log, signal }: Context,
-  input: Pick<ApplyInput, 'plan' | 'housekeeping' | 'state' | 'consent' | 'only'>,
-  interruptions: Interruptions,
-): Promise<Applied> {
-  const stop = new AbortController();
-  const working = new Set<string>();
-  const waiting = new Map<string, string>();
-  /** Tasks that only wait, and that the next plan takes up where they are. */
-  const resumable = new Set<string>();
-  let lastWork = Date.now();
-  /** Whether `onWaiting` has heard of any wait, and of the latest. */
-  const told = { any: false, latest: true };
+/**
+ * One apply, which makes room for other work. Where it only waits, it stops, and the next plan shows what is left.
+ * Where a task must run to its end, it steps aside, and the loop goes on beside it.
+ */
+export class Execution {
+  readonly applied: Promise<Applied>;
+  /** Resolves when it has stepped aside, or else when it has ended. */
+  readonly stepsAside: Promise<boolean>;
+  readonly #context: Context;
+  readonly #interruptions: Interruptions;
+  readonly #activity: Activity;
+  readonly #stop = new AbortController();
+  #stepAside = (): void => {};
+  #isAside = false;
+  #delays = new Map<string, string>();
 
-  const onEvent = (event: ApplyEvent): void => {
-    const { id, action, cause, operation } = event.step;
-    // A once-only task that is cut short has an unknown outcome, so its waits count as work.
-    const isOnce = operation?.type === 'task' && operation.once === true;
-    if (event.type === 'started') working.add(id);
-    else if (event.type !== 'progress' && !(event.type === 'waiting' && isOnce)) working.delete(id);
-    told.latest = false;
-    if (event.type === 'waiting') waiting.set(id, event.reason);
-    else if (event.type !== 'progress') {
-      waiting.delete(id);
-      lastWork = Date.now();
-    }
-    if (event.type === 'resumable') resumable.add(id);
-    if (event.type !== 'finished') return;
-    resumable.delete(id);
-    const level =
-      event.outcome === 'failed' ? 'warn' : cause === 'upkeep' && event.outcome === 'done' ? 'info' : 'debug';
-    log[level]({ step: id, action, cause, outcome: event.outcome, reason: event.message }, 'A step has ended');
-  };
-
-  const end = (): void => stop.abort(new TrimtabError('The apply was stopped.'));
-  const looking = setInterval(() => {
-    const isStuck = working.size === 0 && waiting.size > 0 && Date.now() - lastWork > waitWorthEnding;
-    if (isStuck && !told.latest) {
-      interruptions.onWaiting(waiting);
-      told.any = told.latest = true;
-    }
-    const canGiveWay = isStuck || (working.size === 0 && resumable.size > 0);
-    if (interruptions.mustStop() || (canGiveWay && interruptions.hasOtherWork())) end();
-  }, lookEvery);
-  signal.addEventListener('abort', end);
-  try {
-    signal.throwIfAborted();
-    if (interruptions.mustStop()) throw new StalePlan('the agent was suspended');
-    return await apply({
-      ...input,
-      client,
-      modules,
-      // The watches follow the health of whatever no step waits for.
-      wait: 'needed',
-      isNew: true,
-      stop: stop.signal,
-      onEvent,
-      onLockWait: (holder) => log.info({ holder }, 'Waiting for another apply'),
+  constructor(context: Context, input: Input, interruptions: Interruptions) {
+    this.#context = context;
+    this.#interruptions = interruptions;
+    this.#activity = new Activity(select(input.plan, input.consent).runnable);
+    this.applied = this.#apply(input);
+    this.stepsAside = new Promise((resolve, reject) => {
+      this.#stepAside = () => resolve(true);
+      this.applied.then(() => resolve(false), reject);
     });
-  } finally {
-    clearInterval(looking);
-    signal.removeEventListener('abort', end);
-    if (told.any) interruptions.onWaiting(new Map());
+  }
+
+  get unfinished(): Step[] {
+    return [...this.#activity.unfinished.values()];
+  }
+
+  async #apply(input: Input): Promise<Applied> {
+    const { client, modules, log, signal } = this.#context;
+    signal.throwIfAborted();
+    if (this.#interruptions.mustStop()) throw new StalePlan('the agent was suspended');
+    const looking = setInterval(() => this.#look(), lookEvery);
+    signal.addEventListener('abort', this.#end);
+    try {
+      return await apply({
+        ...input,
+        client,
+        modules,
+        // The watches follow the health of whatever no step waits for.
+        wait: 'needed',
+        isNew: true,
+        stop: this.#stop.signal,
+        onEvent: (event) => this.#onEvent(event),
+        onLockWait: (holder) => log.info({ holder }, 'Waiting for another apply'),
+      });
+    } finally {
+      clearInterval(looking);
+      signal.removeEventListener('abort', this.#end);
+      this.#tell(new Map());
+    }
+  }
+
+  #look(): void {
+    const { delays, canGiveWay, isHeldUp } = this.#activity;
+    const { hasOtherWork, isPassDue, mustStop } = this.#interruptions;
+    if (delays) this.#tell(delays);
+    // The passes beside it take up the news, but a commit or an order is still waiting for its end.
+    if (mustStop() || (canGiveWay && (this.#isAside || hasOtherWork()))) this.#end();
+    else if (isHeldUp && !this.#isAside && (hasOtherWork() || isPassDue())) {
+      this.#isAside = true;
+      this.#stepAside();
+    }
+  }
+
+  readonly #end = (): void => this.#stop.abort(new TrimtabError('The apply was stopped.'));
+
+  #tell(delays: Map<string, string>): void {
+    if (isDeepStrictEqual(delays, this.#delays)) return;
+    this.#delays = delays;
+    this.#interruptions.onDelays(delays);
+  }
+
+  #onEvent(event: ApplyEvent): void {
+    this.#activity.note(event);
+    if (event.type !== 'finished') return;
+    const { step, outcome, message } = event;
+    const level = outcome === 'failed' ? 'warn' : step.cause === 'upkeep' && outcome === 'done' ? 'info' : 'debug';
+    const fields = { step: step.id, action: step.action, cause: step.cause, outcome, reason: message };
+    this.#context.log[level](fields, 'A step has ended');
   }
 }

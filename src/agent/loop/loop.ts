@@ -14,6 +14,7 @@ import { configMapKind } from '../../state/stored.ts';
 import type { HookTopic } from '../replica/hooks.ts';
 import { Services } from '../services.ts';
 import { ownPod } from '../surroundings.ts';
+import { AcceptedSource } from './accepted-source.ts';
 import type { Context } from './context.ts';
 import { Findings } from './findings.ts';
 import { Metrics } from './metrics.ts';
@@ -46,7 +47,7 @@ export class Loop {
   #isInformed = false;
 
   constructor(context: Context, revisions: Revisions) {
-    const { client, home, modules, log, metrics, signal } = context;
+    const { client, home, log, metrics, signal } = context;
     const onChange = (): void => this.#wake();
     const findings = new Findings();
     const plans = new Plans(context, onChange);
@@ -59,7 +60,12 @@ export class Loop {
     const tell = (news: News): void => this.#notifier.tell(news, this.#settings?.notifications);
     const syncer = new Syncer(context, plans, findings, {
       hasOtherWork: () => this.#schedule.isPrompted || plans.inputs.hasNews || plans.objects.hasNews(),
-      mustStop: () => !!this.#control.suspended && !findings.control.suspended,
+      isPassDue: () => this.#schedule.isDue(Date.now()),
+      isSuspended: () => !!this.#control.suspended,
+      onEnded: () => {
+        this.#schedule.distrust();
+        this.#reconsider();
+      },
       onProgress: async () => {
         this.#isInformed = true;
         await this.#takeUp(plans.state.accepted);
@@ -75,8 +81,8 @@ export class Loop {
     this.#context = context;
     this.#parts = {
       home,
-      modules,
       revisions,
+      acceptedSource: new AcceptedSource(context, revisions, findings),
       plans,
       syncer,
       findings,
@@ -128,7 +134,7 @@ export class Loop {
         if (this.#schedule.isDue(Date.now()) || this.#parts.plans.hasNews) await this.#pass();
         if (!signal.aborted) await this.#alarm.sleepUntil(this.#schedule.next);
       }
-      await services.stop();
+      await Promise.all([this.#parts.syncer.background.drain(), services.stop()]);
     };
     await Promise.all([passes(), this.#publisher.run(), this.#parts.reviews.run()]);
   }
@@ -136,23 +142,26 @@ export class Loop {
   async #pass(): Promise<void> {
     const { client, home, log, signal } = this.#context;
     const { plans, findings, revisions, gauges } = this.#parts;
+    const { background } = this.#parts.syncer;
     const startedAt = Date.now();
     const knowsHead = !!(revisions.head ?? revisions.error);
     const { isFull, reconsiders } = this.#schedule.begin(startedAt);
     try {
+      await background.collect();
+      const isBeside = !background.isEmpty;
       const [control] = await Promise.all([readControl(client, home), plans.begin(isFull)]);
       findings.control = control;
       await this.#takeUp(plans.state.accepted);
       const wanted = control.pinned?.revision ?? revisions.head;
-      await this.#previews.answer(control.preview);
+      if (!isBeside) await this.#previews.answer(control.preview);
       const pass = new Pass(this.#parts, control, wanted, reconsiders || wanted !== findings.settledOn);
       await pass.run();
 
       await this.#takeUp(plans.state.accepted);
       revisions.keepOnly([wanted, this.#accepted?.revision]);
       if (pass.hasAccepted) await plans.refreshEnvironment();
-      findings.settledOn = wanted;
-      findings.isBusy = pass.hasAccepted || (findings.isBusy && pass.needsFollowUp);
+      if (!isBeside) findings.settledOn = wanted;
+      findings.isBusy = pass.hasAccepted || (findings.isBusy && (pass.needsFollowUp || !background.isEmpty));
       findings.setErrors('pass', 'cluster', []);
       const fights = findings.drift.flatMap(({ fightingUntil }) => (fightingUntil ? Date.parse(fightingUntil) : []));
       const edge = nextEdge(this.#settings?.sync.windows ?? [], startedAt);

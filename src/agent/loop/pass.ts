@@ -3,12 +3,11 @@ import type { Accepted, Plan, Step } from '../../model/plan.ts';
 import { formatProblem } from '../../model/problem.ts';
 import type { Repository } from '../../model/repository.ts';
 import { settingsOf } from '../../model/settings.ts';
-import type { ModuleEntry } from '../../planner/module.ts';
 import { failedPlan } from '../../planner/planner.ts';
 import { isSignedBy } from '../../source/signers.ts';
 import type { Control } from '../../state/control.ts';
 import type { Obstacle } from '../../state/status.ts';
-import { repositoryOf } from './accepted-repository.ts';
+import type { AcceptedSource } from './accepted-source.ts';
 import type { Context } from './context.ts';
 import type { Findings } from './findings.ts';
 import { consentTo, covers, type Gate, narrow, obstacleTo, pauseOf, standingHolds } from './gate.ts';
@@ -20,8 +19,9 @@ import type { Revisions } from './revisions.ts';
 import type { RightsCheck } from './rights-check.ts';
 import type { Syncer } from './syncer.ts';
 
-export interface Parts extends Pick<Context, 'home' | 'modules'> {
+export interface Parts extends Pick<Context, 'home'> {
   revisions: Revisions;
+  acceptedSource: AcceptedSource;
   plans: Plans;
   syncer: Syncer;
   findings: Findings;
@@ -32,7 +32,7 @@ export interface Parts extends Pick<Context, 'home' | 'modules'> {
 
 /**
  * One round of the loop. A revision that is not accepted yet is tried first. If it may not run, or there is none,
- * the accepted one is enforced.
+ * the accepted one is enforced. Beside an apply in the background, there are only repairs and upkeep.
  */
 export class Pass {
   /** Steps ran or failed, and another plan must show what is left. */
@@ -53,6 +53,7 @@ export class Pass {
 
   async run(): Promise<void> {
     const { accepted } = this.#parts.plans.state;
+    if (!this.#parts.syncer.background.isEmpty) return accepted && this.#runBeside(accepted);
     const isAccepted = this.#wanted === accepted?.revision && !accepted?.dirty;
     if (isAccepted) this.#parts.findings.setErrors('candidate', 'repository', []);
     else if (this.#wanted && this.#reconsiders && (await this.#tryCandidate(this.#wanted, accepted))) return;
@@ -88,35 +89,28 @@ export class Pass {
     findings.setErrors('candidate', 'repository', []);
     findings.pending = undefined;
     findings.restartClocks();
+    // The apply may take long, and what calls for upkeep meanwhile must be noticed.
+    if (loaded.repository) await plans.inputs.cover(loaded.repository);
     await this.#sync(planned, gate, { runsRepository: true, isWanted: true });
     this.hasAccepted = true;
     return true;
   }
 
   async #enforce(accepted: Accepted, isWanted: boolean): Promise<void> {
-    const { plans, findings, gauges, home, modules } = this.#parts;
-    const loaded = await this.#loadAccepted(accepted);
-    const repository = loaded ?? repositoryOf(accepted, home, modules);
-    const isExact = loaded && !accepted.dirty;
+    const { plans, findings, gauges, acceptedSource } = this.#parts;
+    const { repository, isCertain } = await acceptedSource.load(accepted, this.#reconsiders);
     const planned = await plans.enforced(repository);
     const { plan } = planned;
     findings.facts = plan.facts;
     findings.reports.set('modules', plan.health);
     gauges.set('modules', planned.gauges);
-    if (isExact && isWanted && this.#reconsiders) await this.#checkRights(repository, planned);
 
     const gate = { accepted, control: this.#control, now: Date.now() };
-    if (!isExact) {
+    if (isCertain) {
       findings.setErrors('enforced', 'repository', []);
-      // Upkeep can still go on: a module calls a step upkeep only if its declaration is exactly the accepted one.
-      const isDeclared = ({ name, kinds }: ModuleEntry, step: Step): boolean =>
-        name === step.module && repository.declarations.some(({ kind }) => kinds.includes(kind));
-      const upkeep = narrow(
-        plan,
-        (step) => step.cause === 'upkeep' && modules.some((entry) => isDeclared(entry, step)),
-      );
-      return this.#sync({ plan: upkeep }, gate, { runsRepository: false, isWanted: false });
+      return this.#sync({ plan: narrow(plan, isCertain) }, gate, { runsRepository: false, isWanted: false });
     }
+    if (isWanted && this.#reconsiders) await this.#checkRights(repository, planned);
     // Even beside a newer commit that may not run, what is left of this one is finished.
     const obstacle = await this.#judge(plan, gate, isWanted);
     findings.setErrors('enforced', 'repository', errorsOf(plan, obstacle));
@@ -129,24 +123,22 @@ export class Pass {
     await this.#sync(planned, gate, { runsRepository: !obstacle && (isWanted || !this.#control.pinned), isWanted });
   }
 
-  /** Undefined if git cannot give it, or a person has applied files that git does not have. */
-  async #loadAccepted({ revision }: Accepted): Promise<Repository | undefined> {
-    const { revisions, findings } = this.#parts;
-    if (!revision || (findings.errors.get('accepted')?.length && !this.#reconsiders)) return undefined;
-    const loaded = await revisions.load(revision);
-    const problem = !loaded.repository && loaded.problems[0];
-    const message = problem
-      ? `The accepted revision ${revision.slice(0, 8)} cannot be enforced. ${formatProblem(problem)}`
-      : undefined;
-    findings.setErrors('accepted', 'repository', [message]);
-    return loaded.repository;
+  /** This plan takes the running tasks for interrupted, so nothing is concluded from it: no health, hold or approval. */
+  async #runBeside(accepted: Accepted): Promise<void> {
+    const { plans, syncer, acceptedSource } = this.#parts;
+    const isClear = syncer.background.isClearOf();
+    const { repository, isCertain = () => true } = await acceptedSource.load(accepted, false);
+    const { plan } = await plans.enforced(repository);
+    const chosen = narrow(plan, (step) => isClear(step) && isCertain(step));
+    const gate = { accepted, control: this.#control, now: Date.now() };
+    await this.#sync({ plan: chosen }, gate, { runsRepository: false, isWanted: false });
   }
 
   async #judge(plan: Plan, gate: Gate, isWanted: boolean): Promise<Obstacle | undefined> {
     const { approval } = this.#control;
     // A problem can hide steps, and so change the digest for a while.
-    const isCertain = isWanted && this.#wanted && plan.problems.length === 0 && !plan.unverified;
-    if (approval && isCertain && !covers(approval, plan)) {
+    const isFinal = isWanted && this.#wanted && plan.problems.length === 0 && !plan.unverified;
+    if (approval && isFinal && !covers(approval, plan)) {
       await this.#parts.syncer.replaceApproval(approval, undefined);
     }
     return obstacleTo(plan, gate, () => this.#parts.reviews.judge(plan, gate.accepted));

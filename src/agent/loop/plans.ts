@@ -1,3 +1,4 @@
+import { ApplyLock } from '../../applier/lock.ts';
 import type { Installation } from '../../generated/installation.ts';
 import { sameJson } from '../../model/json.ts';
 import type { Plan } from '../../model/plan.ts';
@@ -19,6 +20,7 @@ export type MaybePlanned = Pick<Planned, 'plan'> & Partial<Planned>;
 
 /** Plans with what the watches know, so that a pass reads only what has changed. */
 export class Plans {
+  readonly lock = new ApplyLock();
   readonly objects: ObjectWatches;
   readonly inputs: InputWatches;
   readonly #context: Context;
@@ -38,7 +40,7 @@ export class Plans {
   }
 
   get state(): State {
-    return this.#state as State;
+    return this.lock.state ?? (this.#state as State);
   }
 
   get hasNews(): boolean {
@@ -46,11 +48,11 @@ export class Plans {
   }
 
   /** Starts a pass. */
-  async begin(isFull: boolean): Promise<State> {
+  async begin(isFull: boolean): Promise<void> {
     const { client, home } = this.#context;
     const before = this.#state;
     const [state] = await Promise.all([
-      before?.reread(client) ?? State.read(client, home),
+      this.lock.state ?? before?.reread(client) ?? State.read(client, home),
       isFull && client.rediscover(),
     ]);
     // A new leader starts its watches after its first plan, which their lists would only slow down.
@@ -68,7 +70,6 @@ export class Plans {
     this.#needsSurvey ||= isFull || state !== before;
     this.#changedInputs = this.#needsSurvey ? undefined : inputs;
     if (isFull) this.#fullPasses++;
-    return state;
   }
 
   /** Takes up the state that an apply has left. */
@@ -121,7 +122,7 @@ export class Plans {
   /** Reads every managed object, as the safety net under the watches. Gives the keys whose turn it is to be dry-run. */
   async #survey(installation: Installation): Promise<Set<string> | undefined> {
     const { state, changed, ...view } = await readCluster(this.#context.client, installation, this.state);
-    if (state !== this.state) this.adopt(state);
+    if (state !== this.state && !this.lock.state) this.adopt(state);
     this.#view = view;
     this.#changed = new Set(changed);
     this.#needsSurvey = false;

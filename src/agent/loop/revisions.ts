@@ -1,8 +1,9 @@
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import type { KubeClient } from '../../kube/client.ts';
 import { Alarm } from '../../model/alarm.ts';
-import { invalid, messageOf } from '../../model/problem.ts';
+import { invalid, messageOf, TrimtabError } from '../../model/problem.ts';
 import type { Loaded } from '../../model/repository.ts';
 import { memoryCache } from '../../source/content-cache.ts';
 import type { GitCredentials } from '../../source/git-credentials.ts';
@@ -13,6 +14,8 @@ import type { AgentOptions } from '../options.ts';
 
 const firstRetry = 1000;
 const compactEvery = 200;
+/** Enough for the mirror to say whether it has a commit. */
+const outagePatience = 1000;
 
 /** Follows the remote, apart from the loop, so that a slow or absent git server delays no repair. */
 export class Revisions {
@@ -31,6 +34,7 @@ export class Revisions {
   readonly #loaded = new Map<string, Loaded>();
   readonly #inTurn = pLimit(1);
   readonly #cache = memoryCache();
+  readonly #obtaining = new Map<string, Promise<string>>();
   #moves = 0;
   #epoch = 0;
 
@@ -97,7 +101,7 @@ export class Revisions {
     const read = async (): Promise<Loaded> =>
       loadRepository({
         path: join(this.mirror.folder, this.#path),
-        ref: commit === this.head ? commit : await this.mirror.obtain(commit),
+        ref: commit === this.head ? commit : await this.#obtain(commit),
         cache: this.#cache,
         ageKeys: ({ value }) => readAgeKeys(this.#client, value),
         signal: this.#signal,
@@ -108,6 +112,19 @@ export class Revisions {
     });
     this.#loaded.set(commit, loaded);
     return loaded;
+  }
+
+  /** A server that does not answer takes a minute to fail. Once one fetch has failed, repairs wait for no other. */
+  async #obtain(commit: string): Promise<string> {
+    const obtaining =
+      this.#obtaining.get(commit) ?? this.mirror.obtain(commit).finally(() => this.#obtaining.delete(commit));
+    this.#obtaining.set(commit, obtaining);
+    do {
+      const obtained = await Promise.race([obtaining, sleep(outagePatience, undefined, { ref: false })]);
+      if (obtained) return obtained;
+    } while (!this.error);
+    obtaining.then(() => this.onChange()).catch(() => {});
+    throw new TrimtabError(this.error);
   }
 
   /** A failed load is never kept for long, because a key or a remote base may have been missing. */

@@ -39,6 +39,10 @@ export class Schedule {
     this.#isFull = this.#isDistrusted || now >= this.#lastFull + this.#interval;
     const reconsiders = this.#isFull || this.isPrompted || now >= this.#edge;
     if (this.isPrompted) this.#rounds = 0;
+    // What made this pass due does not make another due while it runs.
+    if (this.#isFull) this.#lastFull = now;
+    this.#followUp = Number.POSITIVE_INFINITY;
+    if (now >= this.#edge) this.#edge = Number.POSITIVE_INFINITY;
     this.isPrompted = false;
     this.#isDistrusted = false;
     return { isFull: this.#isFull, reconsiders };

@@ -7,9 +7,10 @@ import type { Consent, Plan, Step } from '../../model/plan.ts';
 import type { Housekeeping } from '../../planner/planner.ts';
 import { totalsText } from '../../render/status-text.ts';
 import { type Approval, changeControl } from '../../state/control.ts';
-import { recordSync, type SyncSummary } from '../../state/history.ts';
+import { recordSync, type Sync, type SyncSummary } from '../../state/history.ts';
+import { Background } from './background.ts';
 import type { Context } from './context.ts';
-import { execute, type Interruptions } from './execution.ts';
+import { Execution, type Interruptions } from './execution.ts';
 import { Fights } from './fights.ts';
 import type { Findings } from './findings.ts';
 import { consentedSteps } from './gate.ts';
@@ -27,7 +28,13 @@ export interface Work {
   approval?: Approval;
 }
 
-export interface SyncListener extends Pick<Interruptions, 'hasOtherWork' | 'mustStop'> {
+type Started = Pick<Sync, 'startedAt' | 'consent'>;
+
+export interface SyncListener extends Pick<Interruptions, 'hasOtherWork' | 'isPassDue'> {
+  /** As of now, which may be later than the pass's start. */
+  isSuspended(): boolean;
+  /** An apply in the background has ended. */
+  onEnded(): void;
   /** An apply that may take long has started, or is waiting. */
   onProgress(): Promise<void>;
   onSynced(summary: SyncSummary, plan: Plan): void;
@@ -37,6 +44,7 @@ export interface SyncListener extends Pick<Interruptions, 'hasOtherWork' | 'must
 /** Runs what may run, and keeps the books: the approval, the history, failures and fights. */
 export class Syncer {
   readonly fights = new Fights();
+  readonly background = new Background(() => this.#listener.onEnded());
   readonly #context: Context;
   readonly #plans: Plans;
   readonly #findings: Findings;
@@ -44,6 +52,7 @@ export class Syncer {
   /** Why each step last failed, by its id. */
   #failures = new Map<string, string>();
   #lastFailure: string | undefined;
+  #applies = 0;
 
   constructor(context: Context, plans: Plans, findings: Findings, listener: SyncListener) {
     this.#context = context;
@@ -52,8 +61,9 @@ export class Syncer {
     this.#listener = listener;
   }
 
-  /** Gives the results of the steps that were not held. */
-  async run({ plan, housekeeping, accepts, approval }: Work): Promise<StepResult[]> {
+  /** Gives the results of the steps that were not held, or none if the apply goes on in the background. */
+  async run(work: Work): Promise<StepResult[]> {
+    const { plan, approval } = work;
     const consent = approval && { allow: approval.allow, by: approval.by, reason: approval.reason };
     const { runnable } = select(plan, consent);
     if (approval && !approval.started && runnable.length > 0) {
@@ -64,18 +74,27 @@ export class Syncer {
       void this.#listener.onProgress();
     }
 
-    const startedAt = new Date();
-    const input = {
-      plan,
-      housekeeping,
-      consent,
-      state: this.#plans.state,
-      only: accepts ? undefined : (): boolean => true,
-    };
-    const applied = await execute(this.#context, input, {
+    const sync = { startedAt: new Date(), consent };
+    const execution = this.#start(work, consent);
+    const close = async (): Promise<StepResult[]> => this.#close(work, await execution.applied, sync);
+    if (!(await execution.stepsAside)) return close();
+    this.background.add(execution, close);
+    return [];
+  }
+
+  #start({ plan, housekeeping, accepts }: Work, consent: Consent | undefined): Execution {
+    const { state, lock } = this.#plans;
+    const input = { plan, housekeeping, consent, state, lock, only: accepts ? undefined : (): boolean => true };
+    const wasSuspended = !!this.#findings.control.suspended;
+    const reporter = `apply ${this.#applies++}`;
+    return new Execution(this.#context, input, {
       ...this.#listener,
-      onWaiting: (reasons) => this.#showWaits(plan, reasons),
+      mustStop: () => !wasSuspended && this.#listener.isSuspended(),
+      onDelays: (reasons) => this.#showDelays(reporter, plan, reasons),
     });
+  }
+
+  async #close({ plan, approval }: Work, applied: Applied, sync: Started): Promise<StepResult[]> {
     const results = applied.results.filter(({ outcome }) => outcome !== 'held');
     const written = new Set(
       results.filter(({ outcome }) => outcome === 'done' || outcome === 'unhealthy').map(({ step }) => step),
@@ -89,7 +108,7 @@ export class Syncer {
       Date.now(),
     );
     if (corrected.length > 0) this.#listener.tell(correctionNews(corrected, plan.revision));
-    await this.#record(plan, applied, written.size > 0, { startedAt, consent });
+    await this.#record(plan, applied, written.size > 0, sync);
     if (approval && results.every(({ outcome }) => outcome === 'done')) await this.replaceApproval(approval, undefined);
     return results;
   }
@@ -100,13 +119,12 @@ export class Syncer {
     await changeControl(client, home, (now) => (now.approval?.at === old.at ? { approval } : {}));
   }
 
-  #showWaits({ steps }: Plan, reasons: ReadonlyMap<string, string>): void {
-    const waits = steps.flatMap(({ id, target: { kind, namespace, name } }) =>
-      reasons.has(id)
-        ? { kind, namespace, name, state: 'progressing' as const, reason: `waiting: ${reasons.get(id)}` }
-        : [],
+  #showDelays(reporter: string, { steps }: Plan, reasons: ReadonlyMap<string, string>): void {
+    const delays = steps.flatMap(({ id, target: { kind, namespace, name } }) =>
+      reasons.has(id) ? { kind, namespace, name, state: 'progressing' as const, reason: reasons.get(id) } : [],
     );
-    this.#findings.reports.set('waits', waits);
+    if (delays.length > 0) this.#findings.reports.set(reporter, delays);
+    else this.#findings.reports.delete(reporter);
     // The apply may wait for minutes, in which what it has written should be watched.
     this.#plans.adopt(this.#plans.state);
     void this.#listener.onProgress();
@@ -127,12 +145,7 @@ export class Syncer {
     this.#findings.setErrors('steps', 'step', [...this.#failures.values()]);
   }
 
-  async #record(
-    plan: Plan,
-    { results }: Applied,
-    wrote: boolean,
-    sync: { startedAt: Date; consent?: Consent },
-  ): Promise<void> {
+  async #record(plan: Plan, { results }: Applied, wrote: boolean, sync: Started): Promise<void> {
     const { client, home, options } = this.#context;
     // Trying again and failing the same way is not worth an entry.
     const failure = this.#failures.size > 0 ? digestOf([plan.revision, [...this.#failures.keys()]]) : undefined;

@@ -25,7 +25,7 @@ export class Election {
   constructor(options: AgentOptions, log: Logger) {
     this.#options = options;
     this.#log = log;
-    this.thread = new SyncThread(options);
+    this.thread = new SyncThread(options, log);
   }
 
   async run(client: KubeClient, home: Home, onLead: () => void, signal: AbortSignal): Promise<void> {
@@ -42,7 +42,7 @@ export class Election {
       await this.thread.kill();
       // This also gives another replica the first chance.
       await sleep(1000, undefined, { signal }).catch(() => {});
-      if (!signal.aborted) this.thread = new SyncThread({ ...this.#options, home });
+      if (!signal.aborted) this.thread = new SyncThread({ ...this.#options, home }, this.#log);
     }
     await this.thread.kill();
   }

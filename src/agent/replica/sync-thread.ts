@@ -1,5 +1,7 @@
 import { totalmem } from 'node:os';
+import { createInterface } from 'node:readline';
 import { Worker } from 'node:worker_threads';
+import type { Logger } from 'pino';
 import type { Home } from '../../state/stored.ts';
 import type { FromThread, ThreadData, ToThread } from '../messages.ts';
 import type { AgentOptions } from '../options.ts';
@@ -22,12 +24,15 @@ export class SyncThread {
   readonly #awaitingMetrics = new Set<() => void>();
   #metrics = '';
 
-  constructor(options: AgentOptions) {
+  constructor(options: AgentOptions, log: Logger) {
     const workerData: ThreadData = { options, pulse: this.#pulse };
     this.#worker = new Worker(new URL('./sync-thread.js', import.meta.url), {
       workerData,
       resourceLimits: heapLimits(),
+      stderr: true,
     });
+    // Its own log goes past this. What else it prints, such as which program it installs, is plain text.
+    createInterface(this.#worker.stderr).on('line', (line) => log.info(line));
     this.ended = new Promise((resolve) => this.#worker.on('error', resolve).on('exit', () => resolve(undefined)));
     this.home = new Promise((resolve) => {
       this.#worker.on('message', (message: FromThread) => {

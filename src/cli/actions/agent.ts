@@ -1,11 +1,12 @@
-import { existsSync, mkdirSync, mkdtempSync, rmSync } from 'node:fs';
-import { hostname, tmpdir } from 'node:os';
+import { existsSync, mkdirSync, rmSync } from 'node:fs';
+import { hostname } from 'node:os';
 import { join, resolve } from 'node:path';
 import { setFlagsFromString } from 'node:v8';
 import { Replica } from '../../agent/replica/replica.ts';
 import { TrimtabError } from '../../model/problem.ts';
 import { defaultStateNamespace } from '../../model/settings.ts';
 import { modules } from '../../modules/index.ts';
+import { tetheredFolder } from '../../sandbox/tether.ts';
 import { type InstallationFlags, type RemoteFlags, sourceOf } from '../agent-flags.ts';
 
 interface Flags extends RemoteFlags, InstallationFlags {
@@ -29,8 +30,8 @@ export async function agent(flags: Flags): Promise<void> {
     isInPod: process.env.TRIMTAB_POD !== undefined,
     logLevel,
   };
-  const folder = resolve(flags.workDir ?? mkdtempSync(join(tmpdir(), 'trimtab-agent-')));
-  if (!flags.workDir) process.on('exit', () => rmSync(folder, { recursive: true, force: true, maxRetries: 3 }));
+  const temporary = flags.workDir ? undefined : tetheredFolder('trimtab-agent-');
+  const folder = resolve(temporary?.path ?? (flags.workDir as string));
 
   // The sync thread is ended without warning, so its temporary files must be where they go away with the rest.
   process.env.TMPDIR = join(folder, 'trimtab-scratch');
@@ -44,7 +45,7 @@ export async function agent(flags: Flags): Promise<void> {
   const stop = new AbortController();
   // A second signal finds no listener, and ends the process at once.
   for (const signal of ['SIGTERM', 'SIGINT']) process.once(signal, () => stop.abort());
-  await new Replica({ ...options, folder }, modules).run(stop.signal);
+  await new Replica({ ...options, folder }, modules).run(stop.signal).finally(() => temporary?.stop());
   // Whatever a module's service has left open must not keep a replica alive that has handed over.
   process.exit();
 }

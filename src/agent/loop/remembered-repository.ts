@@ -2,12 +2,17 @@ import type { Installation } from '../../generated/installation.ts';
 import { declarationApiVersion } from '../../model/names.ts';
 import type { Accepted } from '../../model/plan.ts';
 import { TrimtabError } from '../../model/problem.ts';
-import type { Declaration, Repository } from '../../model/repository.ts';
+import type { Declaration, Manifest, Repository } from '../../model/repository.ts';
 import type { ModuleEntry } from '../../planner/module.ts';
 import type { Home } from '../../state/stored.ts';
 
-/** As much of the accepted revision as the cluster remembers: no manifest and no file. It is good for upkeep only. */
-export function repositoryOf({ settings, declarations }: Accepted, home: Home, modules: ModuleEntry[]): Repository {
+/** As much of the accepted revision as the cluster remembers: no Secret, nothing decrypted, and no file. */
+export function rememberedRepository(
+  { settings, declarations }: Accepted,
+  manifests: Manifest[],
+  home: Home,
+  modules: ModuleEntry[],
+): Repository {
   const position = { file: '(accepted revision)' };
   const declare = <Value>(kind: string, name: string, value: Value): Declaration<Value> => ({
     kind,
@@ -33,7 +38,7 @@ export function repositoryOf({ settings, declarations }: Accepted, home: Home, m
     declarations: declarations.flatMap(({ kind, name, value }) =>
       value && !incomplete.some(({ kinds }) => kinds.includes(kind)) ? declare(kind, name, value) : [],
     ),
-    manifests: [],
+    manifests,
     files: { readText: unavailable, list: unavailable, pathOnDisk: unavailable, readValues: unavailable },
     path: '.',
     notices: [],

@@ -1,0 +1,135 @@
+import { readdirSync } from 'node:fs';
+import { gunzipSync } from 'node:zlib';
+import { expect, onTestFinished, test } from 'vitest';
+import { listHistory } from '../../src/state/history.ts';
+import { Lease } from '../../src/state/lease.ts';
+import { chartYaml, helmChart } from '../charts/shop.ts';
+import { nodePolicy, policyPath, startFleet } from '../node-policies/fleet.ts';
+import { useCluster } from '../support/cluster.ts';
+import { annotated, configMap, job, policy, secret } from '../support/manifests.ts';
+import { createFolder } from '../support/repository.ts';
+import { scene } from './scene.ts';
+
+// Without controllers, a Job runs until the test ends it.
+const cluster = useCluster({ controllers: false });
+const app = (key: string) => ({ 'app.yaml': configMap('app', { key }) });
+
+function completeJob(namespace: string, name: string) {
+  const now = new Date().toISOString();
+  const conditions = ['SuccessCriteriaMet', 'Complete'].map((type) => ({ type, status: 'True' }));
+  const status = { startTime: now, completionTime: now, succeeded: 1, conditions };
+  const ref = { apiVersion: 'batch/v1', kind: 'Job', namespace, name };
+  return cluster.client.patch(ref, { status }, { subresource: 'status' });
+}
+
+const chartWithHook = {
+  'release.yaml': helmChart({ chart: 'chart' }),
+  'chart/Chart.yaml': chartYaml(),
+  'chart/templates/migrate.yaml': annotated(job('migrate'), { 'helm.sh/hook': 'pre-install' }),
+  'chart/templates/settings.yaml': configMap('settings'),
+};
+const runsHook = {
+  sync: 'syncing',
+  reports: expect.arrayContaining([expect.objectContaining({ reason: 'running: pre-install hook of app' })]),
+};
+
+test('repairs and upkeep go on beside a hook, which runs once and keeps a newer commit waiting', async () => {
+  const fleet = await startFleet(cluster.client);
+  onTestFinished(() => fleet.stop());
+  const games = nodePolicy('games', { nodeSelector: 'pool=game', securityPolicy: policyPath('edge') });
+  const files = { ...app('1'), 'games.yaml': games, ...chartWithHook };
+  const { repository, start, reaches, push, value, edit, home } = await scene(cluster, 'beside', files);
+  await start({ env: fleet.env });
+  const first = repository.git('rev-parse', 'HEAD');
+  await reaches(runsHook);
+  const migration = { apiVersion: 'batch/v1', kind: 'Job', namespace: 'beside', name: 'migrate' };
+  await expect.poll(() => cluster.client.get(migration)).toBeDefined();
+  const { uid } = (await cluster.client.get(migration))!.metadata;
+
+  await fleet.addNode('joined', { pool: 'game' });
+  await expect.poll(() => fleet.carried('joined')).toBe('edge');
+  const head = await push(app('2'));
+  await reaches({ head });
+  await edit('app', 'by hand');
+  await expect.poll(() => value('app')).toBe('1');
+  expect(await reaches({ ...runsHook, revision: first, errors: [] })).not.toHaveProperty('pending');
+  expect(await value('settings')).toBeUndefined();
+
+  await completeJob('beside', 'migrate');
+  await reaches({ revision: head, sync: 'synced', health: 'healthy' });
+  expect([await value('app'), await value('settings')]).toEqual(['2', 'value']);
+  expect((await cluster.client.get(migration))!.metadata.uid).toBe(uid);
+  const history = await listHistory(cluster.client, home);
+  expect(history.map(({ outcome, causes }) => `${outcome} ${causes}`).sort()).toEqual([
+    'succeeded drift',
+    'succeeded repository',
+    'succeeded repository',
+    'succeeded upkeep',
+  ]);
+});
+
+test('SIGTERM beside a hook records the apply and frees the lock, and the next leader takes the hook up', async () => {
+  const { start, reaches, value, edit, home } = await scene(cluster, 'handed', { ...app('1'), ...chartWithHook });
+  const first = await start();
+  await reaches(runsHook);
+  await edit('app', 'by hand');
+  await expect.poll(() => value('app')).toBe('1');
+  expect((await first.stop()).exitCode).toBe(0);
+  expect((await listHistory(cluster.client, home)).map(({ causes }) => causes.join())).toContain('repository');
+  expect(await new Lease(cluster.client, home, 'lock').holder()).toBeUndefined();
+
+  await completeJob('handed', 'migrate');
+  await start();
+  await expect.poll(() => value('settings')).toBe('value');
+});
+
+test('a new agent that cannot reach git restores manifests, prunes nothing, and has kept no secret', async () => {
+  const large = (name: string) => ({ [`${name}.yaml`]: configMap(name, { key: name, bulk: 'x'.repeat(600_000) }) });
+  const { repository, start, reaches, push, value, edit, run } = await scene(cluster, 'alone', {
+    ...app('1'),
+    ...large('large'),
+    ...large('leaving'),
+    'other.yaml': configMap('other'),
+    'secret.yaml': secret('db', { password: 'planted' }),
+    'policy.yaml': policy('no-bad', 'deny', 'step.target.name == "bad"'),
+  });
+  const kept = async () => {
+    const options = { namespace: 'alone', labelSelector: 'trimtab.dev/state=manifests' };
+    const parts = await cluster.client.list<any>({ apiVersion: 'v1', kind: 'Secret' }, options);
+    return parts.map(({ data }) => gunzipSync(Buffer.from(data['json.gz'], 'base64')).toString());
+  };
+  const first = await start();
+  await reaches({ sync: 'synced' });
+  expect(await kept()).toHaveLength(3);
+  repository.remove('leaving.yaml');
+  const revision = await push(app('2'));
+  await reaches({ revision, sync: 'synced' });
+  expect(await kept()).toHaveLength(2);
+  expect((await kept()).join()).not.toMatch(/planted|cGxhbnRl|leaving/);
+  await first.stop();
+
+  await edit('app', 'while nobody looked');
+  await cluster.kubectl('-n', 'alone', 'delete', 'configmap', 'other');
+  await start({ url: `${repository.path}/gone` });
+  await expect.poll(() => Promise.all([value('app'), value('other')])).toEqual(['2', 'value']);
+  await edit('large', 'by hand');
+  await expect.poll(() => value('large')).toBe('large');
+  const inPart = { area: 'repository', message: expect.stringContaining('enforced only in part') };
+  await reaches({ revision, sync: 'failed', objects: 4, errors: expect.arrayContaining([inPart]) });
+  expect(await cluster.kubectl('-n', 'alone', 'get', 'secret', 'db', '-o', 'name')).toBe('secret/db');
+
+  await run('suspend');
+  await edit('app', 'by hand');
+  await reaches({ drift: [{ target: { name: 'app' } }] });
+  expect(await value('app')).toBe('by hand');
+});
+
+test.each(['SIGTERM', 'SIGKILL'] as const)('leaves no temporary folder after %s', async (signal) => {
+  const { start, reaches } = await scene(cluster, signal.toLowerCase(), app('1'));
+  const temporary = createFolder().path;
+  const agent = await start({ env: { TMPDIR: temporary } });
+  await reaches({ sync: 'synced' });
+  expect(readdirSync(temporary)).toEqual([expect.stringMatching(/^trimtab-agent-/)]);
+  await agent.stop(signal);
+  await expect.poll(() => readdirSync(temporary)).toEqual([]);
+});
