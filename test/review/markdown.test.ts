@@ -34,7 +34,10 @@ test('leads with what a reviewer needs, and sets apart what was there before', (
     step('new', { action: 'create' }),
     step('web', {
       risks: [{ type: 'restart', detail: 'its pods are replaced' }],
-      findings: { added: [finding('CVE-1', 'LOW'), finding('CVE-2', 'CRITICAL')], removed: [] },
+      findings: {
+        added: [finding('CVE-1', 'LOW'), finding('CVE-2', 'CRITICAL'), finding('CVE-1', 'LOW')],
+        removed: [],
+      },
     }),
     step('data', {
       action: 'delete',
@@ -68,7 +71,7 @@ test('leads with what a reviewer needs, and sets apart what was there before', (
     'Already there, and not part of this change',
   ]);
   expect(sectionIn(text, 'Denied')).toContain('- update `ConfigMap shop/web`, by `pinned`: Pin the image.');
-  expect(sectionIn(text, 'New findings')).toMatch(/CVE-2.*CVE-1/s);
+  expect(sectionIn(text, 'New findings')).toMatch(/CVE-2.*\n.*CVE-1.*\(2 times\)/);
   expect(sectionIn(text, 'Changes')).toMatch(/<details>.*shop\/web.*```diff\n {2}data:\n- {3}key: old web/s);
   expect(sectionIn(text, 'Already there')).toMatch(/drift by kubectl-edit.*merged-earlier/s);
   expect(text).not.toContain('Shortened');

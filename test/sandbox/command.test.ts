@@ -34,8 +34,11 @@ test('prints how to reach it, leaves the kubeconfig alone, and leaves nothing be
     for (const path of [policy, 'projects/mine/zones/us-east1-b/instances/web-1']) {
       expect((await fetch(`${compute}/compute/v1/${path}`)).status).toBe(200);
     }
-    const incomplete = await fetch(`${compute}/stand-in/faults`, { method: 'POST', body: '{"type": "refuse"}' });
-    expect(await incomplete.text()).toContain('needs a status');
+    const post = async (path: string, body: object) =>
+      (await fetch(`${compute}/${path}`, { method: 'POST', body: JSON.stringify(body) })).text();
+    expect(await post('stand-in/faults', { type: 'refuse' })).toContain('needs a status');
+    const vm = { name: 'web-2', networkInterfaces: 'nic0' };
+    expect(await post('compute/v1/projects/mine/zones/us-east1-b/instances', vm)).toContain('must be a list');
     expect(processesIn(temporary.path).length).toBeGreaterThanOrEqual(3);
   } finally {
     await sandbox.stop('SIGKILL');

@@ -32,8 +32,6 @@ export interface Round {
   status: Status | undefined;
   /** Plans from before this time are made again. */
   staleBefore: number;
-  /** So are those from before this time that left something unknown. */
-  lastPoll: number;
   /** Whether something has happened that may be more urgent than what is left of the round. */
   isOvertaken(): boolean;
 }
@@ -42,9 +40,11 @@ interface Visit {
   head: string;
   base: string;
   at: number;
+  headline?: string;
   /** It is a fork's, and any comment may be the one that allows it. */
   isWaiting?: boolean;
-  isUncertain?: boolean;
+  /** Its plan left something unknown, so a round after this time makes it again. */
+  doubtedAt?: number;
   /** What the forge said, if that is why it failed. */
   refusal?: string;
   /** It failed, and nothing but a new commit brings it up again before this time. */
@@ -52,6 +52,9 @@ interface Visit {
 }
 
 const rightsRemedy = 'If you trust it, run "trimtab install" again from a checkout of it.';
+
+/** However it fails, one pull request must not take most of the others' time. */
+const nextTry = (startedAt: number): number => Date.now() + Math.max(15_000, 10 * (Date.now() - startedAt));
 
 /** The agent's work on the forge. It is loaded only for an Installation that has one. */
 export class ReviewRounds {
@@ -121,7 +124,7 @@ export class ReviewRounds {
   async #reviewAll(
     desk: Desk,
     open: PullRequest[],
-    { staleBefore, lastPoll, isOvertaken }: Round,
+    { staleBefore, isOvertaken }: Round,
     fetched?: string,
   ): Promise<void> {
     const base = fetched ?? (await this.#mirror.fetchHead());
@@ -132,7 +135,7 @@ export class ReviewRounds {
     const due = open.filter((pullRequest) => {
       const visit = this.#visits.get(pullRequest.number);
       if (visit?.retryAt && visit.head === pullRequest.head) return visit.retryAt <= Date.now();
-      if (visit?.isUncertain && visit.at <= lastPoll) return true;
+      if (visit?.doubtedAt && visit.doubtedAt <= Date.now()) return true;
       return visitedAt(pullRequest) <= staleBefore || visit?.base !== base || visit.isWaiting;
     });
     for (const pullRequest of due.sort((left, right) => visitedAt(left) - visitedAt(right))) {
@@ -152,17 +155,17 @@ export class ReviewRounds {
     try {
       const review = await reviewPullRequest(desk, assignment);
       if (!review) return void this.#visits.delete(number);
-      const isNew = this.#visits.get(number)?.head !== head;
-      const { verdict, isUncertain } = review;
-      this.#visits.set(number, { head, base, at, isUncertain, isWaiting: verdict === 'waiting' });
+      const { verdict, headline, isUncertain } = review;
+      const before = this.#visits.get(number);
+      const isNew = before?.head !== head || before.headline !== headline;
+      const doubtedAt = isUncertain ? nextTry(at) : undefined;
+      this.#visits.set(number, { head, base, at, headline, doubtedAt, isWaiting: verdict === 'waiting' });
       const facts = { pullRequest: number, head, verdict, milliseconds: Date.now() - at };
-      log[isNew ? 'info' : 'debug'](facts, `Reviewed: ${review.headline}`);
+      log[isNew ? 'info' : 'debug'](facts, `Reviewed: ${headline}`);
     } catch (error) {
       signal.throwIfAborted();
-      // However it fails, one pull request must not take most of the others' time.
-      const retryAt = Date.now() + Math.max(15_000, 10 * (Date.now() - at));
       const refusal = error instanceof ForgeError ? messageOf(error) : undefined;
-      this.#visits.set(number, { head, base, at, retryAt, refusal });
+      this.#visits.set(number, { head, base, at, retryAt: nextTry(at), refusal });
       if (error instanceof ForgeError && [0, 401, 429].includes(error.code)) throw error;
       log.error({ pullRequest: number, head, error: messageOf(error) }, 'A pull request could not be reviewed');
     }

@@ -55,7 +55,8 @@ export class Reviews {
       const rounds = this.#settings && (await this.#rounds);
       if (!error || failures > passingFailures) this.#report(error ?? rounds?.refusal);
       const retryAt = error ? Date.now() + firstRetry * 2 ** (failures - 1) : rounds?.retryAt;
-      await this.#alarm.sleepUntil(Math.min(retryAt ?? Number.POSITIVE_INFINITY, Date.now() + this.#interval));
+      const pollAt = Date.now() + milliseconds(this.#settings?.interval ?? '1m');
+      await this.#alarm.sleepUntil(Math.min(retryAt ?? pollAt, pollAt));
     }
     await (await this.#rounds)?.stop();
   }
@@ -107,13 +108,7 @@ export class Reviews {
     const settings = this.#settings;
     if (!settings) return (await this.#rounds)?.stop();
     const staleBefore = Math.max(this.#liveMovedAt, Date.now() - longestStanding);
-    const lastPoll = Date.now() - this.#interval;
-    const rounds = await this.#load();
-    await rounds.run({ settings, status: this.#status, staleBefore, lastPoll, isOvertaken: () => this.#isWoken });
-  }
-
-  get #interval(): number {
-    return milliseconds(this.#settings?.interval ?? '1m');
+    await (await this.#load()).run({ settings, status: this.#status, staleBefore, isOvertaken: () => this.#isWoken });
   }
 
   #report(trouble: string | undefined): void {

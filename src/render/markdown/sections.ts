@@ -68,10 +68,14 @@ function verdictItem(step: Step, { policy, effect, message }: Verdict): Item {
 
 function findingItems(steps: Step[]): Item[] {
   const rank = (severity: string): number => severities.indexOf(severity.toUpperCase());
-  return steps
+  const items = steps
     .flatMap(({ findings }) => findings?.added ?? [])
     .sort((left, right) => rank(right.severity) - rank(left.severity))
     .map(({ severity, id, subject, title }) => explained(`${code(severity)} ${code(id)} in ${code(subject)}`, [title]));
+  // One check may fail in several containers of a workload, which the line does not tell apart.
+  return [...groupBy(items, ({ line }) => line)].map(([line, { length }]) => ({
+    line: length > 1 ? `${line} (${length} times)` : line,
+  }));
 }
 
 function stepItem(step: Step): Item {

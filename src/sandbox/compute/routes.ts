@@ -81,6 +81,7 @@ export const routes: Route[] = [
   ),
   route('instances.insert', 'writes', 'POST zones/:location/instances', (call, { resources }) => {
     const spec = { ...call.body, project: call.project, zone: call.location, name: nameIn(call) };
+    if (!Array.isArray(spec.networkInterfaces ?? [])) invalidField('resource.networkInterfaces', 'It must be a list.');
     return call.start(() => ({ perform: () => resources.addInstance(spec) }));
   }),
   route('instances.delete', 'writes', 'DELETE zones/:location/instances/:name', (call, cloud) =>
