@@ -10,7 +10,8 @@ export interface Requirement {
 }
 
 const labelName = '[A-Za-z0-9]([-\\w.]{0,61}[A-Za-z0-9])?';
-const labelKey = new RegExp(`^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?${labelName}$`);
+const dnsLabel = '[a-z0-9]([-a-z0-9]{0,251}[a-z0-9])?';
+const labelKey = new RegExp(`^((?=.{1,253}/)${dnsLabel}(\\.${dnsLabel})*/)?${labelName}$`);
 const labelValue = new RegExp(`^(${labelName})?$`);
 const comparisons = { '=': 'In', '==': 'In', '!=': 'NotIn', '>': 'Gt', '<': 'Lt' } as const;
 
@@ -40,7 +41,8 @@ export function meets(requirements: Requirement[], labels: Record<string, string
 
 /** Splits at the commas that are outside parentheses. */
 function termsOf(selector: string): string[] {
-  return selector.trim() === '' ? [] : selector.split(/,(?![^()]*\))/).map((term) => term.trim());
+  const terms = [...`${selector},`.matchAll(/((?:\([^()]*\)|[^,])*),/g)];
+  return selector.trim() === '' ? [] : terms.map(([, term = '']) => term.trim());
 }
 
 function parseTerm(term: string): Requirement {

@@ -1,4 +1,4 @@
-import { type Document, isCollection, isMap, parseDocument, Scalar } from 'yaml';
+import { type Document, isCollection, isMap, parseDocument, Scalar, visit } from 'yaml';
 import { isJsonObject } from '../../../model/json.ts';
 import type { ObjectMeta } from '../../../model/object.ts';
 import { TrimtabError } from '../../../model/problem.ts';
@@ -22,6 +22,12 @@ export class ConfigDocument {
       logLevel: 'error',
     });
     this.#origin = origin;
+    // Editing one side of an alias would change the other, and the parser's message for a stray one quotes it.
+    visit(this.#document, {
+      Alias() {
+        throw new TrimtabError(`${configFile} of ${origin} has a YAML alias.`, 'Quote a value that starts with "*".');
+      },
+    });
     const { errors, contents } = this.#document;
     if (errors.length > 0 || (contents !== null && !isMap(contents))) {
       const line = errors[0]?.linePos?.[0].line ?? 1;
@@ -84,7 +90,9 @@ export function accountsIn(entries: Entries): Map<string, Record<string, string>
 export function readMark<T>({ name, annotations }: ObjectMeta, mark: string): Partial<T> {
   const text = annotations?.[mark];
   if (text === undefined) return {};
-  if (text.startsWith('{"formatVersion":1,')) return JSON.parse(text);
+  try {
+    if (text.startsWith('{"formatVersion":1,')) return JSON.parse(text);
+  } catch {}
   throw new TrimtabError(`The annotation ${mark} of ${name} has an unknown format.`, 'Upgrade trimtab, or remove it.');
 }
 

@@ -20,9 +20,9 @@ export type DiscardAccountsWork = { do: 'discardAccounts'; producers: string[] }
 /** Lines of `key: value`. A value may hold colons, as an address does. */
 export function parseCredentials(output: string): Map<string, string> | undefined {
   const lines = output.split('\n').filter((line) => line.trim());
-  const pairs = lines.map((line) => line.match(/^\s*([^:\s][^:]*?)\s*:(.*)$/s));
+  const pairs = lines.map((line) => line.trim().match(/^([^:]+):(.*)$/s));
   if (pairs.length === 0 || pairs.includes(null)) return undefined;
-  return new Map(pairs.map((pair) => [pair?.[1] ?? '', pair?.[2]?.trim() ?? '']));
+  return new Map(pairs.map((pair) => [pair?.[1]?.trim() ?? '', pair?.[2]?.trim() ?? '']));
 }
 
 function storeCredentials(

@@ -46,7 +46,7 @@ export interface Observation {
 export function kubeletSettings(host: string, flags: Flags): Observation[] {
   const files = attempt(() => configurationFiles(host, flags));
   if (!files) return [];
-  const gates = Object.fromEntries((flags['feature-gates'] ?? '').split(',').map((gate) => gate.split('=')));
+  const gates = Object.fromEntries((flags['feature-gates'] ?? '').split(',').map((gate) => gate.trim().split('=')));
   return settings.map(([check, key, flag, field, byDefault, withoutFile = byDefault]) => {
     const inFile = files.map((file) => valueAt(file, field.split('.'))).findLast((value) => value !== undefined);
     // In the file, kubeadm writes a zero duration to mean the default.

@@ -23,12 +23,16 @@ export function runningPrograms(proc: string): Map<string, Flags> {
   return programs;
 }
 
-/** Reads `--name=value`, `--name value` and a bare `--name`. */
+/** Reads `--name=value`, `--name value` and a bare `--name`. As in Kubernetes' programs, `_` in a name is `-`. */
 function flagsIn(words: string[]): Flags {
-  const flags = words.flatMap((word, index) => {
-    const [, name, value] = word.match(/^--([^=]+)(?:=(.*))?$/s) ?? [];
-    const next = words[index + 1];
-    return name ? [[name, value ?? (next && !next.startsWith('-') ? next : 'true')]] : [];
-  });
-  return Object.fromEntries(flags);
+  const flags: Flags = {};
+  for (const [index, word] of words.entries()) {
+    const [, written, given] = word.match(/^--([^=]+)(?:=(.*))?$/s) ?? [];
+    if (!written) continue;
+    const [name, next] = [written.replaceAll('_', '-'), words[index + 1]];
+    const value = given ?? (next && !next.startsWith('-') ? next : 'true');
+    // Gates add up when the flag is repeated.
+    flags[name] = name === 'feature-gates' && flags[name] ? `${flags[name]},${value}` : value;
+  }
+  return flags;
 }
