@@ -5,8 +5,9 @@ import { serveDescriptors } from '../test/support/dogu-registry.ts';
 import { descriptor, doguImage, needs, volume } from '../test/support/dogus.ts';
 import { startRegistry } from '../test/support/registry.ts';
 import { startCluster } from '../test/support/start-cluster.ts';
-import { type RunOptions, trimtab } from '../test/support/trimtab.ts';
+import { timedTrimtab } from './command.ts';
 import type { Report } from './run.ts';
+import { median } from './timing.ts';
 
 const version = '1.0-1';
 const setOf = (names: string[]): object => Object.fromEntries(names.map((name) => [name, { version }]));
@@ -14,13 +15,6 @@ const setOf = (names: string[]): object => Object.fromEntries(names.map((name) =
 export default async function (report: Report): Promise<void> {
   await planThirty(report);
   await installSet(report);
-}
-
-async function seconds(args: string[], options: RunOptions): Promise<number> {
-  const start = performance.now();
-  const { exitCode, stdout, stderr } = await trimtab(args, options);
-  if (exitCode !== 0) throw new Error(`trimtab ${args[0]} failed: ${stdout.slice(-1000)}${stderr.slice(-1000)}`);
-  return (performance.now() - start) / 1000;
 }
 
 /** Each has two volumes and twenty settings, as real ones do on average, and up to two dependencies. */
@@ -44,13 +38,13 @@ async function planThirty(report: Report): Promise<void> {
     const ces = await openEcosystem(cluster, 'ecosystem', [], { registry: { url: `${remote.url}/api` } });
     ces.declare(setOf(names));
     const measure = async (name: string): Promise<void> => {
-      const times: number[] = [];
-      for (let run = 0; run < 6; run++) times.push(await seconds(['plan', ces.path], { cluster }));
+      const plan = async (): Promise<number> => (await timedTrimtab(['plan', ces.path], { cluster })).seconds;
       // The first run fills the caches.
-      report({ name, value: times.slice(1).sort((a, b) => a - b)[2]!, unit: 's', goal: { atMost: 1 } });
+      await plan();
+      report({ name, value: await median(5, plan), unit: 's', goal: { atMost: 1 } });
     };
     await measure('Plan the install of 30 dogus, descriptors cached');
-    await seconds(['apply', ces.path, '--yes'], { cluster });
+    await timedTrimtab(['apply', ces.path, '--yes'], { cluster });
     await measure('Plan 30 installed dogus');
     report({ name: 'Registry requests in all those runs', value: remote.requests.length, unit: 'requests' });
   } finally {
@@ -82,7 +76,7 @@ async function installSet(report: Report): Promise<void> {
   const install = async (namespace: string, names: string[]): Promise<number> => {
     const ces = await site.open(namespace);
     ces.declare(setOf(names));
-    return seconds(['apply', ces.path, '--yes', '--new'], { cluster: site.node });
+    return (await timedTrimtab(['apply', ces.path, '--yes', '--new'], { cluster: site.node })).seconds;
   };
   try {
     // So that neither run pays for unpacking the layer that all the images share.

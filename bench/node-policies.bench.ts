@@ -4,7 +4,8 @@ import { Watch } from '../src/kube/watch.ts';
 import { type Fleet, installation, nodePolicy, nodeRef, policyPath, startFleet } from '../test/node-policies/fleet.ts';
 import { createRepository } from '../test/support/repository.ts';
 import { type Cluster, startCluster } from '../test/support/start-cluster.ts';
-import { spawnTrimtab, trimtab } from '../test/support/trimtab.ts';
+import { spawnTrimtab } from '../test/support/trimtab.ts';
+import { timedTrimtab } from './command.ts';
 import type { Report } from './run.ts';
 
 interface Bench {
@@ -42,12 +43,9 @@ function addNodes(fleet: Fleet, from: number, to: number): Promise<unknown> {
   return Promise.all(numbers.map((n) => fleet.addNode(`gke-game-${n}`, { pool: 'game' }, { zone: zones[n % 3] })));
 }
 
-async function timed({ cluster, fleet }: Bench, args: string[]): Promise<{ seconds: number; stdout: string }> {
+function timed({ cluster, fleet }: Bench, args: string[]): Promise<{ seconds: number; stdout: string }> {
   fleet.requests.length = 0;
-  const start = performance.now();
-  const { exitCode, stdout, stderr } = await trimtab(args, { cluster, env: fleet.env });
-  if (exitCode !== 0) throw new Error(`trimtab ${args[0]} failed: ${stdout.slice(-1000)}${stderr.slice(-1000)}`);
-  return { seconds: (performance.now() - start) / 1000, stdout };
+  return timedTrimtab(args, { cluster, env: fleet.env });
 }
 
 async function attachToAll(bench: Bench): Promise<void> {

@@ -8,8 +8,9 @@ import { startRegistry } from '../test/support/registry.ts';
 import { createFolder } from '../test/support/repository.ts';
 import { createNamespace, runWorkload, scanners, watchedTrivy } from '../test/support/scanning.ts';
 import { startCluster } from '../test/support/start-cluster.ts';
-import { trimtab } from '../test/support/trimtab.ts';
+import { timedTrimtab } from './command.ts';
 import type { Report } from './run.ts';
+import { timed } from './timing.ts';
 
 const workloadCount = Number(process.env.TRIMTAB_BENCH_WORKLOADS ?? 500);
 const imageCount = 20;
@@ -19,12 +20,6 @@ const offline = [
   ...['--skip-db-update', '--skip-java-db-update', '--skip-check-update', '--skip-version-check'],
   ...['--disable-telemetry', '--offline-scan', '--image-src', 'remote', '--quiet', '--format', 'json'],
 ];
-
-async function seconds(work: () => Promise<unknown>): Promise<number> {
-  const start = performance.now();
-  await work();
-  return (performance.now() - start) / 1000;
-}
 
 /** As many packages as a small Alpine service has. */
 function filesOf(image: number) {
@@ -58,21 +53,17 @@ export default async function (report: Report) {
     });
     const run = async (enabled: string[], command: string, ...flags: string[]) => {
       repository.write({ 'scanners.yaml': scanners({ enabled, concurrency }) });
-      const { exitCode, stdout, stderr } = await trimtab([command, repository.path, ...flags], {
-        cluster,
-        env: trivy.env,
-      });
-      if (exitCode !== 0) throw new Error(`trimtab ${command} failed: ${stdout}${stderr}`);
+      return (await timedTrimtab([command, repository.path, ...flags], { cluster, env: trivy.env })).seconds;
     };
     const likeTrivyK8s = ['vulnerability', 'exposedSecret', 'configAudit', 'rbacAssessment'];
     await run(likeTrivyK8s, 'apply', '--yes');
 
     // Neither side writes reports here. trimtab also makes the SBOMs, and reads the cluster.
-    const imagesOnly = await seconds(() => run(['vulnerability', 'exposedSecret', 'sbom'], 'scan', '--dry-run'));
+    const imagesOnly = await run(['vulnerability', 'exposedSecret', 'sbom'], 'scan', '--dry-run');
     trivy.takeRuns();
-    const first = await seconds(() => run(likeTrivyK8s, 'scan'));
+    const first = await run(likeTrivyK8s, 'scan');
     const pulls = trivy.takeRuns().filter((line) => line.startsWith('image ')).length;
-    const second = await seconds(() => run(likeTrivyK8s, 'scan'));
+    const second = await run(likeTrivyK8s, 'scan');
     const runsAgain = trivy.takeRuns().length;
 
     const program = await pinnedProgramPath('trivy');
@@ -88,23 +79,19 @@ export default async function (report: Report) {
         'vuln,secret',
         reference,
       ]);
-    const eachContainer = await seconds(() => pLimit(concurrency).map(used, scanImage));
+    const start = performance.now();
+    await pLimit(concurrency).map(used, scanImage);
+    const eachContainer = (performance.now() - start) / 1000;
     const k8s = [
       ...['k8s', ...offline, ...cache, '--kubeconfig', cluster.kubeconfig, '--include-namespaces', 'bench'],
       ...['--disable-node-collector', '--scanners', 'vuln,secret,misconfig,rbac', '--parallel', String(concurrency)],
       ...['--timeout', '20m', '--report', 'all', '--output', `${trivy.database}/../k8s.json`],
     ];
     // `trivy k8s` takes minutes, so it is stopped once it has run for long enough to decide both goals.
-    const patience = Math.ceil(Math.max(40, 2 * first, 12 * second) * 1000);
-    let bound = '';
-    const trivyK8s = await seconds(() =>
-      execa(program, k8s, { timeout: patience, killSignal: 'SIGKILL', env: { TMPDIR: repository.path } }).catch(
-        (error) => {
-          if (!error.timedOut) throw error;
-          bound = ' (a lower bound: `trivy k8s` was stopped)';
-        },
-      ),
-    );
+    const patience = Math.ceil(Math.max(40, 2 * first, 12 * second));
+    const options = { timeout: patience * 1000, killSignal: 'SIGKILL', env: { TMPDIR: repository.path } } as const;
+    const trivyK8s = Math.min(await timed(program, k8s, options), patience);
+    const bound = trivyK8s === patience ? ' (a lower bound: `trivy k8s` was stopped)' : '';
 
     const size = `${workloadCount} workloads, ${imageCount} images`;
     report({ name: `Image scans for ${size}`, value: pulls, unit: 'scans', goal: { atMost: imageCount } });
