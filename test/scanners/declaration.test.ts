@@ -18,6 +18,8 @@ spec:
   exceptions:
     - {id: KSV001, reason: Needs sudo., expires: 2027-02-30}
   trivy: {server: {url: "http://trivy.test"}, database: {path: /db}}
+  reports: {labels: {team: two words}}
+  resources: {limits: {cpu: 50m}}
 ---
 apiVersion: trimtab.dev/v1
 kind: Scanners
@@ -33,7 +35,9 @@ spec: {}
     /scanners.yaml:7:\d+: The schedule is not valid/,
     /scanners.yaml:9:\d+: 2027-02-30 is not a date/,
     /scanners.yaml:10:\d+: The advisories have more than one source/,
-    /scanners.yaml:12\S* An installation has only one Scanners/,
+    /scanners.yaml:14\S* An installation has only one Scanners/,
+    /scanners.yaml:11:\d+: "two words" is not a label value/,
+    /scanners.yaml:12:\d+: A Job would request more CPU than its limit/,
     /checks\/bare.rego:1: Trivy would not run this check/,
   ]) {
     expect(stdout + stderr).toMatch(fault);

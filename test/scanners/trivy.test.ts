@@ -19,7 +19,7 @@ import { createFolder } from '../support/repository.ts';
 
 const runner = processRunner(new AbortController().signal);
 const path = join(createFolder({}).path, 'db');
-const engine = { timeout: 60_000, limits: {}, logins: [], database: { path } };
+const engine = { timeout: 60_000, limits: { memory: '2Gi' }, logins: [], database: { path } };
 const quiet = ['--skip-version-check', '--disable-telemetry', '--cache-dir', dirname(path)];
 let registry: Registry;
 let image: string;

@@ -1,4 +1,5 @@
 import type { NodePolicy } from '../../generated/node-policy.ts';
+import { isLabelKey, isLabelValue, labelSpelling } from '../../model/label.ts';
 import { TrimtabError } from '../../model/problem.ts';
 import { matchesSelector } from '../../model/selector.ts';
 
@@ -9,10 +10,6 @@ export interface Requirement {
   values: string[];
 }
 
-const labelName = '[A-Za-z0-9]([-\\w.]{0,61}[A-Za-z0-9])?';
-const dnsLabel = '[a-z0-9]([-a-z0-9]{0,251}[a-z0-9])?';
-const labelKey = new RegExp(`^((?=.{1,253}/)${dnsLabel}(\\.${dnsLabel})*/)?${labelName}$`);
-const labelValue = new RegExp(`^(${labelName})?$`);
 const comparisons = { '=': 'In', '==': 'In', '!=': 'NotIn', '>': 'Gt', '<': 'Lt' } as const;
 
 /** A node matches when it meets every requirement. */
@@ -62,10 +59,9 @@ function parseTerm(term: string): Requirement {
 
 /** A requirement that no label can meet would leave nodes unprotected without a word. */
 function checkRequirement({ key, operator, values }: Requirement): void {
-  const spelling = 'Use up to 63 letters, digits, "-", "_" and ".", with a letter or digit at each end.';
-  if (!labelKey.test(key)) throw new TrimtabError(`"${key}" is not a label key.`, spelling);
-  const malformed = values.find((value) => !labelValue.test(value));
-  if (malformed !== undefined) throw new TrimtabError(`"${malformed}" is not a label value.`, spelling);
+  if (!isLabelKey(key)) throw new TrimtabError(`"${key}" is not a label key.`, labelSpelling);
+  const malformed = values.find((value) => !isLabelValue(value));
+  if (malformed !== undefined) throw new TrimtabError(`"${malformed}" is not a label value.`, labelSpelling);
 
   const takesValues = operator !== 'Exists' && operator !== 'DoesNotExist';
   if (takesValues && values.length === 0) throw new TrimtabError(`${key} ${operator} has no values.`, 'List some.');

@@ -25,7 +25,7 @@ export interface Source {
 }
 
 type Optional = 'runner' | 'broadcast' | 'customChecks';
-type Reshaped = 'reportTTL' | 'timeout' | 'exclude' | 'compliance' | 'reports' | 'trivy';
+type Reshaped = 'reportTTL' | 'timeout' | 'exclude' | 'compliance' | 'reports' | 'resources' | 'trivy';
 
 /** Everything that a scan depends on, with defaults filled in. Durations are milliseconds, and sizes bytes. */
 export interface Config extends Required<Omit<Spec, Optional | Reshaped>>, Pick<Spec, Optional> {
@@ -37,6 +37,7 @@ export interface Config extends Required<Omit<Spec, Optional | Reshaped>>, Pick<
   exclude: Required<Section<'exclude'>>;
   compliance: Required<Section<'compliance'>>;
   reports: Required<Omit<Section<'reports'>, 'storage'>> & { storage: number };
+  resources: Resources;
   trivy: Section<'trivy'>;
   databaseCheckInterval: number;
 }
@@ -73,13 +74,23 @@ export function configOf(installation: string, scope: Scope, { spec, checks }: S
       ...spec.reports,
       storage: bytes(spec.reports?.storage ?? '256Mi'),
     },
-    resources: {
-      requests: { cpu: '100m', memory: '256Mi', ...spec.resources?.requests },
-      limits: { memory: '2Gi', ...spec.resources?.limits },
-    },
+    resources: resourcesOf(spec.resources),
     trivy: path ? { ...spec.trivy, database: { path }, server: undefined } : (spec.trivy ?? {}),
     databaseCheckInterval: milliseconds(spec.trivy?.database?.checkInterval ?? '1h'),
   };
+}
+
+interface Resources {
+  requests: { cpu: string | number; memory: string };
+  limits: { cpu?: string | number; memory: string };
+}
+
+export function resourcesOf({ requests, limits }: Section<'resources'> = {}): Resources {
+  return { requests: { cpu: '100m', memory: '256Mi', ...requests }, limits: { memory: '2Gi', ...limits } };
+}
+
+export function cores(cpu: string | number): number {
+  return Number.parseFloat(String(cpu)) / (String(cpu).endsWith('m') ? 1000 : 1);
 }
 
 /** The schema allows M, G, Mi and Gi. */

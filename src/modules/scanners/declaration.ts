@@ -3,12 +3,25 @@ import type { Scanners } from '../../generated/scanners.ts';
 import { digestText } from '../../model/digest.ts';
 import { milliseconds } from '../../model/duration.ts';
 import type { FieldPath } from '../../model/json.ts';
+import { isLabelKey, isLabelValue, labelSpelling } from '../../model/label.ts';
 import { formatPosition, invalid, messageOf, type Problem } from '../../model/problem.ts';
 import type { Declaration, Files } from '../../model/repository.ts';
 import type { Declared } from '../../planner/module.ts';
 import { nextRun } from './compliance/compliance.ts';
-import { bytes, type Config, configOf, enables, type Source, type Spec, scansCluster } from './config.ts';
+import {
+  bytes,
+  type Config,
+  configOf,
+  cores,
+  enables,
+  resourcesOf,
+  type Source,
+  type Spec,
+  scansCluster,
+} from './config.ts';
 import { hasExpired } from './findings.ts';
+
+type Complain = (path: FieldPath, message: string, remedy: string) => void;
 
 /** The checks travel in a ConfigMap, which holds 1 MiB. */
 const maxCheckBytes = 512 * 1024;
@@ -55,11 +68,11 @@ export async function validate(declared: Declared): Promise<Problem[]> {
     const remedy = `Merge it into the one at ${formatPosition(declaration.position)}.`;
     return invalid('An installation has only one Scanners.', position, remedy);
   });
-  const problem = (path: FieldPath, message: string, remedy: string): void => {
+  const problem: Complain = (path, message, remedy) => {
     problems.push(invalid(message, declaration.locate(['spec', ...path]), remedy));
   };
   if (declaration.sensitive) problem([], 'Scanners cannot be encrypted.', 'It holds no secret: it names Secrets.');
-  checkValues(spec, problem);
+  for (const check of [checkTimes, checkLabels, checkEngine]) check(spec, problem);
 
   let size = 0;
   for (const [index, entry] of (spec.customChecks ?? []).entries()) {
@@ -76,8 +89,7 @@ export async function validate(declared: Declared): Promise<Problem[]> {
   return problems;
 }
 
-function checkValues(spec: Spec, problem: (path: FieldPath, message: string, remedy: string) => void): void {
-  const { reportTTL, timeout, trivy = {}, compliance, exceptions = [], resources } = spec;
+function checkTimes({ reportTTL, timeout, trivy = {}, compliance, exceptions = [] }: Spec, problem: Complain): void {
   const durations = { reportTTL, timeout, 'trivy.database.checkInterval': trivy.database?.checkInterval };
   for (const [field, duration] of Object.entries(durations)) {
     if (duration && milliseconds(duration) < 1000)
@@ -88,10 +100,29 @@ function checkValues(spec: Spec, problem: (path: FieldPath, message: string, rem
     if (!isDate) problem(['exceptions', index, 'expires'], `${expires} is not a date.`, 'Write it as year-month-day.');
   }
   try {
-    if (compliance?.cron) nextRun(compliance.cron, new Date());
+    if (compliance?.cron && nextRun(compliance.cron, new Date()) === Infinity) throw new Error('it never comes.');
   } catch (error) {
     problem(['compliance', 'cron'], `The schedule is not valid: ${messageOf(error)}`, 'Write it like "0 */6 * * *".');
   }
+}
+
+/** The API server would refuse every report, or every Job, that carries one of these. */
+function checkLabels({ reports, jobs }: Spec, problem: Complain): void {
+  const maps = {
+    'reports.labels': reports?.labels,
+    'jobs.podLabels': jobs?.podLabels,
+    'jobs.nodeSelector': jobs?.nodeSelector,
+  };
+  for (const [field, labels = {}] of Object.entries(maps)) {
+    for (const [key, value] of Object.entries(labels)) {
+      const path = [...field.split('.'), key];
+      if (!isLabelKey(key)) problem(path, `"${key}" is not a label key.`, labelSpelling);
+      else if (!isLabelValue(value)) problem(path, `"${value}" is not a label value.`, labelSpelling);
+    }
+  }
+}
+
+function checkEngine({ trivy = {}, resources }: Spec, problem: Complain): void {
   const { path, claim, repository } = trivy.database ?? {};
   if ([path ?? claim, repository, trivy.server].filter(Boolean).length > 1) {
     problem(
@@ -100,8 +131,14 @@ function checkValues(spec: Spec, problem: (path: FieldPath, message: string, rem
       'Keep one of server, repository, and path or claim.',
     );
   }
-  if (bytes(resources?.requests?.memory ?? '256Mi') > bytes(resources?.limits?.memory ?? '2Gi')) {
-    problem(['resources'], 'A Job would request more memory than its limit.', 'Set both requests and limits.');
+  const { requests, limits } = resourcesOf(resources);
+  const exceeds = {
+    memory: bytes(requests.memory) > bytes(limits.memory),
+    CPU: cores(requests.cpu) > cores(limits.cpu ?? Infinity),
+  };
+  for (const [resource, isOver] of Object.entries(exceeds)) {
+    if (isOver)
+      problem(['resources'], `A Job would request more ${resource} than its limit.`, 'Set both requests and limits.');
   }
 }
 

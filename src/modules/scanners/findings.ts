@@ -1,6 +1,5 @@
-import picomatch from 'picomatch';
-import { formatImage, parseImage } from '../../kube/image-reference.ts';
 import type { Config } from './config.ts';
+import { matchesGlob, matchesImage } from './globs.ts';
 import type { Severity } from './severity.ts';
 
 // The three kinds of finding have the fields that they have in a report.
@@ -65,12 +64,6 @@ export function canonicalId(id: string): string {
   return family && number ? `AVD-${family.toUpperCase()}-${number.padStart(4, '0')}` : id;
 }
 
-export function matchesImage(globs: string[], image: string): boolean {
-  const full = formatImage(parseImage(image));
-  const spellings = [image, full, full.replace(/^index\./, '')];
-  return globs.length > 0 && spellings.some((spelling) => picomatch.isMatch(spelling, globs, { nonegate: true }));
-}
-
 /** Decides which findings are reported in one place. Equal filters report the same, so it is plain data. */
 export interface Filter extends Pick<Config, 'severities' | 'ignoreUnfixed'> {
   /** In upper case. */
@@ -90,24 +83,22 @@ export function hasExpired({ expires }: { expires: string }, now: Date): boolean
 
 /** Gives the filter for each place, as it stands at `now`. */
 export function filtersOf({ exceptions, severities, ignoreUnfixed }: Config, now: Date): (place: Place) => Filter {
-  const matcher = (globs?: string[]): ((text: string) => boolean) =>
-    globs ? picomatch(globs, { nonegate: true }) : () => true;
   const standing = exceptions
     .filter((exception) => !hasExpired(exception, now))
-    .map(({ id, namespaces, names, images }) => ({
-      id: canonicalId(id).toUpperCase(),
-      hasNamespace: matcher(namespaces),
-      hasName: matcher(names),
-      images,
-    }));
-  return ({ namespace = '', names, image }) => ({
+    .map((exception) => ({ ...exception, id: canonicalId(exception.id).toUpperCase() }));
+  return (place) => ({
     severities,
     ignoreUnfixed,
-    excepted: standing
-      .filter(({ hasNamespace, hasName }) => hasNamespace(namespace) && names.some((name) => hasName(name)))
-      .filter(({ images }) => !images || (image !== undefined && matchesImage(images, image)))
-      .map(({ id }) => id),
+    excepted: standing.filter((exception) => holdsAt(exception, place)).map(({ id }) => id),
   });
+}
+
+function holdsAt({ namespaces, names, images }: Config['exceptions'][number], place: Place): boolean {
+  return (
+    (!namespaces || matchesGlob(namespaces, place.namespace ?? '')) &&
+    (!names || place.names.some((name) => matchesGlob(names, name))) &&
+    (!images || (place.image !== undefined && matchesImage(images, place.image)))
+  );
 }
 
 export function isExcepted(filter: Filter, finding: ScanFinding): boolean {

@@ -24,7 +24,7 @@ export interface ScanOptions {
 }
 
 export interface ScanResult extends Outcome {
-  /** How many scans of each kind it took. */
+  /** How many scans of each kind have succeeded. */
   runs: Record<TaskName, number>;
 }
 
@@ -61,7 +61,7 @@ export async function scanOnce(client: KubeClient, config: Config, options: Scan
     // Or a short TTL would end again before the last scan does.
     now: () => startedAt,
     onProgress: () => alarm.ring(),
-    onRun: (task) => runs[task]++,
+    onRun: (task, succeeded) => succeeded && runs[task]++,
     signal,
   });
   // A pass looks at every report, so it waits for more than a single result.

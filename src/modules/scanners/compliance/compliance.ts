@@ -4,7 +4,7 @@ import { describe, type ObjectRef } from '../../../model/object.ts';
 import { type Config, enables } from '../config.ts';
 import type { FailedCheck } from '../findings.ts';
 import { fitting, largestReport, timestampOf } from '../reports/bodies.ts';
-import { reportKindFor } from '../reports/kinds.ts';
+import { reportRef } from '../reports/kinds.ts';
 import { commonLabels } from '../reports/metadata.ts';
 import type { Pass } from '../scan/context.ts';
 import { type ControlResult, evaluate } from './evaluate.ts';
@@ -36,9 +36,8 @@ export class Compliance {
   async advance(pass: Pass): Promise<StandardResult[]> {
     if (!enables(this.#config, 'clusterCompliance')) return [];
     const { standards: ids, cron } = this.#config.compliance;
-    const { apiVersion, kind } = reportKindFor('clusterCompliance', undefined);
     const reports = ids.map((id) => {
-      const own = { apiVersion, kind, name: `${id}-${this.#config.installation}` };
+      const own = reportRef('clusterCompliance', undefined, `${id}-${this.#config.installation}`);
       // The first installation in a cluster has the plain name.
       const ref = pass.store.get(own) || pass.store.isAnothers({ ...own, name: id }) ? own : { ...own, name: id };
       return { id, ref, isMissing: !pass.keep(ref) };

@@ -1,4 +1,4 @@
-import type { KindRef } from '../../../model/object.ts';
+import type { KindRef, ObjectRef } from '../../../model/object.ts';
 import type { Scanner } from '../config.ts';
 
 export const reportGroup = 'aquasecurity.github.io';
@@ -35,8 +35,9 @@ export const reportKinds: ReportKind[] = [
   kind('ClusterCompliance', 'clusterCompliance', 'compliance'),
 ];
 
-export function reportKindFor(scanner: Scanner, namespace: string | undefined): ReportKind {
-  return reportKinds.find((its) => its.scanner === scanner && its.namespaced === Boolean(namespace)) as ReportKind;
+export function reportRef(scanner: Scanner, namespace: string | undefined, name: string): ObjectRef {
+  const fitting = reportKinds.find((its) => its.scanner === scanner && its.namespaced === Boolean(namespace));
+  return { apiVersion: reportApiVersion, kind: (fitting as ReportKind).kind, namespace, name };
 }
 
 /** Outside AllNamespaces, only the compliance reports are cluster-scoped. */

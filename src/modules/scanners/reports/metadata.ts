@@ -1,4 +1,5 @@
 import { digestText } from '../../../model/digest.ts';
+import { isLabelValue } from '../../../model/label.ts';
 import type { ObjectMeta } from '../../../model/object.ts';
 import { type Config, scanLabels } from '../config.ts';
 import type { Subject } from '../subjects/subject.ts';
@@ -6,7 +7,6 @@ import type { Subject } from '../subjects/subject.ts';
 /** Dashboards select reports by this label. */
 export const managedBy = { 'app.kubernetes.io/managed-by': 'trivy-operator' };
 
-const isLabelValue = (text: string): boolean => /^[a-z0-9]([-\w.]{0,61}[a-z0-9])?$/i.test(text);
 const shortHash = (text: string): string => digestText(text).slice(0, 10);
 
 /** Names reports as trivy-operator does. Two that would share a name, as `a-b`/`c` and `a`/`b-c` do, get one each. */

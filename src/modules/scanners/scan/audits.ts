@@ -6,7 +6,7 @@ import { type Config, collectsNodes, enables, type Scanner } from '../config.ts'
 import { type FailedCheck, isExcepted, reported } from '../findings.ts';
 import type { NodeFacts } from '../nodes/collector.ts';
 import { findingsBody, largestReport, scannerOf, timestampOf } from '../reports/bodies.ts';
-import { reportKindFor } from '../reports/kinds.ts';
+import { reportRef } from '../reports/kinds.ts';
 import { reportMetadata, reportNamer } from '../reports/metadata.ts';
 import type { Note } from '../reports/store.ts';
 import { subjectKindOf } from '../subjects/kinds.ts';
@@ -125,8 +125,7 @@ export class Audits {
   /** Whether the report is up to date, or could be brought up to date. */
   async #report(pass: Pass, scanner: Scanner, subject: Subject, name: string, audited?: Audited): Promise<boolean> {
     const { config } = this.#context;
-    const { apiVersion, kind } = reportKindFor(scanner, subject.namespace);
-    const ref = { apiVersion, kind, namespace: subject.namespace, name };
+    const ref = reportRef(scanner, subject.namespace, name);
     const filter = pass.filterAt(placeFor(subject));
     const labels = { 'resource-spec-hash': subject.specHash.slice(0, 10), 'plugin-config-hash': this.#checksHash };
     const metadata = reportMetadata(config, subject, name, labels);
@@ -145,7 +144,7 @@ export class Audits {
       // trivy-operator's CRDs have a time only in configuration audits.
       const updateTimestamp = scanner === 'configAudit' ? timestampOf(Date.now()) : undefined;
       const report = { updateTimestamp, scanner: scannerOf(audited.trivyVersion), ...fields };
-      isCurrent = await pass.write({ apiVersion, kind, metadata, report }, note, cut);
+      isCurrent = await pass.write({ apiVersion: ref.apiVersion, kind: ref.kind, metadata, report }, note, cut);
     }
     if (note) pass.entries.push({ scanner, report: ref, subject, note, findings: async () => checks });
     return isCurrent;

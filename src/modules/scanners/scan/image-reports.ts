@@ -1,15 +1,17 @@
+import { setImmediate } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import { parseImage } from '../../../kube/image-reference.ts';
 import { digestOf } from '../../../model/digest.ts';
+import type { ObjectMeta, ObjectRef } from '../../../model/object.ts';
 import { type Config, enables } from '../config.ts';
 import { type Filter, reported, type ScanFinding } from '../findings.ts';
 import { type Body, findingsBody, sbomBody, scannerOf, sizeLimit, timestampOf } from '../reports/bodies.ts';
-import { reportKindFor } from '../reports/kinds.ts';
+import { reportRef } from '../reports/kinds.ts';
 import { reportMetadata, reportNamer } from '../reports/metadata.ts';
 import type { Note } from '../reports/store.ts';
 import { placeFor } from '../subjects/subject.ts';
 import type { Target } from '../subjects/targets.ts';
-import type { Pass } from './context.ts';
+import type { Entry, Pass } from './context.ts';
 import type { ImageState, Use } from './images.ts';
 import type { ImageFindings, KeptScan, KeptScans } from './kept-scans.ts';
 
@@ -36,19 +38,21 @@ export async function reportImages(pass: Pass, config: Config, kept: KeptScans, 
   const limit = sizeLimit(sizes, config.reports.storage);
 
   const reportImage = async ({ uses, scan, isPending }: ImageState): Promise<void> => {
+    // Passes that write nothing would otherwise keep the agent from answering admission requests.
+    await setImmediate();
     const image = scan && new ImageReports(pass, config, kept, scan, limit);
-    const reports = uses.flatMap((use) =>
-      scanners
+    const reports = uses.flatMap((use) => {
+      const header = image?.headerFor(use);
+      return scanners
         .filter((scanner) => !use.sbom || scanner !== 'exposedSecret')
         .map(async (scanner) => {
-          const { apiVersion, kind } = reportKindFor(scanner, use.target.namespace);
-          const ref = { apiVersion, kind, namespace: use.target.namespace, name: use.reportName };
+          const ref = reportRef(scanner, use.target.namespace, use.reportName);
           // With neither a scan nor the prospect of one, a report could only be about an image that has gone.
-          if (image?.covers(scanner))
-            await image.report(scanner, use, isPending).catch((error) => pass.fail(ref, error));
+          if (header && image?.covers(scanner))
+            await image.report(scanner, ref, header, isPending).catch((error) => pass.fail(ref, error));
           else if (isPending) pass.keep(ref);
-        }),
-    );
+        });
+    });
     await Promise.all(reports);
   };
   // Only a few images' findings are in memory at once.
@@ -65,6 +69,13 @@ function once<T>(make: () => Promise<T>): () => Promise<T> {
 
 function select({ vulnerabilities, secrets }: ImageFindings, scanner: ImageScanner, filter: Filter): ScanFinding[] {
   return reported<ScanFinding>(filter, { vulnerability: vulnerabilities, exposedSecret: secrets, sbom: [] }[scanner]);
+}
+
+/** What the three reports of one container have in common. */
+interface Header extends Required<Pick<Entry, 'subject' | 'container'>> {
+  filter: Filter;
+  metadata: ObjectMeta;
+  metadataDigest: string;
 }
 
 /** The reports of one digest. Its findings are loaded only if one of them has to be written. */
@@ -91,24 +102,29 @@ class ImageReports {
     ];
   }
 
-  async report(scanner: ImageScanner, { target, container, reportName }: Use, isPending: boolean): Promise<void> {
-    const { digest, os, sizes, match, pulledAt, trivyVersion } = this.#scan;
-    const image = { ...parseImage(container.image), digest };
-    const filter = this.#pass.filterAt(placeFor(target, container.image));
+  headerFor({ target, container, reportName }: Use): Header {
+    const image = { ...parseImage(container.image), digest: this.#scan.digest };
     const labels = {
       'trivy-operator.container.name': container.name,
       'resource-spec-hash': digestOf(image).slice(0, 10),
     };
     const metadata = reportMetadata(this.#config, target, reportName, labels);
-    const { apiVersion, kind } = reportKindFor(scanner, target.namespace);
-    const ref = { apiVersion, kind, namespace: target.namespace, name: reportName };
-    const madeAt = scanner === 'vulnerability' && match ? match.at : pulledAt;
-    const inputs = digestOf([
+    return {
+      subject: target,
+      container: { name: container.name, image, os: this.#scan.os },
+      filter: this.#pass.filterAt(placeFor(target, container.image)),
       metadata,
-      madeAt,
-      scanner !== 'sbom' && filter,
-      sizes[scanner] > this.#limit && this.#limit,
-    ]);
+      metadataDigest: digestOf(metadata),
+    };
+  }
+
+  async report(scanner: ImageScanner, ref: ObjectRef, header: Header, isPending: boolean): Promise<void> {
+    const { digest, os, sizes, match, pulledAt, trivyVersion } = this.#scan;
+    const { subject, container, filter, metadata, metadataDigest } = header;
+    const { image } = container;
+    const madeAt = scanner === 'vulnerability' && match ? match.at : pulledAt;
+    const cutAt = sizes[scanner] > this.#limit && this.#limit;
+    const inputs = digestOf([metadataDigest, madeAt, scanner !== 'sbom' && filter, cutAt]);
 
     let note: Note | undefined = this.#pass.keep(ref);
     if (note?.inputs !== inputs && !isPending) {
@@ -122,18 +138,11 @@ class ImageReports {
         ...fields,
       };
       note = { inputs, totals };
-      await this.#pass.write({ apiVersion, kind, metadata, report }, note, cut);
+      await this.#pass.write({ apiVersion: ref.apiVersion, kind: ref.kind, metadata, report }, note, cut);
     }
     if (!note) return;
     const findings = lazyFindings(this.#kept, this.#scan, scanner, filter);
-    this.#pass.entries.push({
-      scanner,
-      report: ref,
-      subject: target,
-      container: { name: container.name, image, os },
-      note,
-      findings,
-    });
+    this.#pass.entries.push({ scanner, report: ref, subject, container, note, findings });
   }
 
   #body(scanner: ImageScanner, filter: Filter): Promise<Body> {

@@ -1,8 +1,7 @@
-import picomatch from 'picomatch';
 import { groupBy } from '../../../model/group-by.ts';
 import { keyOf } from '../../../model/object.ts';
 import type { Config } from '../config.ts';
-import { matchesImage } from '../findings.ts';
+import { matchesGlob, matchesImage } from '../globs.ts';
 import { type Container, defersToController, type PodFacts, type Subject } from './subject.ts';
 
 /** An object that gets reports of its own. A workload's `pod` tells what its pods really run. */
@@ -11,7 +10,7 @@ export type Target = Subject;
 export function isExcluded({ exclude }: Config, { namespace, labels }: Subject): boolean {
   return (
     exclude.labels.some((key) => Object.hasOwn(labels, key)) ||
-    (namespace !== undefined && exclude.namespaces.some((glob) => picomatch.isMatch(namespace, glob)))
+    (namespace !== undefined && matchesGlob(exclude.namespaces, namespace))
   );
 }
 

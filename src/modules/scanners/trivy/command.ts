@@ -7,7 +7,7 @@ import { parseImage } from '../../../kube/image-reference.ts';
 import type { RegistryLogin } from '../../../kube/pull-secrets.ts';
 import { TrimtabError } from '../../../model/problem.ts';
 import { programPath } from '../../../programs/index.ts';
-import { bytes, type Config } from '../config.ts';
+import { bytes, type Config, cores } from '../config.ts';
 
 /** How Trivy is to run. It holds credentials. */
 export interface Engine extends Omit<Config['trivy'], 'server'> {
@@ -95,9 +95,9 @@ export async function trivy(
 }
 
 /** Below its memory limit the collector may be lazy, which saves a third of the CPU time. */
-function goLimits({ limits: { memory = '2Gi', cpu } = {} }: Engine): NodeJS.ProcessEnv {
-  const cores = cpu && Math.ceil(Number.parseFloat(String(cpu)) / (String(cpu).endsWith('m') ? 1000 : 1));
-  return { GOGC: '300', GOMEMLIMIT: String(Math.floor(bytes(memory) * 0.7)), GOMAXPROCS: cores?.toString() };
+function goLimits({ limits: { memory, cpu } }: Engine): NodeJS.ProcessEnv {
+  const threads = cpu ? String(Math.ceil(cores(cpu))) : undefined;
+  return { GOGC: '300', GOMEMLIMIT: String(Math.floor(bytes(memory) * 0.7)), GOMAXPROCS: threads };
 }
 
 /** Trivy wraps the cause in a dozen layers of "scan error". */
