@@ -81,7 +81,7 @@ describe.concurrent('dogus on a real node', () => {
     const ces = await site.open('kept', ['store', 'notes']);
     await ces.converge({ store: v1, notes: v1 });
     await ces.converge({}, {}, ['dogu-removal', 'mass-deletion']);
-    const dogus = { store: { version: '2.0-1' }, notes: v1 };
+    const dogus = { store: { version: '2.0-1', security: { readOnlyRootFileSystem: true } }, notes: v1 };
     const unseen = await ces.apply(dogus, {}, ['irreversible']);
     expect(unseen.filter(({ outcome }) => outcome === 'failed')).toMatchObject([
       { message: expect.stringContaining('Back up before going from 1.0-1 to 2.0-1.') },

@@ -53,6 +53,7 @@ const secretRef = { secretRef: { name: 'a', key: 'b' } };
 test.each<[string, object, object?]>([
   ['an optional dependency that is absent', { left: v1 }],
   ['optional dependencies on each other', { left: v1, right: v1 }],
+  ['a time zone by its newer name', {}, { timezone: 'Asia/Kolkata' }],
   ['a skipped dependency', { app: v1 }, { skipDependencies: ['db'] }],
   ['cas under auth registration', { sso: v1 }, { authRegistration: true }],
   [
@@ -86,6 +87,8 @@ test.each<[string, object, object?]>([
   ['official/db is listed as "database".', { database: { ...v1, name: 'official/db' } }],
   ['db is both in dogus and in purge.', { db: v1 }, { purge: ['db'] }],
   ['The namespace "other" is outside the scope.', {}, { namespace: 'other' }],
+  ['"europe/berlin" is not a time zone. Did you mean "Europe/Berlin"?', {}, { timezone: 'europe/berlin' }],
+  ['"Mars/Olympus" is not a time zone.', {}, { timezone: 'Mars/Olympus' }],
   ['The registry is ambiguous.', {}, { registry: { path: 'dogus', url: 'https://dogus.invalid' } }],
   [
     'The password would travel unencrypted.',

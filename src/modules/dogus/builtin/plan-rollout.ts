@@ -1,3 +1,4 @@
+import { posix } from 'node:path';
 import { healthOf } from '../../../kube/health.ts';
 import type { Need } from '../../../model/plan.ts';
 import type { StepDetails } from '../../../planner/module.ts';
@@ -8,13 +9,14 @@ import { keyTo, marks, specName, taskId } from '../names.ts';
 import { scriptTask } from '../records.ts';
 import type { Site } from '../site.ts';
 import { at, type Steps } from '../steps.ts';
-import { copyOf } from '../tasks/upgrade.ts';
 import { changeHeading, execPodFor, planUpgradeConsent } from '../version-change.ts';
 import { claimOf, expansionOf } from './claim.ts';
 import type { Course, Upgrade } from './course.ts';
 import { deploymentOf, type Runtime } from './deployment.ts';
 import { registryEntryOf } from './local-registry.ts';
 import { planService } from './plan-image.ts';
+import { containerSecurity } from './security.ts';
+import { stateFolder } from './volumes.ts';
 
 /** The steps that replace a dogu's pod, in the one order that is safe. */
 export class Rollout {
@@ -153,15 +155,23 @@ export class Rollout {
       needs.push(at('healthy', steps.object(deploymentOf(site.set, this.#before(false), this.#runtime), details)));
     }
     const { pod, needs: pullSecret } = execPodFor(site, dogu, 'execpod');
+    const copy = posix.join(this.#writableFolder(), 'pre-upgrade', posix.basename(script.path));
     const copied = steps.task(
       'upgrade/copy-script',
-      { do: 'copyScript', pod, path: script.path, into: from },
+      { do: 'copyScript', pod, path: script.path, into: from, copy },
       {
         summary: `copy ${script.path} from the new image into the running pod`,
         needs: [...needs, ...pullSecret],
       },
     );
-    return [this.#planScript('pre-upgrade', upgrade, copyOf(script.path), from, [copied])];
+    return [this.#planScript('pre-upgrade', upgrade, copy, from, [copied])];
+  }
+
+  /** Where the old version's container can take a file. It may be the live one, or one that this plan starts. */
+  #writableFolder(): string {
+    const live = this.#site.live.deployment.get(this.#course.dogu.name)?.spec.template.spec?.containers[0];
+    const contexts = [live?.securityContext, containerSecurity(this.#before(false))];
+    return contexts.some((context) => context?.readOnlyRootFilesystem) ? stateFolder : '/tmp';
   }
 
   /** The first start of the new version, unless that is over. Gives the details of the step that follows it. */

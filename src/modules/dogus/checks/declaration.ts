@@ -1,6 +1,7 @@
 import { isLoopback } from '../../../kube/registry-http.ts';
 import { invalid, type Problem } from '../../../model/problem.ts';
 import { namespaceFilter, type Settings } from '../../../model/settings.ts';
+import { didYouMean } from '../../../model/suggestion.ts';
 import { simpleName } from '../descriptor.ts';
 import { type DoguSet, isMember, type Member } from '../dogu-set.ts';
 import { isVersion } from '../version.ts';
@@ -31,6 +32,7 @@ export function* checkDeclaration(set: DoguSet, all: DoguSet[], settings: Settin
       yield invalid(`${name} is both in dogus and in purge.`, locate('purge', index), 'Choose one.');
   }
   yield* checkRegistry(set);
+  yield* checkTimezone(set);
   yield* checkKeys(Object.keys(spec.globalConfig ?? {}), (key) => locate('globalConfig', key));
   for (const member of set.members) yield* checkMember(member);
 }
@@ -47,6 +49,23 @@ function* checkRegistry({ spec: { registry }, locate }: DoguSet): Iterable<Probl
     yield invalid("The registry's url is not a plain address.", locate('registry', 'url'), remedy);
   } else if (secretRef && address.protocol === 'http:' && !isLoopback(address)) {
     yield invalid('The password would travel unencrypted.', locate('registry', 'url'), 'Use https.');
+  }
+}
+
+/** A dogu takes a zone that it does not know for UTC, without a word. */
+function* checkTimezone({ spec: { timezone }, locate }: DoguSet): Iterable<Problem> {
+  if (timezone === undefined || isTimezone(timezone)) return;
+  const remedy = didYouMean(timezone, ['UTC', ...Intl.supportedValuesOf('timeZone')]) ?? 'Write it like Europe/Berlin.';
+  yield invalid(`"${timezone}" is not a time zone.`, locate('timezone'), remedy);
+}
+
+function isTimezone(name: string): boolean {
+  try {
+    // Intl ignores case, and the files of the zones do not.
+    const known = new Intl.DateTimeFormat('en', { timeZone: name }).resolvedOptions().timeZone;
+    return known === name || known.toLowerCase() !== name.toLowerCase();
+  } catch {
+    return false;
   }
 }
 
