@@ -61,7 +61,7 @@ test('held steps, windows, reported drift and signers', async () => {
   const { repository, start, reaches, push, value, edit, run, declare } = await scene(cluster, 'gates', files, {
     sync: { drift: 'report' },
   });
-  await start();
+  const agent = await start();
   await reaches({ sync: 'synced' });
   await edit('app', 'by hand');
   await reaches({ sync: 'drifted', drift: [{ target: { name: 'app' }, by: ['kubectl-edit'] }] });
@@ -71,6 +71,8 @@ test('held steps, windows, reported drift and signers', async () => {
   const { pending } = await reaches({ revision, sync: 'waiting', pending: { held: [{ policy: 'data-loss' }] } });
   expect([await value('other'), await value('app')]).toEqual(['value', 'by hand']);
   expect((await run('status', '--wait', '--timeout=1ms')).exitCode).toBe(3);
+  // Only the digest that can be approved is announced, and not that of the plan before its other steps ran.
+  expect(agent.stderr().match(/(?<=trimtab approve )\w+/g)).toEqual([pending!.digest]);
   await run('approve', pending!.digest);
   await reaches({ sync: 'drifted', objects: 2 });
   await edit('app', '1');

@@ -74,7 +74,7 @@ export class Findings {
 
   #syncOf(wanted: string | undefined, errors: StatusError[]): Status['sync'] {
     if (wanted !== this.settledOn) return 'syncing';
-    if (errors.length > 0) return 'failed';
+    if (errors.some(({ area }) => area !== 'review')) return 'failed';
     if (this.pending) return 'waiting';
     if (this.isBusy || !wanted) return 'syncing';
     return this.drift.length > 0 ? 'drifted' : 'synced';

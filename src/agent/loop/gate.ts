@@ -1,6 +1,7 @@
 import { Denied, refusalOf } from '../../applier/applier.ts';
 import { sameJson } from '../../model/json.ts';
 import { type Accepted, type Consent, type Plan, type Step, standingVerdicts } from '../../model/plan.ts';
+import { consentedSteps } from '../../model/plan-digest.ts';
 import { isOpen } from '../../model/window.ts';
 import type { Approval, Control } from '../../state/control.ts';
 import type { Obstacle } from '../../state/status.ts';
@@ -12,16 +13,13 @@ export interface Gate {
   now: number;
 }
 
-/** The steps that a plan's digest covers. */
-export function consentedSteps({ steps }: Plan): Step[] {
-  return steps.filter(({ cause, heldBy }) => cause === 'repository' || heldBy.length > 0);
-}
-
 /** Whether the approval is for this plan, or this plan is the rest of the one that it let start. */
 export function covers({ digest, revision, started }: Approval, plan: Plan): boolean {
   if (digest === plan.digest) return true;
   const approved = new Set(started);
-  return !!started && revision === plan.revision && consentedSteps(plan).every((step) => approved.has(step.digest));
+  return (
+    !!started && revision === plan.revision && consentedSteps(plan.steps).every((step) => approved.has(step.digest))
+  );
 }
 
 export function consentTo(plan: Plan, { approval }: Control): Consent | undefined {

@@ -71,10 +71,9 @@ export class Loop {
         await this.#takeUp(plans.state.accepted);
         this.#publisher.publishSoon();
       },
-      onSynced: (summary, plan) => {
+      onSynced: (summary) => {
         gauges.synced(summary);
-        reviews.onSynced(summary, plan);
-        reviews.wake();
+        reviews.onLiveMoved();
       },
       tell,
     });
@@ -208,7 +207,11 @@ export class Loop {
         for (const topic of ['push', 'review'] as const)
           if (now.hooks?.[topic] !== before.hooks?.[topic]) this.onHook(topic);
         const orders = ({ hooks: _, approval, ...rest }: Control): unknown => [rest, approval?.at];
-        if (now.installedAt !== before.installedAt && this.#isInformed) this.#schedule.distrust();
+        // What lacked rights may have them now.
+        if (now.installedAt !== before.installedAt && this.#isInformed) {
+          this.#schedule.distrust();
+          this.#parts.reviews.onLiveMoved();
+        }
         if (!sameJson(orders(now), orders(before))) this.#reconsider();
       },
       signal,
@@ -216,10 +219,11 @@ export class Loop {
   }
 
   #read(): ReturnType<Publication['read']> {
-    const { findings, plans, revisions, gauges } = this.#parts;
+    const { findings, plans, revisions, reviews, gauges } = this.#parts;
     const { source, replica } = this.#context.options;
     if (!this.#isInformed) return undefined;
     findings.setErrors('git', 'git', [revisions.error]);
+    findings.setErrors('reviews', 'review', [reviews.error]);
     findings.setErrors('watches', 'cluster', [...plans.objects.watches.errors, ...plans.inputs.watches.errors]);
     const status = { source, leader: replica, ...findings.statusOf(revisions.head, plans.objects.unhealthy()) };
     gauges.describe(status, findings.control);

@@ -34,7 +34,7 @@ export function correctionNews(steps: Step[], revision: string | undefined): New
 function troublesIn({ errors, drift, pending, unhealthy, reports }: Told): Map<string, Omit<News, 'revision'>> {
   const troubles = new Map<string, Omit<News, 'revision'>>();
   for (const { area, message } of errors) {
-    troubles.set(area === 'git' || area === 'cluster' ? area : message, { event: 'failure', message });
+    troubles.set(['git', 'cluster', 'review'].includes(area) ? area : message, { event: 'failure', message });
   }
   for (const report of [...unhealthy, ...reports].filter(({ state }) => state === 'failed')) {
     troubles.set(describe(report), { event: 'failure', message: `${describe(report)} failed: ${report.reason}` });

@@ -91,8 +91,8 @@ export class Pass {
     findings.restartClocks();
     // The apply may take long, and what calls for upkeep meanwhile must be noticed.
     if (loaded.repository) await plans.inputs.cover(loaded.repository);
-    await this.#sync(planned, gate, { runsRepository: true, isWanted: true });
     this.hasAccepted = true;
+    await this.#sync(planned, gate, { runsRepository: true, isWanted: true });
     return true;
   }
 
@@ -160,10 +160,13 @@ export class Pass {
       const until = correctsDrift && syncer.fights.pausedUntil(step.id, gate.now);
       return { ...driftOf(step), fightingUntil: until ? new Date(until).toISOString() : undefined };
     });
-    const { held } = select(allowed, consent);
+    const { held, runnable } = select(allowed, consent);
     const kept = new Set(allowed.steps.map(({ id }) => id));
     const isBehindDrift = runsRepository && plan.steps.some(({ id, cause }) => cause === 'repository' && !kept.has(id));
-    if (isWanted && (held.length > 0 || isBehindDrift)) {
+    const isPartlyHeld = isWanted && (held.length > 0 || isBehindDrift);
+    // The steps that run now change the digest, so it is the next plan that people are asked to approve.
+    const isHurried = isPartlyHeld && this.hasAccepted && runnable.some(({ cause }) => cause === 'repository');
+    if (isPartlyHeld && !isHurried) {
       const message =
         held.length > 0
           ? 'Policies hold steps of the plan.'
@@ -174,6 +177,7 @@ export class Pass {
       plan: allowed,
       housekeeping,
       accepts: runsRepository,
+      isHurried,
       approval: consent && this.#control.approval,
     });
     // A manifest that has been restored leaves nothing for another plan to show.

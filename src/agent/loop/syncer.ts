@@ -4,6 +4,7 @@ import { digestOf } from '../../model/digest.ts';
 import type { StepResult } from '../../model/event.ts';
 import { describe } from '../../model/object.ts';
 import type { Consent, Plan, Step } from '../../model/plan.ts';
+import { consentedSteps } from '../../model/plan-digest.ts';
 import type { Housekeeping } from '../../planner/planner.ts';
 import { totalsText } from '../../render/status-text.ts';
 import { type Approval, changeControl } from '../../state/control.ts';
@@ -13,7 +14,6 @@ import type { Context } from './context.ts';
 import { Execution, type Interruptions } from './execution.ts';
 import { Fights } from './fights.ts';
 import type { Findings } from './findings.ts';
-import { consentedSteps } from './gate.ts';
 import { correctionNews } from './news.ts';
 import type { News } from './notifier.ts';
 import type { Plans } from './plans.ts';
@@ -24,6 +24,8 @@ export interface Work {
   housekeeping?: Housekeeping;
   /** Whether the plan's revision becomes the accepted one. */
   accepts: boolean;
+  /** The next plan is due as soon as this one only waits. */
+  isHurried: boolean;
   /** Given when it covers the plan. */
   approval?: Approval;
 }
@@ -37,7 +39,7 @@ export interface SyncListener extends Pick<Interruptions, 'hasOtherWork' | 'isPa
   onEnded(): void;
   /** An apply that may take long has started, or is waiting. */
   onProgress(): Promise<void>;
-  onSynced(summary: SyncSummary, plan: Plan): void;
+  onSynced(summary: SyncSummary): void;
   tell(news: News): void;
 }
 
@@ -67,7 +69,10 @@ export class Syncer {
     const consent = approval && { allow: approval.allow, by: approval.by, reason: approval.reason };
     const { runnable } = select(plan, consent);
     if (approval && !approval.started && runnable.length > 0) {
-      await this.replaceApproval(approval, { ...approval, started: consentedSteps(plan).map(({ digest }) => digest) });
+      await this.replaceApproval(approval, {
+        ...approval,
+        started: consentedSteps(plan.steps).map(({ digest }) => digest),
+      });
     }
     if (runnable.some(({ cause }) => cause === 'repository')) {
       this.#findings.isBusy = true;
@@ -82,13 +87,14 @@ export class Syncer {
     return [];
   }
 
-  #start({ plan, housekeeping, accepts }: Work, consent: Consent | undefined): Execution {
+  #start({ plan, housekeeping, accepts, isHurried }: Work, consent: Consent | undefined): Execution {
     const { state, lock } = this.#plans;
     const input = { plan, housekeeping, consent, state, lock, only: accepts ? undefined : (): boolean => true };
     const wasSuspended = !!this.#findings.control.suspended;
     const reporter = `apply ${this.#applies++}`;
     return new Execution(this.#context, input, {
       ...this.#listener,
+      hasOtherWork: () => isHurried || this.#listener.hasOtherWork(),
       mustStop: () => !wasSuspended && this.#listener.isSuspended(),
       onDelays: (reasons) => this.#showDelays(reporter, plan, reasons),
     });
@@ -153,7 +159,7 @@ export class Syncer {
     this.#lastFailure = failure;
     if (!wrote && isRepeat) return;
     const summary = await recordSync(client, home, { ...sync, by: options.replica, plan, results });
-    this.#listener.onSynced(summary, plan);
+    this.#listener.onSynced(summary);
     if (!wrote || !summary.causes.some((cause) => cause !== 'drift')) return;
     const what = summary.causes.includes('repository') ? `Applied ${plan.revision?.slice(0, 8)}` : 'Did upkeep';
     this.#listener.tell({

@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { MessagePort } from 'node:worker_threads';
 import type { Logger } from 'pino';
@@ -26,6 +27,8 @@ export async function runSyncThread(
   setInterval(() => pulse.fill(Date.now()), 10_000);
   const stop = new AbortController();
   const { signal } = stop;
+  // Every alarm, watch and running program listens to it, and from eleven on Node would warn of a leak.
+  setMaxListeners(0, signal);
   const [client, log, metrics] = [KubeClient.connect(options.connection), createLog(options.logLevel), new Registry()];
   const revisions = new Revisions(options, client, signal);
   const home = options.home ?? (await identify(revisions, log));

@@ -8,6 +8,7 @@ import { KubeClient } from '../../kube/client.ts';
 import { describe, keyOf, refOf } from '../../model/object.ts';
 import { messageOf, TrimtabError } from '../../model/problem.ts';
 import type { Repository } from '../../model/repository.ts';
+import { settingsOf } from '../../model/settings.ts';
 import { modules } from '../../modules/index.ts';
 import { checkRepository } from '../../planner/check.ts';
 import { homeOf, readCluster } from '../../planner/cluster-view.ts';
@@ -92,15 +93,23 @@ async function installInCluster(repository: Repository, options: Flags & Install
     throw new TrimtabError('Nothing was installed.');
   }
   await applyManifests(client, home, manifests);
+  await sayWhatIsNext(client, view.state, repository, options.gitSecret);
+}
 
-  const secret = {
-    ...secretKind,
-    namespace: home.namespace,
-    name: gitSecretName(home.installation, options.gitSecret),
-  };
+async function sayWhatIsNext(
+  client: KubeClient,
+  { home, accepted }: State,
+  { installation }: Repository,
+  gitSecret: string | undefined,
+): Promise<void> {
+  const status = `trimtab status --installation ${home.installation} -n ${home.namespace}`;
+  const { approval } = settingsOf(installation.value).sync;
   console.log(
-    `Installed. Follow it with: trimtab status --installation ${home.installation} -n ${home.namespace} --wait`,
+    accepted || approval === 'auto'
+      ? `Installed. Follow it with: ${status} --wait`
+      : `Installed. With approval: ${approval}, the first sync waits for you. See how to approve it with: ${status}`,
   );
+  const secret = { ...secretKind, namespace: home.namespace, name: gitSecretName(home.installation, gitSecret) };
   if (await client.get(secret, { metadataOnly: true })) return;
   console.log(
     `A private repository needs: kubectl -n ${secret.namespace} create secret generic ${secret.name} --from-file=token=FILE`,

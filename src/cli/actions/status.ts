@@ -53,7 +53,10 @@ async function waitFor(
   deadline: number,
 ): Promise<Overview> {
   let overview = await readOverview(client, home);
-  while (verdictOn(overview, commit) === undefined && Date.now() < deadline) {
+  for (let told: string | undefined; verdictOn(overview, commit) === undefined && Date.now() < deadline; ) {
+    const hindrance = hindranceIn(overview);
+    if (hindrance && hindrance !== told) console.error(`Waiting: ${hindrance}`);
+    told = hindrance;
     await sleep(250);
     overview = await readOverview(client, home).catch((error) => {
       if (!(error instanceof ConnectionError)) throw error;
@@ -65,6 +68,12 @@ async function waitFor(
     console.error(`${commit?.slice(0, 8) ?? home.installation} is not synced and healthy in time.`);
   process.exitCode = verdict ?? (overview.sync === 'waiting' ? exitStatus.held : exitStatus.error);
   return overview;
+}
+
+/** What may need a person, so that they are not left to wait in silence. */
+function hindranceIn({ leader, pending, errors = [] }: Overview): string | undefined {
+  if (!leader) return 'No agent is running.';
+  return errors.find(({ area }) => area !== 'review')?.message ?? pending?.obstacle.message;
 }
 
 /** The exit status, once waiting longer would not change it. */
@@ -79,8 +88,9 @@ function verdictOn(overview: Overview, commit: string | undefined): number | und
   }
   if (!isIncluded) return undefined;
   if (health === 'failed') return exitStatus.error;
-  // What is wrong with a newer commit, or with fetching one, is not this one's fault.
-  const hasErrors = errors.some(({ area }) => area === 'step' || area === 'cluster' || (area !== 'git' && !pending));
+  // What is wrong with a newer commit, with fetching one, or with the forge, is not this one's fault.
+  const faults = pending ? ['step', 'cluster'] : ['step', 'cluster', 'repository', 'rights', 'service'];
+  const hasErrors = errors.some(({ area }) => faults.includes(area));
   return health === 'healthy' && !hasErrors ? exitStatus.done : undefined;
 }
 
