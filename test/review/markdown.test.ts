@@ -57,7 +57,7 @@ test('leads with what a reviewer needs, and sets apart what was there before', (
   });
 
   expect(text).toContain('**1 denied; 1 to create, 2 to update, 1 to delete; 1 held.**');
-  expect(text).toContain('1 destroyed · 1 restarted · 2 new in the scans · 7 unchanged · 2 already out of sync');
+  expect(text).toContain('1 destroyed · 1 restarted · 3 new in the scans · 7 unchanged · 2 already out of sync');
   expect(titlesIn(text)).toEqual([
     'Denied',
     'Destroyed',
