@@ -12,7 +12,9 @@ export async function startForge(storm: Storm) {
   const owner = await gitea.addUser('owner');
   await owner.call('POST', '/user/repos', { name: 'chaos', default_branch: 'main', private: true });
   const { hostname, port } = new URL(gitea.url);
-  const relay = await startFaultyRelay({ protocol: 'http:', hostname, port }, (request) => storm.atGitea(request));
+  const target = { protocol: 'http:', hostname, port };
+  // A rate limit that names no time is waited out for a minute.
+  const relay = await startFaultyRelay(target, (request) => storm.atGitea(request), { 'Retry-After': 1 });
   const local = createRepository();
   local.git('remote', 'add', 'origin', owner.remote('owner/chaos'));
   /** Gitea refuses while it catches up with a push, or checks whether it can merge. */

@@ -4,14 +4,17 @@ import type { KubeClient } from '../../src/kube/client.ts';
 import { Watch } from '../../src/kube/watch.ts';
 import { home } from './declarations.ts';
 
-const bytesIn = (map: Record<string, string> = {}) => Object.values(map).map((it) => Buffer.from(it, 'base64'));
+function textsIn(map: Record<string, string> = {}) {
+  const values = Object.entries(map).map(([key, value]) => [key, Buffer.from(value, 'base64')] as const);
+  return values.map(([key, bytes]) => String(key.endsWith('.gz') ? gunzipSync(bytes) : bytes));
+}
 
 export async function startWitness(client: KubeClient, signal: AbortSignal) {
   /** What was deleted or changed and must not have been, or was made against a Policy. */
   const harm: string[] = [];
   const hookRuns: string[] = [];
   const secretValues = new Set<string>();
-  /** Every version of every ConfigMap, which is where the status, pending plans and the history are kept. */
+  /** Every version of every ConfigMap, such as the status and the history, and of the agent's copy of the manifests. */
   const stored = new Set<string>();
 
   const follow = (
@@ -43,12 +46,12 @@ export async function startWitness(client: KubeClient, signal: AbortSignal) {
       ({ metadata }) => [metadata.uid, metadata.annotations.release],
       (_, now) => now && hookRuns.push(now[1]),
     ),
-    follow('v1', 'Secret', ({ data }) => {
-      for (const value of bytesIn(data)) secretValues.add(String(value));
+    follow('v1', 'Secret', ({ metadata, data }) => {
+      const isForManifests = /^trimtab\..*\.manifests-/.test(metadata.name);
+      for (const text of textsIn(data)) (isForManifests ? stored : secretValues).add(text);
     }),
     follow('v1', 'ConfigMap', ({ binaryData, ...rest }) => {
-      const unpacked = bytesIn(binaryData).map((bytes) => (bytes[0] === 0x1f ? gunzipSync(bytes) : bytes));
-      for (const text of [JSON.stringify(rest), ...unpacked]) stored.add(String(text));
+      for (const text of [JSON.stringify(rest), ...textsIn(binaryData)]) stored.add(text);
     }),
   ]);
   return { harm, hookRuns, secretValues, stored };

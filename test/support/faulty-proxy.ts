@@ -14,7 +14,7 @@ export type Fault = 'drop' | 'lose-answer' | number | { delay: number };
 export type Decide = (request: IncomingMessage) => Fault | undefined;
 
 /** Passes requests on to a server, from a port on loopback. `decide` may pick a fault for each. */
-export async function startFaultyRelay(target: RequestOptions, decide: Decide) {
+export async function startFaultyRelay(target: RequestOptions, decide: Decide, refusalHeaders = {}) {
   const { request } = target.protocol === 'http:' ? http : https;
   const requests: string[] = [];
   const watches = new Set<() => void>();
@@ -24,7 +24,7 @@ export async function startFaultyRelay(target: RequestOptions, decide: Decide) {
     const fault = decide(incoming);
     if (fault === 'drop') return response.destroy();
     if (typeof fault === 'number') {
-      response.writeHead(fault, { 'Content-Type': 'application/json' });
+      response.writeHead(fault, { 'Content-Type': 'application/json', ...refusalHeaders });
       return response.end(JSON.stringify({ kind: 'Status', code: fault, message: `injected ${fault}` }));
     }
     if (typeof fault === 'object') await sleep(fault.delay);
