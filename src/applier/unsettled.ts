@@ -29,7 +29,8 @@ export async function awaitUnsettled(run: Run, keys: string[]): Promise<StepResu
       if (entry) await awaitGate(run, refOfEntry(key, entry), 'healthy');
       return [];
     } catch (error) {
-      return [{ step: key, outcome: 'unhealthy', message: messageOf(error) }];
+      const remedy = key.startsWith('Job.batch/') ? '; to run it again, change it or delete it' : '';
+      return [{ step: key, outcome: 'unhealthy', message: messageOf(error) + remedy }];
     }
   });
   return (await Promise.all(results)).flat();

@@ -8,7 +8,7 @@ import type { Step } from '../model/plan.ts';
 import { TrimtabError } from '../model/problem.ts';
 import { content } from '../planner/display.ts';
 import { fingerprint } from '../planner/fingerprint.ts';
-import { leaveFields } from '../planner/leave.ts';
+import { carryOver, leaveFields } from '../planner/leave.ts';
 import { overwriting } from '../planner/overwrite.ts';
 import { managedFieldsAfterTakeOver, managerFor, ownerOf } from '../planner/ownership.ts';
 import { tasksReferredTo } from '../planner/subject.ts';
@@ -22,10 +22,12 @@ export async function writeObject(run: Run, step: Step, operation: ApplyOperatio
   const { state, written } = run;
   const target = step.target as ObjectRef;
   const key = keyOf(target);
-  const object = operation.references ? await withOutputs(run, operation.object) : operation.object;
+  let object = operation.references ? await withOutputs(run, operation.object) : operation.object;
   const earlier = written.get(key);
   let expected = earlier ? preconditionOf(earlier, step, state) : (step.precondition ?? {});
 
+  if (step.action === 'replace' && operation.leave)
+    object = carryOver(object, await run.client.get(target), operation.leave);
   if (step.action === 'replace' || operation.awaitGone) {
     const isTerminating = operation.awaitGone || (await deleteObject(run, step, expected));
     if (isTerminating) await idle(() => run.waiter.object({ target, gate: 'gone', uid: expected.uid }));
@@ -87,7 +89,7 @@ async function writeWhole(run: Run, step: Step, operation: ApplyOperation, plann
       live ? client.update(overwriting(leaveFields(object, live, leave), live)) : client.create(object);
     return await guarded(run, step, expected, apply, leave !== undefined && expected.uid !== undefined).catch(
       (error) => {
-        if (!(error instanceof ApiError && error.hasDuplicateKeys)) throw error;
+        if (!(error instanceof ApiError && error.isUnmergeable)) throw error;
         return guarded(run, step, expected, writeUnmerged, true);
       },
     );

@@ -25,9 +25,15 @@ export class ApiError extends TrimtabError {
     return /^failed to create typed patch object|strict decoding error|cannot be handled as a/.test(this.message);
   }
 
-  /** Two ports of one number, or two variables of one name: valid in Kubernetes, but server-side apply cannot merge them. */
-  get hasDuplicateKeys(): boolean {
-    return this.isSchemaMismatch && this.message.includes('duplicate entries for key');
+  /**
+   * Valid in Kubernetes, but server-side apply cannot merge it: two ports of one number, two variables of one name, or a
+   * live object from before its CRD changed a field's type.
+   */
+  get isUnmergeable(): boolean {
+    return (
+      (this.isSchemaMismatch && this.message.includes('duplicate entries for key')) ||
+      this.message.startsWith('failed to create typed live object')
+    );
   }
 
   /** RBAC, as opposed to an admission plug-in, which also answers 403. */
@@ -36,7 +42,7 @@ export class ApiError extends TrimtabError {
   }
 
   get isTransient(): boolean {
-    return this.code === 429 || (this.code >= 500 && !this.isMalformed);
+    return this.code === 429 || (this.code >= 500 && !this.isMalformed && !this.isUnmergeable);
   }
 
   /** Quantities, base64 and the like fail when the merged object is decoded, and that too is a 500. */

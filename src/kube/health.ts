@@ -66,7 +66,7 @@ function statefulSet({ spec, status }: V1StatefulSet): Health {
   const wanted = spec?.replicas ?? 1;
   const ready = awaitCounts(wanted, { ready: status?.readyReplicas }, status?.replicas);
   const partition = spec?.updateStrategy?.rollingUpdate?.partition ?? 0;
-  return ready === healthy ? awaitCounts(wanted - partition, { updated: status?.updatedReplicas }) : ready;
+  return ready === healthy ? awaitCounts(Math.max(0, wanted - partition), { updated: status?.updatedReplicas }) : ready;
 }
 
 function daemonSet({ spec, status }: V1DaemonSet): Health {

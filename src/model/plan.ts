@@ -36,6 +36,7 @@ export interface Risk {
     | 'loosened-safeguard'
     | 'unknown-outcome'
     | 'competing-reconciler'
+    | 'still-in-use'
     | 'restart'
     | (string & {});
   detail: string;

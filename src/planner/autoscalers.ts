@@ -1,7 +1,7 @@
 import { tolerate } from '../kube/api-error.ts';
 import type { LiveReader } from '../kube/client.ts';
 import { childOf, type FieldSet } from '../kube/field-set.ts';
-import { parseJson, valueAt } from '../model/json.ts';
+import { type Json, parseJson, valueAt } from '../model/json.ts';
 import { groupKindOf, type KubeObject, keyOf, type ObjectRef, refOf } from '../model/object.ts';
 import type { Desired } from './desired.ts';
 import { isPerson, ourFields } from './ownership.ts';
@@ -16,7 +16,7 @@ export class Autoscalers {
   readonly #live: LiveReader;
   readonly #managed: ReadonlyMap<string, unknown>;
   readonly #declared: ByTarget;
-  readonly #unmanaged = new Map<string, Promise<ByTarget | undefined>>();
+  readonly #listings = new Map<string, Promise<ByTarget | undefined>>();
 
   constructor(live: LiveReader, desired: Desired[], managed: ReadonlyMap<string, unknown>) {
     this.#live = live;
@@ -25,19 +25,21 @@ export class Autoscalers {
     this.#declared = new Map(declared.map(({ json, ref }) => withTarget(parseJson(json), ref.namespace)));
   }
 
-  /** Undefined when the credentials may not list autoscalers. */
-  async of({ kind, namespace = '', name }: ObjectRef): Promise<KubeObject | 'none' | undefined> {
+  /** `leaving` when this plan prunes it, and undefined when the credentials may not list autoscalers. */
+  async of({ kind, namespace = '', name }: ObjectRef): Promise<KubeObject | 'none' | 'leaving' | undefined> {
     const target = `${kind}/${namespace}/${name}`;
     if (this.#declared.has(target)) return this.#declared.get(target);
-    const listing = this.#unmanaged.get(namespace) ?? this.#list(namespace);
-    this.#unmanaged.set(namespace, listing);
+    const listing = this.#listings.get(namespace) ?? this.#list(namespace);
+    this.#listings.set(namespace, listing);
     const listed = await listing;
-    return listed && (listed.get(target) ?? 'none');
+    const live = listed?.get(target);
+    if (!live) return listed && 'none';
+    return this.#managed.has(keyOf(refOf(live))) ? 'leaving' : live;
   }
 
   /** Whether to leave the live count alone though git's differs. */
   async keepsCount(desired: KubeObject, current: KubeObject): Promise<boolean> {
-    const [wanted, actual] = [desired, current].map((object) => valueAt(object, ['spec', 'replicas']));
+    const [wanted, actual] = [desired, current].map(countOf);
     if (typeof actual !== 'number' || wanted === actual) return false;
     // Zero switches an autoscaler off, so git decides when to go there and when to come back.
     if (wanted === 0 || (actual === 0 && holdsCount(ourFields(current)))) return false;
@@ -48,17 +50,22 @@ export class Autoscalers {
         ({ manager, subresource }) => subresource === 'scale' && /controller-manager|keda|^k3s/.test(manager),
       );
     }
-    if (autoscaler === 'none') return false;
+    if (autoscaler === 'none' || autoscaler === 'leaving') return false;
     if (actual > 0 || wanted === undefined || reachesZero(autoscaler)) return true;
     // A zero that came through the scale subresource has no manager.
     return writers.some(({ manager, fieldsV1 }) => holdsCount(fieldsV1) && !isPerson(manager));
   }
 
+  /** Whether the live count differs from git's because of an autoscaler that this plan prunes. */
+  async givesCountBack(desired: KubeObject, current: KubeObject): Promise<boolean> {
+    const [wanted, actual] = [desired, current].map(countOf);
+    return typeof actual === 'number' && wanted !== actual && (await this.of(refOf(current))) === 'leaving';
+  }
+
   async #list(namespace: string): Promise<ByTarget | undefined> {
     const kind = { apiVersion: 'autoscaling/v2', kind: 'HorizontalPodAutoscaler' };
     const listed = await this.#live.list(kind, { namespace }).catch(tolerate(403));
-    const unmanaged = listed?.filter((autoscaler) => !this.#managed.has(keyOf(refOf(autoscaler))));
-    return unmanaged && new Map(unmanaged.map((autoscaler) => withTarget(autoscaler, namespace)));
+    return listed && new Map(listed.map((autoscaler) => withTarget(autoscaler, namespace)));
   }
 }
 
@@ -70,6 +77,10 @@ function withTarget(autoscaler: KubeObject, namespace: string | undefined): [str
 /** KEDA goes to zero by itself, beside a HorizontalPodAutoscaler that it owns. */
 function reachesZero({ kind, metadata, spec }: KubeObject): boolean {
   return kind === 'ScaledObject' || metadata.ownerReferences !== undefined || valueAt(spec, ['minReplicas']) === 0;
+}
+
+function countOf(workload: KubeObject): Json | undefined {
+  return valueAt(workload, ['spec', 'replicas']);
 }
 
 function holdsCount(fields: FieldSet | undefined): boolean {

@@ -1,19 +1,16 @@
 import { groupBy } from '../model/group-by.ts';
-import { objectsAt, parseJson, valueAt } from '../model/json.ts';
+import { objectsAt, valueAt } from '../model/json.ts';
 import { describe, type KubeObject, keyOf, parseKey, refOf } from '../model/object.ts';
 import type { Need } from '../model/plan.ts';
+import { podLabelsOf } from '../model/pod-spec.ts';
 import type { Notice } from '../model/problem.ts';
 import { matchesSelector } from '../model/selector.ts';
-import type { Desired } from './desired.ts';
+import { type Desired, objectOf } from './desired.ts';
 import type { Draft } from './draft.ts';
 import { interceptorsOf, intercepts } from './environment.ts';
 import { accountOf, accountsBoundBy, referencesOf, servicesCalledBy } from './references.ts';
 
 const workloadKinds = ['Deployment', 'StatefulSet', 'DaemonSet', 'ReplicaSet'];
-
-function podLabelsOf(workload: KubeObject): Record<string, string> | undefined {
-  return valueAt(workload, ['spec', 'template', 'metadata', 'labels']) as Record<string, string> | undefined;
-}
 
 /** The workloads among `candidates` that answer the Services which `caller` makes the API server call. */
 export function backendsOf(caller: KubeObject, candidates: KubeObject[]): KubeObject[] {
@@ -55,10 +52,7 @@ export class Backends {
     const matching = (this.#byNamespace.get(namespace) ?? []).filter(
       ({ ref, share }) => kinds.includes(ref.kind) && !share,
     );
-    return matching.map(({ json, ref }) => {
-      const object = parseJson<KubeObject>(json);
-      return { ...object, metadata: { ...object.metadata, namespace: ref.namespace } };
-    });
+    return matching.map(objectOf);
   }
 
   /** Some operators become ready only after writing their CA into the configuration, so it cannot wait for that. */

@@ -87,7 +87,7 @@ export class Creations {
       await live
         .dryRun('apply', { ...moved, metadata: { ...moved.metadata, resourceVersion: '1' } }, { retries: 1 })
         .catch((error: unknown) => {
-          if (error instanceof ApiError && error.hasDuplicateKeys) return live.dryRun('create', moved, { retries: 1 });
+          if (error instanceof ApiError && error.isUnmergeable) return live.dryRun('create', moved, { retries: 1 });
           throw error;
         });
     } catch (error) {

@@ -153,6 +153,12 @@ export function desiredDigest(desired: Desired, key: Uint8Array): string {
   return desired.digest;
 }
 
+/** As declared, in its namespace. */
+export function objectOf({ json, ref }: Desired): KubeObject {
+  const object = parseJson<KubeObject>(json);
+  return { ...object, metadata: { ...object.metadata, namespace: ref.namespace } };
+}
+
 /** The object to apply, and the fields in it that are left to others. Throws if it cannot be normalized. */
 export function bodyOf({ json, ref, share }: Desired, installation: string): { object: KubeObject; leave: string[] } {
   const object = parseJson<KubeObject>(json);

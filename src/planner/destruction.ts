@@ -2,6 +2,7 @@ import pLimit from 'p-limit';
 import { asManaged, readMany } from '../kube/read-many.ts';
 import { crdGroupKind, describe, groupKindOf, isBuiltIn, type KubeObject, refOf } from '../model/object.ts';
 import { messageOf } from '../model/problem.ts';
+import { installationsAt } from '../state/neighbours.ts';
 import type { Draft, Planning } from './draft.ts';
 import { addLockOutRisks } from './own-rights.ts';
 import { scopeFilter } from './scope.ts';
@@ -17,7 +18,11 @@ const dataBearing: Record<string, string> = {
 };
 
 /** Marks the steps that destroy data, and those that are part of a mass deletion. */
-export async function addDestructionRisks(planning: Planning, drafts: Draft[]): Promise<void> {
+export async function addDestructionRisks(
+  planning: Planning,
+  drafts: Draft[],
+  gone: ReadonlySet<string>,
+): Promise<void> {
   const destroying = drafts.filter(
     ({ step, before }) =>
       before && !before.metadata.deletionTimestamp && (step.action === 'delete' || step.action === 'replace'),
@@ -28,6 +33,7 @@ export async function addDestructionRisks(planning: Planning, drafts: Draft[]): 
   await pLimit(16).map(destroying, async ({ step, before }) => {
     const object = before as KubeObject;
     const detail =
+      (await installationsIn(planning, object)) ??
       dataBearing[groupKindOf(object)] ??
       dependents.get(object.metadata.uid) ??
       (await claims
@@ -35,18 +41,30 @@ export async function addDestructionRisks(planning: Planning, drafts: Draft[]): 
         .catch((error) => `whether it owns a claim could not be read: ${messageOf(error)}`));
     if (detail) step.risks.push({ type: 'data-loss', detail });
   });
+  markMassDeletion(planning, drafts, gone);
+}
 
+function markMassDeletion({ state: { inventory } }: Planning, drafts: Draft[], gone: ReadonlySet<string>): void {
   // Only what git declares counts, so that a module's objects cannot hide an empty render.
-  const { inventory } = planning.state;
-  const declared = [...inventory.values()].filter(({ generated }) => !generated).length;
   const leaving = drafts.filter(({ step }) => step.operation?.type === 'remove' && !inventory.get(step.id)?.generated);
+  const leavers = new Set([...gone, ...leaving.map(({ step }) => step.id)]);
+  // An apply that was killed leaves entries of objects that it never made.
+  const staying = [...inventory].filter(([id, { generated, uid }]) => !generated && uid && !leavers.has(id));
+  const declared = leaving.length + staying.length;
   const deletions = leaving.filter(
     ({ step, before }) => step.action === 'delete' && !before?.metadata.deletionTimestamp,
   );
-  if (leaving.length === declared || (deletions.length > 10 && deletions.length > declared / 4)) {
+  if (staying.length === 0 || (deletions.length > 10 && deletions.length > declared / 4)) {
     const detail = `${deletions.length} of ${declared} managed objects are deleted`;
     for (const { step } of deletions) step.risks.push({ type: 'mass-deletion', detail });
   }
+}
+
+async function installationsIn({ live }: Planning, object: KubeObject): Promise<string | undefined> {
+  if (groupKindOf(object) !== 'Namespace') return undefined;
+  const homes = await installationsAt(live, object.metadata.name).catch(() => []);
+  const names = homes.map(({ installation }) => installation).join(', ');
+  return names ? `everything in it is deleted with it, the state of the installation ${names} too` : undefined;
 }
 
 /**

@@ -113,6 +113,7 @@ export function shown(
   const { apiVersion: _version, kind: _kind, metadata, ...body } = copy;
   const { name: _name, namespace: _namespace, ...visible } = metadata;
   // On a new object the label is noise. On an existing one it is the adoption.
+  delete visible.annotations?.['deprecated.daemonset.template.generation'];
   if (!other) delete visible.labels?.[labels.installation];
   if (visible.labels && isEmpty(visible.labels)) delete visible.labels;
   for (const name of Object.keys(visible.annotations ?? {}).filter((key) => copies.test(key))) {

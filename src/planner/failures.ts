@@ -126,5 +126,6 @@ function remedyFor(error: unknown): string | undefined {
   if (!(error instanceof ApiError)) return undefined;
   if (error.isUnauthorized) return 'Use credentials that may read it.';
   if (error.message.includes('field not declared')) return 'Check its spelling and indentation, or remove it.';
+  if (/can not be less than/.test(error.message)) return 'A claim cannot shrink: declare the size that it has now.';
   return /expected string/.test(error.message) ? 'Put the value in quotes.' : undefined;
 }

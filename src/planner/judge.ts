@@ -38,7 +38,7 @@ export async function judge(live: LiveReader, { object, current, manager, onWarn
     applied = await live.dryRun('apply', object, { manager, onWarning, retries: 2 });
   } catch (error) {
     if (manager !== fieldManager || !(error instanceof ApiError)) throw error;
-    if (error.hasDuplicateKeys) return judgeUnmergeable(live, object, current);
+    if (error.isUnmergeable) return judgeUnmergeable(live, object, current);
     if (!current) throw error;
     return judgeRefused(live, object, current, error);
   }
@@ -53,6 +53,7 @@ export async function judge(live: LiveReader, { object, current, manager, onWarn
   // Many leftovers are defaults, which the server puts back.
   const result = await live.dryRun('update', cleaned).catch(unlessInvalid);
   if (result) return { method: 'take-over', applied, result };
+  if (current.immutable === true) return replacement(live, object, current, ['its content']);
   // What is left of a probe or a port may be invalid by itself. A field that cannot go at all, such as a bound volume's name, stays.
   const overwritten = await live.dryRun('update', overwriting(object, current)).catch(unlessInvalid);
   return overwritten ? { method: 'overwrite', applied, result: overwritten } : asItIs;

@@ -91,6 +91,15 @@ export function leaveFields(desired: KubeObject, live: KubeObject | undefined, p
   };
 }
 
+/** The object to make in place of `live`, with the live values of the named fields, whoever holds them. */
+export function carryOver(desired: KubeObject, live: KubeObject | undefined, patterns?: string[]): KubeObject {
+  return leaveFields(desired, live && withoutOwners(live), patterns);
+}
+
+function withoutOwners(object: KubeObject): KubeObject {
+  return { ...object, metadata: { ...object.metadata, managedFields: [] } };
+}
+
 function omit(value: Json | undefined, [part, ...rest]: Part[]): Json | undefined {
   if (part === undefined) return undefined;
   if (Array.isArray(value))
@@ -104,7 +113,7 @@ function omit(value: Json | undefined, [part, ...rest]: Part[]): Json | undefine
 /** A fingerprint that does not move when others change the fields left to them, so that they do not make a plan stale. */
 export function preconditionFingerprint(live: KubeObject, patterns: string[] = [], key?: Uint8Array): string {
   if (patterns.length === 0) return fingerprint(live, key);
-  const unowned = { ...live, metadata: { ...live.metadata, managedFields: [] } } as unknown as Json | undefined;
+  const unowned = withoutOwners(live) as Json | undefined;
   return fingerprint(
     patterns.reduce((object, pattern) => omit(object, parseFieldPattern(pattern)), unowned) as KubeObject,
     key,

@@ -1,9 +1,7 @@
 import { groupBy } from '../model/group-by.ts';
 import type { Gate } from '../model/health.ts';
-import { canonicalJson } from '../model/json.ts';
 import { crdGroupKind, groupKindOf, type KubeObject, keyOf, type ObjectRef, refOf } from '../model/object.ts';
 import type { Step } from '../model/plan.ts';
-import { containersOf } from '../model/pod-spec.ts';
 import { Backends, backendsOf } from './backends.ts';
 import type { Desired } from './desired.ts';
 import type { Directives } from './directives.ts';
@@ -89,9 +87,6 @@ export function addWriteNeeds(
   }
 }
 
-/** Up to this many new objects of a kind in a namespace may be the new names of the ones that go. */
-const renameCandidates = 20;
-
 /** Removal runs in reverse: an object goes after whatever used it has gone, or has moved on to something else. */
 export function addRemovalNeeds({ state }: Planning, drafts: Draft[], unplanned: KubeObject[]): void {
   const removals = drafts.filter(({ step }) => step.operation?.type === 'remove');
@@ -131,28 +126,4 @@ export function addRemovalNeeds({ state }: Planning, drafts: Draft[], unplanned:
   for (const { step, after } of drafts.filter(({ after }) => after?.spec && groupKindOf(after) === crdGroupKind)) {
     step.after = deletedByKind.get(definedKind(after as KubeObject))?.map((object) => keyOf(refOf(object)));
   }
-
-  const place = ({ step }: Draft): string => `${step.target.kind}/${step.target.namespace}`;
-  const successors = groupBy(
-    drafts.filter(({ step }) => step.action === 'create' && !step.needs.some((one) => deletions.has(one.step))),
-    place,
-  );
-  for (const draft of deletions.values()) {
-    const candidates = successors.get(place(draft)) ?? [];
-    if (candidates.length > renameCandidates) continue;
-    draft.step.after = candidates.map(({ step }) => step.id);
-    for (const { step, after } of candidates)
-      if (isRenamedWorkload(draft.before, after)) need(draft.step, step.id, 'healthy');
-  }
-}
-
-/** The same images under another name. The old one serves until the new one does, unless both cannot run at once. */
-function isRenamedWorkload(old: KubeObject | undefined, next: KubeObject | undefined): boolean {
-  if (!old || !next || !['Deployment', 'StatefulSet'].includes(old.kind)) return false;
-  const imagesOf = (workload: KubeObject): string =>
-    String(containersOf(workload).map(({ image }) => String(image).replace(/[:@][^/]*$/, '')));
-  return (
-    imagesOf(old) === imagesOf(next) &&
-    !/"(claimName|hostPort|hostNetwork|podAntiAffinity)":/.test(canonicalJson(old.spec))
-  );
 }

@@ -44,12 +44,15 @@ export function normalize(object: KubeObject): string[] {
   }
   if (groupKind === 'Job.batch') dropGeneratedSelector(object);
   if (groupKind === 'ClusterRole.rbac.authorization.k8s.io' && object.aggregationRule) delete object.rules;
+  if (groupKind === 'NetworkPolicy.networking.k8s.io') spellOutPolicyTypes(object);
   if (isBuiltIn(object)) checkQuantities(object);
   if (isBuiltIn(object)) ownBothAccountFields(podSpecOf(object));
 
+  const ignored = listIn(object.metadata.annotations?.[annotations.ignore]);
   const caBundle = caBundles[groupKind];
   return [
-    ...listIn(object.metadata.annotations?.[annotations.ignore]),
+    ...(isSecret(object) ? ignored.map((pattern) => pattern.replace(/^(\/?)stringData\b/, '$1data')) : ignored),
+    ...(groupKind === 'PersistentVolumeClaim' ? fieldsLeftToBinding(object) : []),
     ...fieldsOnlyCreated(object),
     ...(caBundle && dropPlaceholderBundles(object) ? [caBundle] : []),
   ];
@@ -97,6 +100,20 @@ function foldStringData(secret: KubeObject): void {
   });
   secret.data = { ...(secret.data as JsonObject), ...Object.fromEntries(encoded) };
   delete secret.stringData;
+}
+
+/** The server infers these only once, so egress rules that came later would do nothing, and ones that left would deny all. */
+function spellOutPolicyTypes(policy: KubeObject): void {
+  const spec = (policy.spec ?? {}) as JsonObject;
+  if (!isJsonObject(spec) || valueAt(spec, ['policyTypes', 0])) return;
+  policy.spec = { ...spec, policyTypes: valueAt(spec, ['egress', 0]) ? ['Ingress', 'Egress'] : ['Ingress'] };
+}
+
+/** Kubernetes fills these in. Taking them out again would mean replacing the claim, and its data. */
+function fieldsLeftToBinding({ spec }: KubeObject): string[] {
+  if (!isJsonObject(spec)) return [];
+  if (spec.volumeName === '') delete spec.volumeName;
+  return ['volumeName', 'storageClassName'].filter((field) => !(field in spec)).map((field) => `spec.${field}`);
 }
 
 /** The server copies each of these two fields into the other, so an account that left git would come back from the copy. */

@@ -1,16 +1,18 @@
-import { isJsonObject, type Json, sameJson, valueAt } from '../model/json.ts';
-import { groupKindOf, isSecret, type KubeObject } from '../model/object.ts';
+import { union } from '../kube/field-set.ts';
+import { type Json, sameJson } from '../model/json.ts';
+import type { KubeObject } from '../model/object.ts';
 import type { ApplyOperation, InventoryEntry } from '../model/operation.ts';
 import { knownAfterApply, replaceOutputRefs } from '../model/output.ts';
-import type { Cause, Risk, Step } from '../model/plan.ts';
+import type { Cause, Step } from '../model/plan.ts';
 import { type Desired, hasOutputRefs } from './desired.ts';
 import { diffOf } from './diff.ts';
 import { comparablePart, content, type Secrecy, shown, withoutMadeUpValues, withoutOutputs } from './display.ts';
 import { type Draft, newStep, type Planning } from './draft.ts';
 import { fingerprint } from './fingerprint.ts';
 import type { Judgement } from './judge.ts';
-import { preconditionFingerprint } from './leave.ts';
-import { managerFor, managersOverruled, ourFields, ownerOf } from './ownership.ts';
+import { carryOver, preconditionFingerprint } from './leave.ts';
+import { managerFor, managersOverruled, othersFields, ourFields, ownerOf, takenFields } from './ownership.ts';
+import { updateRisks } from './update-risks.ts';
 
 /** One desired object, with all that was found out about it. */
 export interface Subject {
@@ -32,7 +34,7 @@ export type Basis = { judgement: Judgement } | { doubt: 'unvalidated' | 'unverif
 
 /** The two sides to compare. */
 function sidesOf(
-  { desired, sent, current }: Subject,
+  { desired, sent, current, leave }: Subject,
   basis: Basis,
   installation: string,
 ): [KubeObject | undefined, KubeObject] {
@@ -40,14 +42,16 @@ function sidesOf(
   if (!current) return [undefined, wanted];
   const result = 'judgement' in basis ? basis.judgement.result : undefined;
   if (result) return [content(current), content(withoutMadeUpValues(result, current, sent))];
-  const ours = ourFields(current, managerFor(installation, desired.share));
-  return [
-    {
-      ...(comparablePart(content(current) as Json, wanted as Json, ours) as KubeObject),
-      apiVersion: wanted.apiVersion,
-    },
-    wanted,
-  ];
+  const isReplaced = 'judgement' in basis;
+  const { 'f:metadata': _, ...lostInReplacing } = isReplaced ? othersFields(current) : {};
+  const changing = union([
+    ourFields(current, managerFor(installation, desired.share)),
+    desired.share ? undefined : takenFields(current),
+    lostInReplacing,
+  ]);
+  const next = isReplaced ? carryOver(wanted, current, leave) : wanted;
+  const old = comparablePart(content(current) as Json, next as Json, changing) as KubeObject;
+  return [{ ...old, apiVersion: next.apiVersion }, next];
 }
 
 /** The step that makes an object as desired, or undefined if it already is. `force` is for a write that follows another. */
@@ -97,7 +101,7 @@ export function objectDraft(planning: Planning, subject: Subject, basis: Basis, 
           : undefined,
       module: desired.module,
       summary: summaryOf(subject, known, installation),
-      risks: old ? risksOf(old, next, judgement) : [],
+      risks: current && old ? updateRisks({ ...old, metadata: current.metadata }, next, judgement) : [],
       ...('doubt' in basis && { [basis.doubt]: true }),
       sensitive: secrecy === 'none' ? undefined : true,
       precondition: {
@@ -141,38 +145,4 @@ function summaryOf(
     ({ subresource, manager }) => !subresource && !manager.startsWith('kube-'),
   )?.manager;
   return owner ? `adopt from the installation ${owner}` : `adopt${maker ? ` from ${maker}` : ''}`;
-}
-
-const rolling = ['Deployment.apps', 'StatefulSet.apps', 'DaemonSet.apps'];
-
-function risksOf(current: KubeObject, after: KubeObject, judgement: Judgement | undefined): Risk[] {
-  if (judgement?.immutable) {
-    const fields = judgement.immutable.join(', ') || 'a field';
-    return [{ type: 'replacement', detail: `${fields} cannot be changed in place` }];
-  }
-  const risks: Risk[] = [];
-  const [before, next] = [current.spec, after.spec];
-  if (rolling.includes(groupKindOf(current)) && !sameJson(valueAt(before, ['template']), valueAt(next, ['template']))) {
-    risks.push({ type: 'restart', detail: 'its pods are replaced' });
-  }
-  const shrinks = Number(valueAt(next, ['replicas'])) < Number(valueAt(before, ['replicas']));
-  if (shrinks && valueAt(next, ['persistentVolumeClaimRetentionPolicy', 'whenScaled']) === 'Delete') {
-    risks.push({ type: 'data-loss', detail: 'the claims of the pods that it loses are deleted' });
-  }
-  const reclaiming = (spec: unknown): unknown => valueAt(spec, ['persistentVolumeReclaimPolicy']);
-  if (reclaiming(before) === 'Retain' && reclaiming(next) === 'Delete') {
-    risks.push({ type: 'data-loss', detail: 'its storage is deleted as soon as it has no claim' });
-  }
-  const lostKeys = isSecret(current) ? keysIn(judgement?.applied).filter((key) => !keysIn(after).includes(key)) : [];
-  if (lostKeys.length > 0) {
-    risks.push({
-      type: 'data-loss',
-      detail: `git has no copy of ${lostKeys.join(', ')}; to keep it, name it in trimtab.dev/ignore`,
-    });
-  }
-  return risks;
-}
-
-function keysIn(secret: KubeObject | undefined): string[] {
-  return isJsonObject(secret?.data) ? Object.keys(secret.data) : [];
 }

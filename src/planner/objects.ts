@@ -8,6 +8,7 @@ import type { Desired } from './desired.ts';
 import { addDestructionRisks } from './destruction.ts';
 import type { Draft, Planning } from './draft.ts';
 import { settleFailures } from './failures.ts';
+import { addHandoverNeeds } from './handovers.ts';
 import { layOut } from './layout.ts';
 import { addRemovalNeeds, addWriteNeeds } from './needs.ts';
 import { fieldsUnknownToNewSchemas } from './new-schemas.ts';
@@ -96,7 +97,8 @@ export async function planObjects(
   );
   await guardWhatPodsUse(planning, drafts, desired);
   addScopeNeeds(drafts, installation, state.accepted, settings);
-  await addDestructionRisks(planning, drafts);
+  addHandoverNeeds(planning, drafts, desired);
+  await addDestructionRisks(planning, drafts, new Set(pruning.forget));
 
   const touched = new Set([...writes.map(({ step }) => step.id), ...unplanned.map((failure) => failure.desired.id)]);
   return {

@@ -58,6 +58,10 @@ export function referencesOf(object: KubeObject): string[] {
       break;
     case 'Ingress.networking.k8s.io':
       global('IngressClass.networking.k8s.io', object, 'spec', 'ingressClassName');
+      local('Service', object, 'spec', 'defaultBackend', 'service', 'name');
+      for (const path of objectsAt(object, 'spec', 'rules').flatMap((rule) => objectsAt(rule, 'http', 'paths')))
+        local('Service', path, 'backend', 'service', 'name');
+      for (const tls of objectsAt(object, 'spec', 'tls')) local('Secret', tls, 'secretName');
       break;
     case 'Secret':
       // The token controller deletes a token whose account does not exist.

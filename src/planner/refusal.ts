@@ -30,7 +30,7 @@ export function explain(error: unknown, sensitive: boolean | undefined): string 
   const webhook = /(admission webhook "[\w.-]+" denied the request|failed calling webhook "[\w.-]+")/.exec(
     error.message,
   )?.[1];
-  const fields = fieldsIn(error).map((field) => field.replace(/\[[^\]]*=[^\]]*\]/g, '[…]'));
+  const fields = fieldsIn(error).map((field) => field.replace(/\[(?![\w.-]*\]).*\]/s, '[…]'));
   const cause = /field is immutable|field not declared|expected string|Required value|Too long|a valid config key/.exec(
     error.message,
   )?.[0];

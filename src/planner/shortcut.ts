@@ -40,7 +40,7 @@ export async function inDoubt(
       !hasOutputRefs(desired) &&
       entry.module === desired.module &&
       entry.desired === desiredDigest(desired, state.key) &&
-      (!entry.autoscaled || (await autoscalers.of(ref).catch(() => 'none')) !== 'none') &&
+      (!entry.autoscaled || typeof (await autoscalers.of(ref).catch(() => 'none')) !== 'string') &&
       (isPartial ||
         kind.mutators.length === 0 ||
         !(await environment.isMutated(parseJson(desired.json), ref.namespace, kind.mutators)));

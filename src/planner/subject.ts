@@ -81,7 +81,8 @@ export async function subjectOf(
     dependsOn: explicitNeeds(desired, directives),
   };
   const sent = leaveFields(resolved, current, leave);
-  const cause = causeOf(planning, desired, current, sources.foreseen);
+  const takesCountBack = current !== undefined && (await sources.autoscalers.givesCountBack(object, current));
+  const cause = takesCountBack ? 'repository' : causeOf(planning, desired, current, sources.foreseen);
   return { desired, object, sent, leave, current, terminating, entry, cause };
 }
 

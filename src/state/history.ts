@@ -70,9 +70,12 @@ export async function recordSync(client: KubeClient, home: Home, sync: Sync): Pr
   const results = sync.results.filter(({ outcome }) => outcome !== 'done').slice(0, 200);
   const allow = sync.consent?.allow.slice(0, 200) ?? [];
   const shown = withFewCreations(sync.plan);
+  let number = 0;
   const add = async (): Promise<[SyncSummary, SyncSummary[]]> => {
     const earlier = await listHistory(client, home);
-    const summary = { number: (earlier[0]?.number ?? 0) + 1, ...outline };
+    // An entry whose summary is damaged is not listed, but still has its name.
+    number = Math.max(number, earlier[0]?.number ?? 0) + 1;
+    const summary = { number, ...outline };
     const entry = (plan: StoredPlan): HistoryEntry => ({ ...summary, plan, results, allow });
     const object = encodeWithPlan(home, `history.${summary.number}`, shown, entry);
     object.metadata.annotations = { ...object.metadata.annotations, [summaryAnnotation]: JSON.stringify(summary) };

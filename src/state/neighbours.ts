@@ -5,12 +5,14 @@ import { configMapKind, type Home } from './stored.ts';
 
 /** Every installation that the credentials can see: across the cluster if they may, else in one state namespace. */
 export async function findInstallations(live: LiveReader, stateNamespace: string): Promise<Home[]> {
-  const options = { labelSelector: `${labels.state}=accepted`, metadataOnly: true };
-  const heads =
-    (await live.list(configMapKind, options).catch(tolerate(403))) ??
-    (await live.list(configMapKind, { ...options, namespace: stateNamespace }));
-  return heads.map(({ metadata }) => ({
+  return (await installationsAt(live, undefined).catch(tolerate(403))) ?? installationsAt(live, stateNamespace);
+}
+
+/** Those that keep their state in a namespace, or in any. */
+export async function installationsAt(live: LiveReader, namespace: string | undefined): Promise<Home[]> {
+  const options = { namespace, labelSelector: `${labels.state}=accepted`, metadataOnly: true };
+  return (await live.list(configMapKind, options)).map(({ metadata }) => ({
     installation: metadata.labels?.[labels.stateOf] ?? metadata.name,
-    namespace: metadata.namespace ?? stateNamespace,
+    namespace: metadata.namespace as string,
   }));
 }

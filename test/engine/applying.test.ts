@@ -13,13 +13,11 @@ import {
   version,
   widget,
 } from '../support/manifests.ts';
-import { asInput, createProject, summarize } from '../support/project.ts';
+import { asInput, createProject, outcomes, summarize } from '../support/project.ts';
 
 const cluster = useCluster();
 const rbac = 'rbac.authorization.k8s.io';
 const dependsOn = (object: object, target: string) => annotated(object, { 'trimtab.dev/depends-on': target });
-const outcomes = ({ results }: { results: { step: string; outcome: string }[] }) =>
-  Object.fromEntries(results.map(({ step, outcome }) => [step.split('/').at(-1), outcome]));
 
 describe('new kinds and namespaces', () => {
   test('a CRD and its instance plan in one commit, and so does a new field of both', async () => {
@@ -406,16 +404,6 @@ describe('pruning', () => {
     expect(await project.get('ConfigMap', 'first')).toBeDefined();
     project.declare(using('second').slice(1));
     expect((await project.plan()).notices[0]!.message).toMatch(/still uses ConfigMap .*second/);
-  });
-
-  test('a renamed workload stays until its successor is healthy', async () => {
-    const project = createProject(cluster, [deployment('web')]);
-    await project.apply();
-    project.declare([deployment('web2', { state: 'Pending' })]);
-    expect(outcomes(await project.tryApply({ wait: 'all', timeout: 300 }))).toEqual({
-      web2: 'unhealthy',
-      web: 'skipped',
-    });
   });
 
   test('data is held: a claim, what owns one through others, and a CRD; the rest goes on', async () => {

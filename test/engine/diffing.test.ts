@@ -124,7 +124,7 @@ describe('false and missed diffs', () => {
     expect(await project.remaining()).toEqual([]);
 
     project.declare([deployment('web', { spec: { replicas: 1 } })]);
-    await project.apply();
+    expect((await project.apply()).steps.map(({ cause }) => cause)).toEqual(['repository', 'repository']);
     expect((await project.get('Deployment', 'web')).spec.replicas).toBe(1);
   });
 

@@ -74,6 +74,9 @@ export function createProject(cluster: Cluster, objects: object[] | string = [],
 /** `update Deployment/web`, for each step. */
 export const summarize = ({ steps }: Pick<Plan, 'steps'>) =>
   steps.map(({ action, target }) => `${action} ${target.kind}/${target.name}`);
+/** By the name of each step's object. */
+export const outcomes = ({ results }: { results: { step: string; outcome: string }[] }) =>
+  Object.fromEntries(results.map(({ step, outcome }) => [step.split('/').at(-1), outcome]));
 export const asInput = (...objects: object[]) => ({
   input: JSON.stringify({ apiVersion: 'v1', kind: 'List', items: objects }),
 });
