@@ -21,22 +21,29 @@ export function crashingAgents(
   const killedAfter: string[] = [];
   const ended = (agent: Agent) => agent.log().filter(({ msg }) => msg === 'A step has ended');
 
-  async function isInScript() {
-    const journal = (await State.read(cluster.client, home)).journal('dogus');
-    return [...journal.values()].some(({ status }) => status === 'started');
+  async function startedScripts() {
+    const state = await State.read(cluster.client, home);
+    return {
+      state,
+      tasks: [...state.journal('dogus')].flatMap(([id, { status }]) => (status === 'started' ? id : [])),
+    };
   }
 
   /** Frozen first, so that it cannot start a script between the look and the kill. */
   async function killOutsideScripts(agent: Agent) {
     for (;;) {
       process.kill(agent.pid, 'SIGSTOP');
-      if (!(await isInScript()) && !(await isInScript())) break;
+      if ((await startedScripts()).tasks.length === 0) break;
       process.kill(agent.pid, 'SIGCONT');
       await sleep(20);
     }
     await agent.stop('SIGKILL');
     // Its successor would otherwise wait until they have run out.
     await Promise.all(['leader', 'lock'].map((lease) => ces.delete('Lease', `trimtab.${namespace}.${lease}`)));
+    // A start that was on its way to the journal during the look was never answered, so its script has not begun.
+    const { state, tasks } = await startedScripts();
+    for (const task of tasks) state.setJournal('dogus', task, undefined);
+    await state.save(cluster.client);
   }
 
   /** Gives whether the agent got to the end, or to steps that are held, without ending a step. */
