@@ -110,7 +110,8 @@ describe.concurrent('hooks', () => {
   });
 
   test('one that outlasts an apply is waited for by the next, and not started again', async () => {
-    const migrate = job('migrate', 'helm.sh/hook: pre-install');
+    const twice = 'image: tool, env: [{name: A, value: a}, {name: A, value: b}]';
+    const migrate = job('migrate', 'helm.sh/hook: pre-install').replace('image: tool', twice);
     const app = shop(cluster, { settings, migrate }, { values: { state: 'Running' } });
     expect(await app.run('apply', '--yes', '--new', '--timeout=5s')).toMatchObject({ exitCode: 1 });
     const { uid } = (await app.get('Job', 'migrate', 'batch/v1')).metadata;
@@ -153,6 +154,37 @@ describe.concurrent('hooks', () => {
     await cluster.kubectl('-n', app.namespace, 'create', 'configmap', 'settings', '--from-literal=level=info');
     await app.apply();
     expect(await app.get('ConfigMap', 'script')).toBeUndefined();
+  });
+
+  test('one that would overwrite what somebody else made is held', async () => {
+    const script = configMap(
+      'script',
+      'a: b',
+      '{helm.sh/hook: pre-install, helm.sh/hook-delete-policy: hook-succeeded}',
+    );
+    const app = shop(cluster, { settings, script });
+    await cluster.kubectl('create', 'namespace', app.namespace);
+    const saved = join(createFolder().path, 'plan.json');
+    await app.run('plan', '--out', saved);
+    await cluster.kubectl('-n', app.namespace, 'create', 'configmap', 'script', '--from-literal=only=copy');
+    expect(await app.run('apply', '--yes', '--new', '--plan', saved)).toMatchObject({ exitCode: 1 });
+    expect(await app.run('apply', '--yes', '--new')).toMatchObject({ exitCode: 3 });
+    expect((await app.get('ConfigMap', 'script')).data).toEqual({ only: 'copy' });
+    await app.apply('--allow', 'data-loss');
+    expect(await app.get('ConfigMap', 'script')).toBeUndefined();
+  });
+
+  test('one that cannot run is a problem before anything is written', async () => {
+    const app = shop(cluster, { settings, seed: job('seed', 'helm.sh/hook: post-install', 'bogus: 1') });
+    const position = { file: 'chart/templates/seed.yaml' };
+    expect((await app.plan()).problems).toMatchObject([
+      { type: 'invalid', message: expect.stringContaining('unknown field "spec.bogus"'), position },
+    ]);
+    app.write({ [position.file]: configMap('theirs', 'a: b', '{helm.sh/hook: post-install}') });
+    await cluster.kubectl('create', 'namespace', app.namespace);
+    const metadata = { namespace: app.namespace, name: 'theirs', labels: { 'trimtab.dev/installation': 'other' } };
+    await cluster.client.create({ apiVersion: 'v1', kind: 'ConfigMap', metadata });
+    expect((await app.plan()).problems).toMatchObject([{ message: expect.stringContaining('installation "other"') }]);
   });
 
   const uninstallable = {
@@ -229,7 +261,7 @@ describe.concurrent('generated values', () => {
     expect((await app.get('Deployment', 'web', 'apps/v1')).spec.template.metadata.annotations.checksum).toHaveLength(
       64,
     );
-    expect(await cluster.kubectl('-n', app.namespace, 'get', 'replicasets', '-o', 'name')).toMatch(/\n/);
+    await expect.poll(() => cluster.kubectl('-n', app.namespace, 'get', 'replicasets', '-o', 'name')).toMatch(/\n/);
 
     await cluster.kubectl('-n', app.namespace, 'delete', 'secret', 'db');
     await app.apply();

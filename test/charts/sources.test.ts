@@ -162,6 +162,18 @@ describe.concurrent('rendering', () => {
     expect(stdout).toMatch(/^chart\/templates\/broken.yaml:2: HelmChart app: helm failed/);
   });
 
+  test.for(['*hunter2', '{hunter2: a}: b', '!!int hunter2'])('output that is no YAML is not quoted: %s', async (pw) => {
+    const secret = 'apiVersion: v1\nkind: Secret\nmetadata: {name: a}\nstringData:\n  a:\n    {{ .Values.pw }}';
+    const { stdout } = await shop(undefined, { secret }, { values: { pw } }).run('validate');
+    expect(stdout).toMatch(/^chart\/templates\/secret.yaml.*YAML parse error/);
+    expect(stdout).not.toContain('hunter');
+  });
+
+  test('a chart that eats memory is stopped', async () => {
+    const { stdout } = await shop(undefined, { greedy: '{{ until 900000000 }}' }).run('validate');
+    expect(stdout).toContain('helm went past the limit of 192 MiB of memory');
+  });
+
   test('a render with a Secret is not cached', async () => {
     const app = shop(cluster, {
       secret: 'apiVersion: v1\nkind: Secret\nmetadata: {name: a}\nstringData: {a: {{ upper "hush" }} }',

@@ -1,7 +1,8 @@
 import type { Json } from '../../model/json.ts';
-import { type KubeObject, type ObjectRef, refOf } from '../../model/object.ts';
+import { labels } from '../../model/names.ts';
+import { type KubeObject, type ObjectMeta, type ObjectRef, refOf } from '../../model/object.ts';
 import type { Need } from '../../model/plan.ts';
-import type { Task } from '../../planner/module.ts';
+import type { PlanContext, Task } from '../../planner/module.ts';
 import { helmList, type Item } from './items.ts';
 import type { Release } from './release.ts';
 import type { Revision } from './revision.ts';
@@ -17,23 +18,49 @@ export interface HookInput {
   thenDelete: ObjectRef[];
 }
 
+export const hookManager = 'trimtab-hook';
+
+/** Neither a hook, whoever ran it, nor one of trimtab's objects: it may be the only copy of something. */
+export function isForeign({ annotations, labels: its }: ObjectMeta): boolean {
+  return annotations?.['helm.sh/hook'] === undefined && its?.[labels.installation] === undefined;
+}
+
+type Run = { number: number; event: Revision['event'] | 'delete' };
+
+function hookId({ id }: Pick<Release, 'id'>, { number, event }: Run, phase: 'pre' | 'post', { key }: Item): string {
+  return `${id}/${number}/${phase}-${event}/${key}`;
+}
+
+/** The hooks that this run has yet to finish. */
+export function dueHooks(release: Pick<Release, 'id'> & { items: Item[] }, run: Run, { journal }: PlanContext): Item[] {
+  return release.items.filter((item) =>
+    (['pre', 'post'] as const).some(
+      (phase) =>
+        item.events?.includes(`${phase}-${run.event}`) && journal(hookId(release, run, phase, item)) !== 'finished',
+    ),
+  );
+}
+
 export function isReleaseHook({ events }: Item): boolean {
   return events?.some((event) => /^(pre|post)-(install|upgrade|delete)$/.test(event)) ?? false;
 }
 
+const overwrites =
+  'an object of that name exists that neither trimtab nor a hook made; the hook overwrites or deletes it';
+
 /** The hooks of one phase as a chain of tasks, of which the first has `needs`. */
 export function hookTasks(
   release: Pick<Release, 'id' | 'name'> & { items: Item[] },
-  revision: { number: number; event: Revision['event'] | 'delete' },
+  revision: Run,
   phase: 'pre' | 'post',
   needs: Need[],
 ): Task[] {
   const event = `${phase}-${revision.event}`;
   const hooks = release.items.filter(({ events }) => events?.includes(event)).sort(byWeightAndName);
-  const idOf = ({ key }: Item): string => `${release.id}/${revision.number}/${event}/${key}`;
+  const idOf = (hook: Item): string => hookId(release, revision, phase, hook);
   const spent = hooks.filter((hook) => hasPolicy(hook, 'hook-succeeded')).map(({ object }) => refOf(object));
   return hooks.map((hook, index) => {
-    const { object, position } = hook;
+    const { object, position, occupant } = hook;
     const sensitive = hook.sensitive || object.kind === 'Secret';
     const input: HookInput = {
       type: 'hook',
@@ -51,6 +78,8 @@ export function hookTasks(
       summary: `${event} hook of ${release.name}`,
       position,
       needs: before ? [{ step: idOf(before), gate: 'applied' }] : needs,
+      risks: occupant && isForeign(occupant) ? [{ type: 'data-loss', detail: overwrites }] : [],
+      observed: occupant?.uid,
       after: object as Json,
       input: input as unknown as Json,
       once: true,

@@ -19,7 +19,7 @@ export const charts: Module<Observed> = {
   plan,
   async execute({ id, input, observed }, context) {
     const task = input as unknown as RevisionInput | HookInput;
-    if (task.type === 'hook') return void (await runHook(id, task, context));
+    if (task.type === 'hook') return void (await runHook(id, task, observed, context));
     await context.record(id, { startedAt: new Date().toISOString(), ...task.revision });
     return observed as Outputs | undefined;
   },

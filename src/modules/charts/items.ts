@@ -1,7 +1,7 @@
 import { digestText } from '../../model/digest.ts';
 import { parseJson } from '../../model/json.ts';
 import { annotations } from '../../model/names.ts';
-import { type KindRef, type KubeObject, keyOf, refOf } from '../../model/object.ts';
+import { type KindRef, type KubeObject, keyOf, type ObjectMeta, refOf } from '../../model/object.ts';
 import type { Position } from '../../model/problem.ts';
 import { isDefinition } from './capabilities.ts';
 import { fill, patternOf } from './generated/pattern.ts';
@@ -13,6 +13,8 @@ export interface Item {
   object: KubeObject;
   again?: KubeObject;
   live?: KubeObject;
+  /** For a hook that is due: the object that now has its name. */
+  occupant?: ObjectMeta;
   position: Position;
   sensitive: boolean;
   /** It comes from a crds/ folder. */

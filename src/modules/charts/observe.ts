@@ -8,8 +8,9 @@ import { isState, scopeFilter, scopeProblem, stateProblem } from '../../planner/
 import { SourceError } from '../../source/source-error.ts';
 import { firstStart } from './adoption.ts';
 import { Capabilities } from './capabilities.ts';
+import { checkHooks } from './check-hooks.ts';
 import type { Settled } from './generated/settle.ts';
-import { isReleaseHook } from './hooks.ts';
+import { dueHooks, isReleaseHook } from './hooks.ts';
 import { type Item, itemsOf } from './items.ts';
 import { prepare, problemWith } from './prepare.ts';
 import { type Release, releasesOf } from './release.ts';
@@ -55,11 +56,15 @@ export async function observe(context: ObserveContext): Promise<Observed> {
   const served = Capabilities.of(await live.discovery(), context.manifests);
   const prepared = await each(releasesOf(context), (release) => prepare(release, files, access));
   const first = await each(prepared, (release) => observeRelease(release, served, context));
-  const releases = await each(first, async (release) => {
+  const rendered = await each(first, async (release) => {
     // As in Helm, a chart sees the kinds of its crds/ folder, but not those of its templates.
     const visible = first.flatMap((other) => other.items.filter((item) => item.isDefinition || other !== release));
     const coming = served.with(visible.map(({ object }) => object));
     return coming === served ? release : observeRelease(release, coming, context);
+  });
+  const releases = await each(rendered, async (release) => {
+    if (release.revision) await checkHooks(dueHooks(release, release.revision, context), context);
+    return release;
   });
   return { releases, removed: await observeRemoved(context), problems };
 }

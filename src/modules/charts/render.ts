@@ -146,8 +146,12 @@ function anotherDay(): string {
   return new Date().getUTCHours() < 11 ? 'Etc/GMT+12' : 'Etc/GMT-14';
 }
 
+/** Where the output is no YAML, helm quotes it, and it may be a Secret's. */
 function tidy(stderr: string): string {
   return stderr
+    .replace(/(?<=YAML parse error on \S+:)(.*)/s, (reason) =>
+      reason.replace(/(?<= )(['"`](?!.?['"`])|map\[|\[\]).*/s, '…'),
+    )
     .replace(/^.*?Error: |\s*Use --debug flag.*$/gs, '')
     .replace(/\s*\n\s*/g, ' ')
     .slice(0, 2000);

@@ -7,16 +7,16 @@ import { outputValue, replaceOutputRefs } from '../../model/output.ts';
 import { messageOf, TrimtabError } from '../../model/problem.ts';
 import { type ExecuteContext, TaskFailed } from '../../planner/module.ts';
 import { isDefinition } from './capabilities.ts';
-import type { HookInput } from './hooks.ts';
+import { type HookInput, isForeign, hookManager as manager } from './hooks.ts';
 import { runsToCompletion } from './items.ts';
 import { recordedRevision } from './revision.ts';
 
-const manager = 'trimtab-hook';
 /** On a hook's Job or Pod: which run it is, so that a second attempt waits for it and does not start another. */
 const runAnnotation = 'trimtab.dev/hook-run';
 const holdsData = new Set(['CustomResourceDefinition', 'Namespace', 'PersistentVolume', 'PersistentVolumeClaim']);
 
-export async function runHook(id: string, input: HookInput, context: ExecuteContext): Promise<void> {
+/** `seen` is the UID of the object that the plan found in the hook's place. */
+export async function runHook(id: string, input: HookInput, seen: unknown, context: ExecuteContext): Promise<void> {
   const ref = refOf(input.object);
   try {
     const outputs = await context.outputs(input.release);
@@ -24,6 +24,9 @@ export async function runHook(id: string, input: HookInput, context: ExecuteCont
     const live = await context.client.get(ref);
     if (isManaged(live))
       throw new TrimtabError(`${describe(ref)} is managed as a manifest, so no hook may replace it.`);
+    if (live && isForeign(live.metadata) && live.metadata.uid !== seen) {
+      throw new TrimtabError(`Somebody has made ${describe(ref)} since the plan.`, 'Plan again.');
+    }
     const run = `${id} ${recordedRevision(context.records, input.release)?.startedAt}`;
     if (runsToCompletion(object)) await complete(object, live, run, context);
     else await put(object, context);
@@ -49,7 +52,12 @@ async function complete(
   if (live?.metadata.annotations?.[runAnnotation] !== run || healthOf(live).state === 'failed') {
     await remove(ref, context);
     const annotations = { ...object.metadata.annotations, [runAnnotation]: run };
-    await context.client.apply({ ...object, metadata: { ...object.metadata, annotations }, spec }, { manager });
+    const fresh = { ...object, metadata: { ...object.metadata, annotations }, spec };
+    // Helm takes a variable that is listed twice, and server-side apply does not.
+    await context.client.apply(fresh, { manager }).catch((error) => {
+      if (!(error instanceof ApiError && error.hasDuplicateKeys)) throw error;
+      return context.client.create(fresh, { manager });
+    });
   }
   await context.waitFor(ref, 'healthy');
   if (typeof ttlSecondsAfterFinished !== 'number') return;
@@ -74,7 +82,7 @@ async function remove(ref: ObjectRef, { client, waitFor }: ExecuteContext): Prom
 
 async function hasFailed(ref: ObjectRef, { client }: ExecuteContext): Promise<boolean> {
   const live = await client.get(ref).catch(() => undefined);
-  return live !== undefined && healthOf(live).state === 'failed';
+  return live !== undefined && !isForeign(live.metadata) && healthOf(live).state === 'failed';
 }
 
 function isManaged(live: KubeObject | undefined): boolean {

@@ -1,6 +1,6 @@
 import { tolerate } from '../../kube/api-error.ts';
 import { parseJson, stringifyJson } from '../../model/json.ts';
-import { keyOf } from '../../model/object.ts';
+import { keyOf, refOf } from '../../model/object.ts';
 import type { Outputs } from '../../model/output.ts';
 import type { Need, Risk } from '../../model/plan.ts';
 import type { Notice } from '../../model/problem.ts';
@@ -39,7 +39,12 @@ export function remainsOf({ id, name, items }: Release & { items: Item[] }): Rem
   const hooks = items.filter(({ events }) => events?.some((event) => /^(pre|post)-delete$/.test(event)));
   if (hooks.length === 0) return undefined;
   const objects = items.filter(isTelling).map(({ key }) => key);
-  return { id, name, objects, items: hooks.map(({ again: _, live: __, ...item }) => item) };
+  return {
+    id,
+    name,
+    objects,
+    items: hooks.map((hook) => ({ ...hook, again: undefined, live: undefined, occupant: undefined })),
+  };
 }
 
 export function asOutputs(remains: Remains): Outputs {
@@ -63,7 +68,11 @@ export async function observeRemoved(context: ObserveContext): Promise<Removed[]
     if (!stored) return [];
     const remains = parseJson<Remains>(stored);
     const usable = await Promise.all(namespacesOf(remains).map(isUsable));
-    return [{ ...remains, revision, canRun: usable.every(Boolean) }];
+    const canRun = usable.every(Boolean);
+    for (const hook of canRun ? remains.items : []) {
+      hook.occupant = (await live.get(refOf(hook.object), { metadataOnly: true }))?.metadata;
+    }
+    return [{ ...remains, revision, canRun }];
   });
   return (await Promise.all(removed)).flat();
 }
@@ -93,7 +102,7 @@ export function planUninstall(removed: Removed, listed: ReadonlySet<string>, con
   const namespaces = namespacesOf(removed).map((namespace) => `Namespace/${namespace}`);
   return {
     id,
-    tasks: obstacle ? [] : pending.map((task) => ({ ...task, risks })),
+    tasks: obstacle ? [] : pending.map((task) => ({ ...task, risks: [...(task.risks ?? []), ...risks] })),
     notices,
     before: (key) =>
       (namespaces.includes(key) ? [...pre, ...post] : objects.includes(key) ? pre : []).map((task) => applied(task.id)),

@@ -38,6 +38,8 @@ export function syntaxFault({ code, pos: [offset] }: YAMLError, text: string, st
   if (conflict !== -1) return new Fault(start + conflict, 'The file holds a merge conflict.', 'Resolve it.');
   const fence = document.search(/^```/m);
   if (fence !== -1) return new Fault(start + fence, 'This is the fence of a Markdown code block.', 'Remove the line.');
+  const comment = /^\s*[{/]/.test(text) ? document.search(/^ *\/[/*]/m) : -1;
+  if (comment !== -1) return new Fault(start + comment, 'Neither YAML nor JSON has such comments.', 'Remove it.');
   const noBreak = document.search(/(?<=^ {0,200}|[:-])\u00a0/m);
   if (noBreak !== -1) return noBreakSpace(start + noBreak);
   const line = text.slice(text.lastIndexOf('\n', offset - 1) + 1, offset + 1);
