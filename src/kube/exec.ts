@@ -47,8 +47,9 @@ export async function execInPod(transport: Transport, request: ExecRequest): Pro
     .exec(namespace, pod, container, command, stdout, null, stdin, false, (answer) => {
       status = answer;
     })
-    .catch((error: { message?: string }) => {
-      throw new ExecRefused(`Cannot run a command in pod ${namespace}/${pod}: ${error.message}.`);
+    .catch((failure: HandshakeFailure) => {
+      const message = `Cannot run a command in pod ${namespace}/${pod}: ${failure.message}.`;
+      throw isRefusal(failure) ? new ExecRefused(message) : new TrimtabError(message);
     });
 
   const ping = setInterval(() => socket.ping(), pingInterval);
@@ -61,6 +62,14 @@ export async function execInPod(transport: Transport, request: ExecRequest): Pro
   if (!status) throw new TrimtabError(`The connection to pod ${namespace}/${pod} ended before its command did.`);
   if (size > maxOutputBytes) throw new TrimtabError(`A command in pod ${namespace}/${pod} printed too much.`);
   return { exitCode: exitCodeOf(status), stdout: Buffer.concat(chunks) };
+}
+
+type HandshakeFailure = { message: string; error?: { syscall?: string } };
+
+/** The command starts as soon as the server upgrades the connection, also when its answer is then lost. */
+function isRefusal(failure: HandshakeFailure): boolean {
+  const wasNotSent = failure instanceof TrimtabError || /^(connect|getaddrinfo)$/.test(failure.error?.syscall ?? '');
+  return wasNotSent || failure.message.startsWith('Unexpected server response');
 }
 
 function exitCodeOf({ status, details, message }: V1Status): number {
