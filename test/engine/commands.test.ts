@@ -401,6 +401,10 @@ describe('the install mode', () => {
       exitCode: 1,
       stderr: expect.stringContaining('unverified'),
     });
+
+    await project.kubectl('set', 'env', 'deployment/steady', 'BY_HAND=1');
+    const drift = (await project.plan(reader)).steps.find(({ cause }) => cause === 'drift');
+    expect(drift).toMatchObject({ unverified: true, diff: expect.stringMatching(/^- .*BY_HAND/m) });
   });
 });
 
