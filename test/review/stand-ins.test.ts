@@ -131,6 +131,25 @@ test('neither a review that hangs nor a forge that is down delays the loop', asy
   expect(world.statuses).toHaveLength(1);
 });
 
+test('a plan that left something unknown is made again, although nothing has moved', async () => {
+  const { world, open, start } = await scene('github', 'doubtful');
+  let status = 503;
+  const charts = createServer((_, response) => response.writeHead(status).end()).listen(0, '127.0.0.1');
+  await once(charts, 'listening');
+  onTestFinished(() => charts.close().closeAllConnections());
+  await start();
+  const repository = `http://127.0.0.1:${(charts.address() as AddressInfo).port}`;
+  open({
+    'chart.yaml': manifest('trimtab.dev/v1', 'HelmChart', 'web', {
+      spec: { repository, chart: 'web', version: '1.0.0' },
+    }),
+  });
+  await expect.poll(() => world.comments[0]?.body).toContain('Service Unavailable');
+  status = 502;
+  // The pause grows with the time that the first plan took.
+  await expect.poll(() => world.comments[0]?.body, { timeout: 240_000 }).toContain('Bad Gateway');
+}, 300_000);
+
 test('new findings are listed, and a denial for them still counts after the merge', async () => {
   const scanners = manifest('trimtab.dev/v1', 'Scanners', 'default', { spec: { enabled: ['configAudit'] } });
   const gate = policy('no-high', 'deny', 'step.findings.added.exists(f, f.severity == "HIGH")');

@@ -5,7 +5,6 @@ import { milliseconds } from '../../model/duration.ts';
 import { sameJson } from '../../model/json.ts';
 import type { Accepted, Plan } from '../../model/plan.ts';
 import { messageOf } from '../../model/problem.ts';
-import type { SyncSummary } from '../../state/history.ts';
 import { decodeRecord, type RecordObject, recordRef } from '../../state/record.ts';
 import type { Status } from '../../state/status.ts';
 import { configMapKind } from '../../state/stored.ts';
@@ -72,8 +71,10 @@ export class Reviews {
     this.onLiveMoved();
   }
 
-  onSynced(_summary: SyncSummary, _plan: Plan): void {
-    this.onLiveMoved();
+  /** The cluster, or what the agent may do in it, has changed. */
+  onLiveMoved(): void {
+    this.#liveMovedAt = Date.now();
+    this.wake();
   }
 
   /** Why a plan must wait under `sync.approval: reviewed`; undefined lets it run. */
@@ -117,12 +118,6 @@ export class Reviews {
     this.#error = error;
     if (trouble) this.#context.log.error({ error: trouble }, 'Pull requests are not being reviewed');
     this.#context.reconsider();
-  }
-
-  /** The cluster, or what the agent may do in it, has changed. */
-  onLiveMoved(): void {
-    this.#liveMovedAt = Date.now();
-    this.wake();
   }
 
   #load(): Promise<ReviewRounds> {

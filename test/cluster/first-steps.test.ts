@@ -1,0 +1,135 @@
+import { afterAll, afterEach, beforeAll, expect, test, vi } from 'vitest';
+import { agentLabel } from '../../src/model/agent.ts';
+import { pinnedProgramPath } from '../../src/programs/index.ts';
+import { ComputeStandIn } from '../../src/sandbox/compute/index.ts';
+import { type Gitea, type GiteaUser, startGitea } from '../support/gitea.ts';
+import { configMap, manifest } from '../support/manifests.ts';
+import { agentImage, busyboxImage, type NodeCluster, startNodeCluster } from '../support/node-cluster.ts';
+import { createRepository } from '../support/repository.ts';
+import { trimtab } from '../support/trimtab.ts';
+
+// The manual from its start, as one story: each test goes on from the one before.
+
+let node: NodeCluster;
+let gitea: Gitea;
+let compute: ComputeStandIn;
+let owner: GiteaUser;
+let bot: GiteaUser;
+/** Gitea's address for pods. */
+let forge: string;
+const repository = createRepository();
+const api = '/repos/owner/platform';
+const patiently = { timeout: 120_000, interval: 250 };
+const fromPods = async (url: string) => `http://${await node.expose(Number(new URL(url).port))}`;
+const inHome = (...args: string[]) => node.kubectl('--namespace=trimtab-system', ...args);
+
+beforeAll(async () => {
+  await Promise.all([
+    startNodeCluster().then((started) => (node = started)),
+    startGitea().then((started) => (gitea = started)),
+    ComputeStandIn.start().then((started) => (compute = started)),
+  ]);
+  await node.loadAgentImage({ kustomize: await pinnedProgramPath('kustomize') }, { url: await fromPods(compute.url) });
+  compute.resources.addSecurityPolicy({ project: 'acme', region: 'europe-west1', name: 'edge' });
+  compute.resources.addInstance({ project: 'acme', zone: 'europe-west1-b', name: 'node-1' });
+  await node.kubectl('patch', 'node', 'node-1', '-p', '{"spec": {"providerID": "gce://acme/europe-west1-b/node-1"}}');
+  forge = await fromPods(gitea.url);
+  owner = await gitea.addUser('owner');
+  bot = await gitea.addUser('bot', ['write:repository', 'write:issue', 'read:user']);
+  await owner.call('POST', '/user/repos', { name: 'platform', private: true, default_branch: 'main' });
+  await owner.call('PUT', `${api}/collaborators/bot`, { permission: 'write' });
+  repository.git('remote', 'add', 'origin', owner.remote('owner/platform'));
+});
+afterAll(() => Promise.all([node?.stop(), gitea?.stop(), compute?.stop()]));
+
+afterEach(async ({ task }) => {
+  if (task.result?.state === 'fail') console.error(await inHome('logs', '-l', agentLabel, '--prefix', '--tail=50'));
+});
+
+async function run(...args: string[]) {
+  const env = { TRIMTAB_COMPUTE_ENDPOINT: compute.url };
+  const { exitCode, stdout, stderr } = await trimtab(args, { cluster: node, cwd: repository.path, env });
+  expect(exitCode, stdout + stderr).toBe(0);
+  return stdout;
+}
+
+const install = () =>
+  run('install', 'clusters/prod', `--repo=${forge}/owner/platform.git`, `--image=${agentImage}`, '--yes');
+const status = async () => (await trimtab(['status'], { cluster: node })).stdout;
+const createSecret = (name: string) => inHome('create', 'secret', 'generic', name, `--from-literal=token=${bot.token}`);
+
+function edit(file: string, from: string | RegExp, to: string) {
+  expect(repository.read(file)).toMatch(from);
+  repository.write({ [file]: repository.read(file).replace(from, to) });
+}
+
+async function propose(branch: string) {
+  repository.commit();
+  repository.git('push', '--quiet', 'origin', `HEAD:refs/heads/${branch}`);
+  const request = { base: 'main', head: branch, title: branch };
+  const { number } = await vi.waitFor(() => owner.call('POST', `${api}/pulls`, request), patiently);
+  return {
+    comment: async () => (await owner.call('GET', `${api}/issues/${number}/comments`))[0]?.body ?? '',
+    async merge() {
+      await vi.waitFor(() => owner.call('POST', `${api}/pulls/${number}/merge`, { Do: 'merge' }), patiently);
+      repository.git('pull', '--quiet', '--ff-only', 'origin', 'main');
+    },
+  };
+}
+
+test('a new repository is installed from a private Gitea, and its first sync is approved by hand', async () => {
+  await run('init');
+  edit('base/hello.yaml', /image: .*/, `image: ${busyboxImage}`);
+  const review = {
+    provider: 'gitea',
+    url: forge,
+    repository: 'owner/platform',
+    secretRef: { name: 'forge' },
+    interval: '1s',
+  };
+  edit('clusters/prod/installation.yaml', 'approval: auto', 'approval: reviewed');
+  edit('clusters/prod/installation.yaml', 'interval: 1m', 'interval: 2s');
+  edit('clusters/prod/installation.yaml', /$/, `  review: ${JSON.stringify(review)}\n`);
+  repository.commit();
+  repository.git('push', '--quiet', 'origin', 'main');
+
+  expect(await install()).toContain('create secret generic trimtab-prod-git');
+  await createSecret('trimtab-prod-git');
+  const digest = await vi.waitUntil(async () => /trimtab approve (\w+)/.exec(await status())?.[1], patiently);
+  await run('approve', digest);
+  expect(await run('status', '--wait')).toMatch(/synced.*healthy; 3 objects/s);
+});
+
+test('the status says why nothing is reviewed', async () => {
+  await expect.poll(status, patiently).toContain('The Secret trimtab-system/forge, for the forge, does not exist.');
+  await run('status', '--wait');
+  await createSecret('forge');
+  await expect.poll(status, patiently).toMatch(/^(?!.*forge).*synced/s);
+});
+
+test('a pod reviews a pull request, and applies it after the merge', async () => {
+  edit('clusters/prod/kustomization.yaml', 'count: 2', 'count: 3');
+  const pull = await propose('more-replicas');
+  await expect.poll(pull.comment, patiently).toMatch(/1 to update.*- +replicas: 2\n\+ +replicas: 3/s);
+  await pull.merge();
+  await expect.poll(pull.comment, patiently).toContain('`prod`: Applied.');
+  expect(await node.kubectl('-n', 'hello-prod', 'get', 'deployment', 'hello')).toContain('3/3');
+});
+
+test('a pull request with new kinds asks for rights, and its NodePolicy then protects the node', async () => {
+  const securityPolicy = 'projects/acme/regions/europe-west1/securityPolicies/edge';
+  const attached = () => JSON.stringify([...compute.resources.instances.values()]);
+  edit('clusters/prod/kustomization.yaml', '- ../../base', '- ../../base\n  - armor.yaml');
+  const armor = manifest('trimtab.dev/v1', 'NodePolicy', 'all', { spec: { allNodes: true, securityPolicy } });
+  repository.write({ 'clusters/prod/armor.yaml': [armor, configMap('notes')] });
+  const pull = await propose('armor');
+  await expect.poll(pull.comment, patiently).toMatch(/lacks rights.*trimtab install/);
+  await install();
+  await expect.poll(pull.comment, patiently).toMatch(/\*\*2 to create\.\*\*.*Cloud changes.*attach edge/s);
+  expect(attached()).not.toContain(securityPolicy);
+
+  await pull.merge();
+  await expect.poll(pull.comment, patiently).toContain('`prod`: Applied.');
+  expect(attached()).toContain(securityPolicy);
+  await expect.poll(status, patiently).toContain('NodePolicy all: healthy: 1 of 1');
+});
