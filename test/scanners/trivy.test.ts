@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { chmodSync } from 'node:fs';
+import { chmodSync, readFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { dirname, join } from 'node:path';
 import { execa } from 'execa';
@@ -9,7 +9,7 @@ import { canonicalId } from '../../src/modules/scanners/findings.ts';
 import { collectNode } from '../../src/modules/scanners/nodes/collector.ts';
 import { processRunner } from '../../src/modules/scanners/runners/runner.ts';
 import { clusterComponents } from '../../src/modules/scanners/subjects/components.ts';
-import { pinnedProgramPath } from '../../src/programs/index.ts';
+import { pinnedProgramPath, programsFolder } from '../../src/programs/index.ts';
 import { freePort } from '../../src/sandbox/free-port.ts';
 import { tetheredServer } from '../../src/sandbox/tether.ts';
 import { madeUpAdvisories, vulnerableFiles, writeAdvisoryDatabase } from '../support/advisory-database.ts';
@@ -92,6 +92,27 @@ test('a server is checked for health, and gets its token', async () => {
   await expect.poll(check).toEqual({ version: expect.stringMatching(/^\d{4}-/) });
   expect((await scan(remote('right'))).vulnerabilities).toHaveLength(3);
   await expect(scan(remote('wrong'))).rejects.toThrow('invalid token');
+});
+
+test('scans that start side by side get their database from a mirror, and later ones do not ask it again', async () => {
+  const files = Object.fromEntries(['trivy.db', 'metadata.json'].map((name) => [name, readFileSync(join(path, name))]));
+  const { reference } = await registry.push('trivy-db:2', { files });
+  const address = `http://${registry.host}/v2/trivy-db/manifests/2`;
+  const artifact: any = await (await fetch(address)).json();
+  Object.assign(artifact.layers[0], {
+    mediaType: 'application/vnd.aquasec.trivy.db.layer.v1.tar+gzip',
+    annotations: { 'org.opencontainers.image.title': 'db.tar.gz' },
+  });
+  const headers = { 'content-type': artifact.mediaType };
+  await fetch(address, { method: 'PUT', headers, body: JSON.stringify(artifact) });
+
+  vi.stubEnv('TRIMTAB_PROGRAMS_DIR', programsFolder());
+  vi.stubEnv('XDG_CACHE_HOME', createFolder().path);
+  onTestFinished(() => void vi.unstubAllEnvs());
+  const count = async () => (await scan({ database: { repository: reference } })).vulnerabilities.length;
+  const downloads = () => registry.log().match(/GET \/v2\/trivy-db\/blobs/g)?.length;
+  expect(await Promise.all([count(), count()])).toEqual([3, 3]);
+  expect([await count(), downloads()]).toEqual([3, 1]);
 });
 
 test('a registry that never answers costs the timeout and no more', async () => {
