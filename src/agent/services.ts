@@ -1,4 +1,3 @@
-import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { HealthReport } from '../model/health.ts';
 import { sameJson } from '../model/json.ts';
@@ -85,7 +84,6 @@ export class Services {
       // Each attempt has a signal of its own, so that the watches of one that failed end with it.
       const attempt = new AbortController();
       const ended = AbortSignal.any([signal, attempt.signal]);
-      setMaxListeners(0, ended);
       onReady?.(service.name, false);
       onReport(service.name, []);
       try {

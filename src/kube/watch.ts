@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import type { IncomingMessage } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
@@ -41,6 +42,8 @@ export class Watch<Kept, Watched = KubeObject> {
     this.#client = client;
     this.#kind = kind;
     this.#options = options;
+    // Any number of watches may share it.
+    setMaxListeners(0, options.signal);
     this.ready = new Promise((resolve) => void this.#run(resolve).finally(resolve));
   }
 

@@ -15,6 +15,12 @@ export interface Workload {
 
 const user = 65532;
 
+/**
+ * glibc otherwise keeps freed memory: in a pool for each thread, and in blocks of up to 32 MiB once it has seen one.
+ * It reads these only as a process starts.
+ */
+export const mallocTuning = { MALLOC_ARENA_MAX: '2', MALLOC_MMAP_THRESHOLD_: '65536' };
+
 /** The agent's account, Service, disruption budget and Deployment, in the order to apply them. */
 export function workloadObjects({ installation, namespace }: Home, workload: Workload): KubeObject[] {
   const name = agentName(installation);
@@ -79,8 +85,7 @@ function container({ image, flags, ports, memoryLimit }: Workload): V1Container 
     env: [
       { name: 'TRIMTAB_POD', valueFrom: { fieldRef: { fieldPath: 'metadata.name' } } },
       { name: 'HOME', value: '/tmp' },
-      // glibc otherwise keeps a pool of freed memory for each thread.
-      { name: 'MALLOC_ARENA_MAX', value: '2' },
+      ...Object.entries(mallocTuning).map(([name, value]) => ({ name, value })),
     ],
     ports: ports.map(({ name, port }) => ({ name, containerPort: port })),
     startupProbe: {

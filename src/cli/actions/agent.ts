@@ -37,10 +37,7 @@ export async function agent(flags: Flags): Promise<void> {
   process.env.TMPDIR = join(folder, 'trimtab-scratch');
   rmSync(process.env.TMPDIR, { recursive: true, force: true });
   mkdirSync(process.env.TMPDIR, { recursive: true });
-  // By default V8 lets a heap grow to several times what is alive before it collects.
-  setFlagsFromString('--heap-growing-percent=30');
-  // With that, its extra collections after each burst of work would cost more than the full pass itself.
-  setFlagsFromString('--no-memory-reducer');
+  keepHeapsSmall();
 
   const stop = new AbortController();
   // A second signal finds no listener, and ends the process at once.
@@ -48,6 +45,16 @@ export async function agent(flags: Flags): Promise<void> {
   await new Replica({ ...options, folder }, modules).run(stop.signal).finally(() => temporary?.stop());
   // Whatever a module's service has left open must not keep a replica alive that has handed over.
   process.exit();
+}
+
+/** The sync thread's heap is made after this, and so follows it from the start. */
+function keepHeapsSmall(): void {
+  // By default V8 lets a heap grow to several times what is alive before it collects,
+  setFlagsFromString('--heap-growing-percent=30');
+  // and keeps the half-empty pages that a large sync leaves.
+  setFlagsFromString('--optimize-for-size');
+  // Its extra collections after each burst of work would then cost more than the full pass itself.
+  setFlagsFromString('--no-memory-reducer');
 }
 
 function parseAddress(listen: string): { host: string; port: number } {
