@@ -80,6 +80,23 @@ export function masked(value: Json | undefined, other: Json | undefined, whenDif
   );
 }
 
+/** As `masked`, but an object keeps its kind and name, which the step shows anyway and policies match on. */
+export function maskedButNamed(
+  value: Json | undefined,
+  other: Json | undefined,
+  whenDifferent: string,
+): Json | undefined {
+  const hidden = masked(value, other, whenDifferent);
+  if (!isJsonObject(value) || !isJsonObject(value.metadata) || !value.kind) return hidden;
+  const {
+    apiVersion,
+    kind,
+    metadata: { name, namespace },
+  } = value;
+  const rest = hidden as JsonObject;
+  return { ...rest, apiVersion, kind, metadata: { ...(rest.metadata as JsonObject), name, namespace } };
+}
+
 /** `value` with what stands in the place of each of the template's outputs replaced by a word. */
 export function withoutOutputs(
   value: Json | undefined,

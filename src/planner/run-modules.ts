@@ -7,7 +7,7 @@ import type { Right } from '../model/right.ts';
 import { readOutputs } from '../state/outputs.ts';
 import { declaredFor } from './check.ts';
 import { diffOf } from './diff.ts';
-import { masked } from './display.ts';
+import { maskedButNamed } from './display.ts';
 import { type Draft, newStep, type Planning } from './draft.ts';
 import type { Module, ModuleEntry, ModulePlan, ObserveContext, Task } from './module.ts';
 
@@ -130,8 +130,8 @@ export function taskDrafts({ state }: Planning, { name, result }: ModuleRun): Dr
     .filter((task) => statusOf(task) !== 'finished')
     .map((task) => {
       const { id, action, target, input, observed, sensitive } = task;
-      const before = sensitive ? masked(task.before, task.after, '(secret, old value)') : task.before;
-      const after = sensitive ? masked(task.after, task.before, '(secret, new value)') : task.after;
+      const before = sensitive ? maskedButNamed(task.before, task.after, '(secret, old value)') : task.before;
+      const after = sensitive ? maskedButNamed(task.after, task.before, '(secret, new value)') : task.after;
       const step = newStep(
         {
           id,
