@@ -47,7 +47,7 @@ async function schemaFault(
   const error = await live
     .dryRun('apply', { ...probe, metadata: { ...probe.metadata, name } }, { manager: hookManager, retries: 0 })
     .catch((error) => error);
-  if (!(error instanceof ApiError) || error.hasDuplicateKeys) return undefined;
+  if (!(error instanceof ApiError) || error.isUnmergeable) return undefined;
   const isInvalid = error.code === 422 && !hasOutputs && !isAdmissionDenial(error) && !isAboutImmutability(error);
   return error.isMalformed || isInvalid ? explain(error, sensitive || isSecret(object)).replace(/\.$/, '') : undefined;
 }

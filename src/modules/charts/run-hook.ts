@@ -55,7 +55,7 @@ async function complete(
     const fresh = { ...object, metadata: { ...object.metadata, annotations }, spec };
     // Helm takes a variable that is listed twice, and server-side apply does not.
     await context.client.apply(fresh, { manager }).catch((error) => {
-      if (!(error instanceof ApiError && error.hasDuplicateKeys)) throw error;
+      if (!(error instanceof ApiError && error.isUnmergeable)) throw error;
       return context.client.create(fresh, { manager });
     });
   }
