@@ -1,7 +1,7 @@
 import { childOf, type FieldSet, union } from '../kube/field-set.ts';
 import { digestText } from '../model/digest.ts';
 import { stringifyJson } from '../model/json.ts';
-import type { KubeObject } from '../model/object.ts';
+import { crdGroupKind, groupKindOf, type KindRef, type KubeObject } from '../model/object.ts';
 import { ourFields, takenFields } from './ownership.ts';
 
 /**
@@ -23,9 +23,14 @@ export function fingerprint(object: KubeObject, key?: Uint8Array): string {
     owned(metadata.annotations, childOf(ourMetadata, 'f:annotations')),
     ours,
     taken,
-    body,
+    (isToldByGeneration(object) && metadata.generation) || body,
   ];
   return digestText(stringifyJson(covered), key);
+}
+
+/** A CRD's body is its spec, often a megabyte, and its generation counts every change to that. Its metadata is enough. */
+export function isToldByGeneration(kind: KindRef): boolean {
+  return kind.kind === 'CustomResourceDefinition' && groupKindOf(kind) === crdGroupKind;
 }
 
 function owned(values: Record<string, string> | undefined, fields: FieldSet | undefined): (string | undefined)[] {

@@ -113,7 +113,9 @@ function omit(value: Json | undefined, [part, ...rest]: Part[]): Json | undefine
 /** A fingerprint that does not move when others change the fields left to them, so that they do not make a plan stale. */
 export function preconditionFingerprint(live: KubeObject, patterns: string[] = [], key?: Uint8Array): string {
   if (patterns.length === 0) return fingerprint(live, key);
-  const unowned = withoutOwners(live) as Json | undefined;
+  // The generation would move with those fields.
+  const { generation: _, ...metadata } = withoutOwners(live).metadata;
+  const unowned = { ...live, metadata } as unknown as Json | undefined;
   return fingerprint(
     patterns.reduce((object, pattern) => omit(object, parseFieldPattern(pattern)), unowned) as KubeObject,
     key,

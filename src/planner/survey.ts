@@ -1,10 +1,10 @@
 import type { LiveReader } from '../kube/client.ts';
-import { asManaged, readMany } from '../kube/read-many.ts';
+import { asManaged, type Observation, readMany } from '../kube/read-many.ts';
 import { type ObjectRef, parseKey } from '../model/object.ts';
 import { type InventoryEntry, splitInventoryKey } from '../model/operation.ts';
 import type { Scope } from '../model/settings.ts';
 import type { State } from '../state/state.ts';
-import { fingerprint } from './fingerprint.ts';
+import { fingerprint, isToldByGeneration } from './fingerprint.ts';
 import { scopeFilter } from './scope.ts';
 
 export function refOfEntry(inventoryKey: string, { apiVersion }: Pick<InventoryEntry, 'apiVersion'>): ObjectRef {
@@ -25,9 +25,19 @@ export async function survey(live: LiveReader, state: State, scope: Scope): Prom
     if (entry.answer && isInScope(ref)) refs.push(ref);
     else changed.add(key);
   }
-  await readMany(live, refs, { ...asManaged(state.home.installation, scope), getUpTo: 2 }, (key, { object }) => {
+  const reading = { ...asManaged(state.home.installation, scope), getUpTo: 2 };
+  const compare = (key: string, { object }: Observation): void => {
     const entry = state.inventory.get(key);
     if (!object || fingerprint(object, entry?.sensitive && state.key) !== entry?.answer) changed.add(key);
-  });
+  };
+  await Promise.all([
+    readMany(live, refs.filter(isToldByGeneration), { ...reading, metadataOnly: true }, compare),
+    readMany(
+      live,
+      refs.filter((ref) => !isToldByGeneration(ref)),
+      reading,
+      compare,
+    ),
+  ]);
   return changed;
 }

@@ -2,7 +2,7 @@ import pRetry from 'p-retry';
 import { hasCode } from '../kube/api-error.ts';
 import type { KubeClient, LiveReader } from '../kube/client.ts';
 import type { StepResult } from '../model/event.ts';
-import { parseJsonObject } from '../model/json.ts';
+import { parseJsonObject, stringifyJson } from '../model/json.ts';
 import { labels } from '../model/names.ts';
 import { type Action, type Cause, type Consent, type Plan, type Step, totalsOf } from '../model/plan.ts';
 import { readRecord, recordRef } from './record.ts';
@@ -47,6 +47,7 @@ const summaryAnnotation = 'trimtab.dev/summary-v1';
 /** Repairs have a limit of their own, so that a fight cannot push the commits out. */
 export const historyLimits = { changes: 30, repairs: 20 };
 const creationsShown = 200;
+const largestCreationShown = 32 * 1024;
 
 const isRepair = ({ causes }: SyncSummary): boolean => causes.every((cause) => cause === 'drift' || cause === 'upkeep');
 
@@ -89,15 +90,17 @@ export async function recordSync(client: KubeClient, home: Home, sync: Sync): Pr
   return summary;
 }
 
-/** What a new object holds is what git says, and spelling out thousands would take longer than applying them. */
+/** What a new object holds is what git says, and spelling out thousands, or a large CRD, takes longer than applying them. */
 function withFewCreations(plan: Plan): Plan {
-  if (totalsOf(plan.steps).create <= creationsShown) return plan;
+  const areMany = totalsOf(plan.steps).create > creationsShown;
+  const isLeftOut = ({ action, operation }: Step): boolean =>
+    action === 'create' && (areMany || stringifyJson(operation ?? {}).length > largestCreationShown);
   const withoutDiff = (step: Step): Step =>
     Object.defineProperties(
       {},
       { ...Object.getOwnPropertyDescriptors(step), diff: { value: '', enumerable: true } },
     ) as Step;
-  return { ...plan, steps: plan.steps.map((step) => (step.action === 'create' ? withoutDiff(step) : step)) };
+  return { ...plan, steps: plan.steps.map((step) => (isLeftOut(step) ? withoutDiff(step) : step)) };
 }
 
 function summarize({ startedAt, by, plan, results, consent }: Sync): Omit<SyncSummary, 'number'> {

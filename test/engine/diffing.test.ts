@@ -110,6 +110,17 @@ describe('false and missed diffs', () => {
     expect(await project.remaining()).toEqual([]);
   });
 
+  test("a hand edit of a CRD's schema is drift, and its controllers' status is not", async () => {
+    const project = createProject(cluster, [definition('edited.test')]);
+    await project.apply({ wait: 'all' });
+    expect(await project.remaining()).toEqual([]);
+    const path = '/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/size/type';
+    const edit = JSON.stringify([{ op: 'replace', path, value: 'string' }]);
+    await project.kubectl('patch', 'crd/widgets.edited.test', '--type=json', '-p', edit);
+    expect((await project.apply()).steps).toMatchObject([{ cause: 'drift', driftBy: ['kubectl-patch'] }]);
+    expect(await project.remaining()).toEqual([]);
+  });
+
   test('an autoscaler keeps the replica count, also while git lets go of it', async () => {
     const project = createProject(cluster, [deployment('web', { spec: { replicas: 3 } }), autoscaler('web')]);
     await project.apply();
