@@ -45,7 +45,7 @@ export async function runTask(run: Run, step: Step, operation: TaskOperation, id
     stop: run.stop,
   };
 
-  if (operation.once) await journal({ status: 'started' });
+  if (operation.once) await journal({ status: 'started', startedAt: new Date().toISOString() });
   const outputs = await module.execute(taskOf(step, operation), context).catch(async (error: unknown) => {
     if (operation.once && error instanceof TaskFailed) await journal(undefined);
     throw error;

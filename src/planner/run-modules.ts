@@ -146,7 +146,10 @@ export function taskDrafts({ state }: Planning, { name, result }: ModuleRun): Dr
         task,
         () => diffOf(before, after),
       );
-      const covers = sensitive ? state.keyStatus === 'stored' && digestOf(input, state.key) : input;
+      const work = sensitive ? state.keyStatus === 'stored' && digestOf(input, state.key) : input;
+      // Consent to repeat an interrupted run must not also cover a repeat that is interrupted in its turn.
+      const interrupted = state.journal(name).get(id)?.startedAt;
+      const covers = interrupted ? [work, interrupted] : work;
       return { step, position: task.position, covers, values: { before, after } };
     });
 }

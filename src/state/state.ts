@@ -18,6 +18,8 @@ import {
 
 export interface JournalEntry {
   status: 'started' | 'finished';
+  /** Tells one interrupted run from the next. */
+  startedAt?: string;
   /** The task left outputs, in a Secret of their own. */
   outputs?: true;
 }
