@@ -8,7 +8,7 @@ export type GitCredentials = Partial<
   Record<'username' | 'password' | 'token' | 'ca.crt' | 'identity' | 'known_hosts', string>
 >;
 
-export function isSshUrl(url: string): boolean {
+function isSshUrl(url: string): boolean {
   return /^(git\+)?ssh:\/\//.test(url) || /^[^/:]{2,}:(?!\/\/)/.test(url);
 }
 

@@ -1,11 +1,11 @@
 import { execFile } from 'node:child_process';
-import { mkdirSync, writeFileSync } from 'node:fs';
-import { mkdtemp, readFile, rm } from 'node:fs/promises';
+import { mkdtemp, readFile, rm, stat } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
-import { dirname, join } from 'node:path';
+import { join } from 'node:path';
 import { TrimtabError } from '../model/problem.ts';
-import type { ProgramName } from '../programs/index.ts';
+import { type ProgramName, programPath } from '../programs/index.ts';
 import { formatBytes, limits } from './limits.ts';
+import { writeFiles } from './write-files.ts';
 
 export interface RunOptions {
   input?: string | Uint8Array;
@@ -33,12 +33,19 @@ export async function runRenderer(name: ProgramName, args: string[], options: Ru
   return String(await runIsolated(name, args, options));
 }
 
+/** For a cache key: it changes when the program is replaced, and takes no run of it to tell. */
+export async function programIdentity(name: ProgramName): Promise<string> {
+  const { size, mtimeMs } = await stat(await programPath(name));
+  return `${name} ${size} ${mtimeMs}`;
+}
+
+/** As `runRenderer`, for output that may be no text. */
 export async function runIsolated(
   name: ProgramName,
   args: string[],
   { files, memoryBytes = limits.renderBytes, ...options }: RunOptions,
 ): Promise<Buffer> {
-  const program = await (await import('../programs/index.ts')).programPath(name);
+  const program = await programPath(name);
   const home = await mkdtemp(join(tmpdir(), 'trimtab-home-'));
   try {
     writeFiles(home, files ?? []);
@@ -47,13 +54,6 @@ export async function runIsolated(
     return await run(name, program, args, { ...options, cwd: home, env, memoryBytes });
   } finally {
     await rm(home, { recursive: true, force: true });
-  }
-}
-
-export function writeFiles(folder: string, files: Iterable<[string, string | Uint8Array]>): void {
-  for (const [file, content] of files) {
-    mkdirSync(dirname(join(folder, file)), { recursive: true });
-    writeFileSync(join(folder, file), content);
   }
 }
 

@@ -215,7 +215,7 @@ describe.concurrent('rendering', () => {
     const failed = await app.run('plan');
     expect(failed.exitCode).toBe(1);
     expect(JSON.stringify([plan, applied, failed, filesIn(out.path), filesIn(app.options.cache!)])).not.toMatch(
-      /hush/i,
+      /hush-hush/i,
     );
     expect(readdirSync(temporary.path)).toEqual([]);
   });

@@ -1,10 +1,9 @@
-import { execFileSync } from 'node:child_process';
+import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdirSync } from 'node:fs';
 import { type AddressInfo, createServer } from 'node:net';
 import { userInfo } from 'node:os';
 import { join } from 'node:path';
-import { execa } from 'execa';
 import { expect, onTestFinished, test } from 'vitest';
 import { messageOf } from '../../src/model/problem.ts';
 import type { GitCredentials } from '../../src/source/git-credentials.ts';
@@ -33,16 +32,24 @@ test('fetches over HTTPS with a token and a private CA', async () => {
 });
 
 test('fetches over SSH only from the pinned host', async () => {
-  const probe = createServer().listen(0, '127.0.0.1');
-  await once(probe, 'listening');
-  const { port } = probe.address() as AddressInfo;
-  await once(probe.close(), 'close');
-  const settings = [`ListenAddress 127.0.0.1:${port}`, `HostKey ${keys.path}/host`, 'StrictModes no', 'PidFile none'];
-  keys.write({ sshd_config: [...settings, `AuthorizedKeysFile ${keys.path}/user.pub`, 'UsePAM yes'].join('\n') });
+  const settings = [
+    `HostKey ${keys.path}/host`,
+    `AuthorizedKeysFile ${keys.path}/user.pub`,
+    'StrictModes no',
+    'UsePAM yes',
+  ];
+  keys.write({ sshd_config: settings.join('\n') });
   mkdirSync('/run/sshd', { recursive: true });
-  const sshd = execa('/usr/sbin/sshd', ['-D', '-e', '-f', join(keys.path, 'sshd_config')], { reject: false });
-  onTestFinished(() => void sshd.kill());
-  await once(sshd.stderr, 'data');
+  // An sshd for each connection, as under inetd, so that nobody can take the port in between.
+  const server = createServer({ pauseOnConnect: true }, (socket) => {
+    const sshd = spawn('/usr/sbin/sshd', ['-i', '-f', join(keys.path, 'sshd_config')], {
+      stdio: [socket, socket, 'ignore'],
+    });
+    sshd.on('exit', () => socket.destroy());
+  }).listen(0, '127.0.0.1');
+  onTestFinished(() => void server.close());
+  await once(server, 'listening');
+  const { port } = server.address() as AddressInfo;
 
   const repository = createRepository();
   const url = `ssh://${userInfo().username}@127.0.0.1:${port}${repository.path}`;

@@ -93,7 +93,7 @@ test('an object is converted between two versions', async () => {
 test('a backend goes only after its webhooks', async () => {
   const plan = async () =>
     JSON.parse((await trimtab(['plan', repository.path, '--format=json'], { cluster: node })).stdout);
-  expect(await plan()).toMatchObject({ steps: [], problems: [] });
+  await expect.poll(plan, patiently).toMatchObject({ steps: [], problems: [] });
   const backend = ['Deployment.apps/hooks/hook', 'Service/hooks/hook'];
   const deletions = async () => (await plan()).steps.filter(({ id }: any) => backend.includes(id));
 

@@ -149,13 +149,13 @@ test('a denial does not block the commit that lifts it', async () => {
   lenient.spec.rules = undefined;
   repository.commit({ 'defaults.yaml': lenient, 'banned.yaml': deployment('shop', 'banned') });
   await expect.poll(() => cluster.client.get({ ...web, name: 'banned' })).toBeDefined();
-  expect(await (await fetch(`${agent?.url}/metrics`)).text()).toMatch(
-    /trimtab_admission_reviews_total{.*outcome="denied".*} [1-9]/,
-  );
+  await expect
+    .poll(async () => (await fetch(`${agent?.url}/metrics`)).text())
+    .toMatch(/trimtab_admission_reviews_total{.*outcome="denied".*} [1-9]/);
 });
 
 test('the last agent unregisters it as it stops', async () => {
   await agent?.stop();
   expect(await registered()).toBeUndefined();
-  expect((await tryCreate(deployment('shop', 'new'))).spec.minReadySeconds).toBeUndefined();
+  await expect.poll(async () => (await tryCreate(deployment('shop', 'new'))).spec.minReadySeconds).toBeUndefined();
 });

@@ -219,7 +219,7 @@ test('renewal is upkeep, restarts what mounts the Secret, and drops the old CA',
   await upkeep();
   expect(caCount(await site.entry())).toBe(1);
   expect(await cluster.kubectl('get', 'deployment', 'server', '-nrenew', '-oyaml')).toContain('certificate-renewed-at');
-  expect(await isGuarded('renew')).toBe(true);
+  await expect.poll(() => isGuarded('renew')).toBe(true);
   await site.expectConverged();
 });
 
@@ -362,6 +362,7 @@ describe('in AllNamespaces', () => {
   };
   let site: Site;
   let guard: object;
+  let firstSteps: { id: string; needs: { step: string }[] }[];
   let conversion: ReturnType<typeof webhook>;
   beforeAll(async () => {
     site = await setUp('all', { mode: 'AllNamespaces', excludeNamespaces: ['ci-*'] });
@@ -386,6 +387,7 @@ describe('in AllNamespaces', () => {
     };
     site.folder.write({ 'people.yaml': [make.personDefinition(), ann] });
     site.declare(guard, conversion);
+    ({ steps: firstSteps } = await site.plan());
     await site.apply();
   });
 
@@ -404,6 +406,9 @@ describe('in AllNamespaces', () => {
   });
 
   test('conversion is on before the first object is written, and causes no lasting diff', async () => {
+    const ancestors = (id: string): string[] =>
+      firstSteps.find((step) => step.id === id)!.needs.flatMap(({ step }) => [step, ...ancestors(step)]);
+    expect(ancestors('Person.shop.example.com/all/ann')).toContain(`Conversion/${definition.name}/settle`);
     await cluster.client.rediscover();
     expect((await cluster.client.get<any>(person)).spec).toEqual({ size: 3 });
     await site.expectConverged();

@@ -1,10 +1,10 @@
 import { lstatSync, readdirSync, readFileSync, realpathSync } from 'node:fs';
 import { join } from 'node:path';
 import { TrimtabError } from '../../model/problem.ts';
-import { writeFiles } from '../../source/renderer.ts';
 import { schemaFolder, starterFiles } from '../../source/starter/files.ts';
 import { git } from '../../source/tree/git.ts';
 import { gitRootOf } from '../../source/tree/open.ts';
+import { writeFiles } from '../../source/write-files.ts';
 
 export async function initAction(path: string, { cluster = ['prod'] }: { cluster?: string[] }): Promise<void> {
   const unfit = cluster.find((name) => !/^[a-z0-9]([-a-z0-9]{0,55}[a-z0-9])?$/.test(name));

@@ -1,10 +1,9 @@
-import type { V1CustomResourceDefinitionSpec } from '@kubernetes/client-node';
 import type { Discovery } from '../../kube/discovery.ts';
-import { parseJson } from '../../model/json.ts';
-import { crdGroupKind, groupKindOf, type KindRef, type KubeObject } from '../../model/object.ts';
+import { isDefinition, kindsDefinedBy, kindsDefinedIn } from '../../model/defined-kinds.ts';
+import { groupKindOf, type KindRef, type KubeObject } from '../../model/object.ts';
 import type { Manifest } from '../../model/repository.ts';
 
-export interface ServedKind extends KindRef {
+interface ServedKind extends KindRef {
   namespaced: boolean;
 }
 
@@ -16,8 +15,7 @@ export class Capabilities {
   readonly #served: ReadonlySet<string>;
 
   static of(discovery: Discovery, manifests: readonly Manifest[]): Capabilities {
-    const definitions = manifests.filter(isDefinition).map(({ json }) => parseJson<KubeObject>(json));
-    return new Capabilities(discovery.serverVersion, discovery.all()).with(definitions);
+    return new Capabilities(discovery.serverVersion, [...discovery.all(), ...kindsDefinedIn(manifests)]);
   }
 
   private constructor(kubeVersion: string, kinds: ServedKind[]) {
@@ -31,7 +29,7 @@ export class Capabilities {
   with(objects: KubeObject[]): Capabilities {
     const added = objects
       .filter(isDefinition)
-      .flatMap(kindsOf)
+      .flatMap(kindsDefinedBy)
       .filter(({ apiVersion, kind }) => !this.#served.has(`${apiVersion}/${kind}`));
     return added.length === 0 ? this : new Capabilities(this.kubeVersion, [...this.#kinds, ...added]);
   }
@@ -40,15 +38,4 @@ export class Capabilities {
     const groupKind = groupKindOf(ref);
     return this.#kinds.find((kind) => kind.kind === ref.kind && groupKindOf(kind) === groupKind)?.namespaced ?? true;
   }
-}
-
-export function isDefinition(ref: KindRef): boolean {
-  return groupKindOf(ref) === crdGroupKind;
-}
-
-function kindsOf({ spec }: KubeObject): ServedKind[] {
-  const { group, names, scope, versions } = (spec ?? {}) as Partial<V1CustomResourceDefinitionSpec>;
-  return (Array.isArray(versions) ? versions : [])
-    .filter((version) => version?.served)
-    .map(({ name }) => ({ apiVersion: `${group}/${name}`, kind: names?.kind ?? '', namespaced: scope !== 'Cluster' }));
 }

@@ -1,9 +1,9 @@
+import { isDefinition } from '../../model/defined-kinds.ts';
 import { digestText } from '../../model/digest.ts';
 import { parseJson } from '../../model/json.ts';
 import { annotations } from '../../model/names.ts';
 import { type KindRef, type KubeObject, keyOf, type ObjectMeta, refOf } from '../../model/object.ts';
 import type { Position } from '../../model/problem.ts';
-import { isDefinition } from './capabilities.ts';
 import { fill, patternOf } from './generated/pattern.ts';
 import { type Prepared, positionOf, type Rendered } from './render.ts';
 

@@ -1,10 +1,11 @@
+import { isDefinition } from '../../model/defined-kinds.ts';
 import type { Gate } from '../../model/health.ts';
 import { type Json, sameJson } from '../../model/json.ts';
+import { applied } from '../../model/need.ts';
 import { isSecret, keyOf, type ObjectRef, refOf } from '../../model/object.ts';
 import type { Need, Risk } from '../../model/plan.ts';
 import type { Notice } from '../../model/problem.ts';
 import type { DesiredObject, ModulePlan, PlanContext, StepDetails, Task } from '../../planner/module.ts';
-import { isDefinition } from './capabilities.ts';
 import { hookTasks } from './hooks.ts';
 import type { Item } from './items.ts';
 import type { Observed, ObservedRelease } from './observe.ts';
@@ -25,8 +26,7 @@ interface ReleasePlan {
   before: Need[];
 }
 
-const need = (step: string, gate: Gate = 'applied'): Need => ({ step, gate });
-const lastOf = (tasks: Task[]): Need[] => tasks.slice(-1).map(({ id }) => need(id));
+const lastOf = (tasks: Task[]): Need[] => tasks.slice(-1).map(({ id }) => applied(id));
 
 export function plan(context: PlanContext, observed: Observed): ModulePlan {
   const releases = withoutSharedDefinitions(observed.releases, context);
@@ -49,7 +49,7 @@ export function plan(context: PlanContext, observed: Observed): ModulePlan {
   const removalOf = (key: string): StepDetails & { release?: boolean } => {
     // An object that has become a hook is handed over to it.
     const heirs = hooks.filter(({ target }) => keyOf(target as ObjectRef) === key);
-    for (const heir of heirs) heir.needs = [...(heir.needs ?? []), need(key)];
+    for (const heir of heirs) heir.needs = [...(heir.needs ?? []), applied(key)];
     return heirs.length > 0
       ? { release: true }
       : { needs: [...needs, ...uninstalls.flatMap(({ before }) => before(key))] };
@@ -85,11 +85,11 @@ function planRelease(release: ObservedRelease, dependencies: Need[], context: Pl
   const declaresNamespace = context.manifests.some(({ kind, name }) => kind === 'Namespace' && name === namespace);
   const ground = [
     ...needsOn(listed.filter(isGround), 'healthy'),
-    ...(declaresNamespace ? [need(`Namespace/${namespace}`)] : []),
+    ...(declaresNamespace ? [applied(`Namespace/${namespace}`)] : []),
   ];
-  const pre = hookTasks(release, revision, 'pre', [need(id), ...ground]);
+  const pre = hookTasks(release, revision, 'pre', [applied(id), ...ground]);
   const post = hookTasks(release, revision, 'post', [
-    need(id),
+    applied(id),
     ...lastOf(pre),
     ...needsOn(listed, spec.postHooksAfter ?? 'applied'),
   ]);
@@ -110,7 +110,7 @@ function planRelease(release: ObservedRelease, dependencies: Need[], context: Pl
     last,
   );
   const isCurrent = isRecorded && !release.generated?.isNew && sameJson(deleteHooks, last.deleteHooks);
-  const before = [need(id), ...lastOf(pre)];
+  const before = [applied(id), ...lastOf(pre)];
   return {
     before,
     objects: listed.map((item) => desired(item, isGround(item) ? [] : before)),
@@ -145,7 +145,7 @@ function revisionTask(release: ObservedRelease, revision: Revision, last?: Revis
 }
 
 function needsOn(items: Item[], gate: Gate): Need[] {
-  return items.filter(({ events }) => !events).map(({ key }) => need(key, gate));
+  return items.filter(({ events }) => !events).map(({ key }) => ({ step: key, gate }));
 }
 
 function areDependenciesKnown({ spec }: ObservedRelease, releases: ObservedRelease[]): boolean {

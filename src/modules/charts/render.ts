@@ -6,10 +6,10 @@ import { type Position, TrimtabError } from '../../model/problem.ts';
 import type { Manifest } from '../../model/repository.ts';
 import { readCache, writeCache } from '../../source/cache.ts';
 import { readDocuments } from '../../source/documents.ts';
-import { RenderFailed } from '../../source/renderer.ts';
+import { programIdentity, RenderFailed } from '../../source/renderer.ts';
 import { SourceError } from '../../source/source-error.ts';
 import type { Chart } from './chart/load.ts';
-import { helmIdentity, type Template, templateOf } from './chart/template.ts';
+import { type Template, templateOf } from './chart/template.ts';
 import type { Traits } from './chart/traits.ts';
 import type { Release } from './release.ts';
 import type { Values } from './values.ts';
@@ -53,7 +53,7 @@ export async function render(release: Prepared, options: RenderOptions): Promise
   const { chart, values } = release;
   const args = argumentsFor(release, options);
   const key =
-    !values.redacted && canonicalJson(['helm render', await helmIdentity(), chart.digest, args, values.given]);
+    !values.redacted && canonicalJson(['helm render', await programIdentity('helm'), chart.digest, args, values.given]);
   const cached = key && readCache<Rendered[]>(key);
   if (cached) return cached;
 

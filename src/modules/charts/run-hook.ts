@@ -1,12 +1,12 @@
 import { ApiError, hasCode } from '../../kube/api-error.ts';
 import { healthOf } from '../../kube/health.ts';
+import { isDefinition } from '../../model/defined-kinds.ts';
 import type { JsonObject } from '../../model/json.ts';
 import { labels } from '../../model/names.ts';
 import { describe, type KubeObject, type ObjectRef, refOf } from '../../model/object.ts';
 import { outputValue, replaceOutputRefs } from '../../model/output.ts';
 import { messageOf, TrimtabError } from '../../model/problem.ts';
 import { type ExecuteContext, TaskFailed } from '../../planner/module.ts';
-import { isDefinition } from './capabilities.ts';
 import { type HookInput, isForeign, hookManager as manager } from './hooks.ts';
 import { runsToCompletion } from './items.ts';
 import { recordedRevision } from './revision.ts';

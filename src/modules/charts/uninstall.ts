@@ -1,5 +1,6 @@
 import { tolerate } from '../../kube/api-error.ts';
 import { parseJson, stringifyJson } from '../../model/json.ts';
+import { applied } from '../../model/need.ts';
 import { keyOf, refOf } from '../../model/object.ts';
 import type { Outputs } from '../../model/output.ts';
 import type { Need, Risk } from '../../model/plan.ts';
@@ -86,8 +87,6 @@ export function deleteHooksOf(remains: Remains, { number }: Revision): Record<'p
   const first = [...pre.slice(-1).map(({ id }) => id), ...remains.objects].map(applied);
   return { pre, post: hookTasks(remains, { number, event: 'delete' }, 'post', first) };
 }
-
-const applied = (step: string): Need => ({ step, gate: 'applied' });
 
 /** `listed` holds the keys of the other releases' objects. */
 export function planUninstall(removed: Removed, listed: ReadonlySet<string>, context: PlanContext): Uninstall {

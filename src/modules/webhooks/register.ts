@@ -1,5 +1,6 @@
 import { digestOf } from '../../model/digest.ts';
 import { sameJson } from '../../model/json.ts';
+import { applied } from '../../model/need.ts';
 import { type KubeObject, keyOf } from '../../model/object.ts';
 import type { Cause, Need } from '../../model/plan.ts';
 import type { DesiredObject, Task } from '../../planner/module.ts';
@@ -13,7 +14,7 @@ import { digestAnnotation } from './names.ts';
 import type { Planning } from './observe.ts';
 import type { Registration, Target } from './registration.ts';
 import { widens } from './rules.ts';
-import { applied, taskInput } from './task-input.ts';
+import { taskInput } from './task-input.ts';
 
 /** A registration with all that it depends on. */
 export interface Subject extends Planning {
@@ -30,6 +31,7 @@ interface Write {
 }
 
 const injectionPhase = 'await-ca';
+const conversionPhase = 'switch-on';
 
 /** Writes a registration into its targets, once its backend is ready. */
 export function register(subject: Subject): { objects: DesiredObject[]; tasks: Task[] } {
@@ -45,7 +47,31 @@ export function register(subject: Subject): { objects: DesiredObject[]; tasks: T
       : (switchesOn(write) && backend !== undefined) || awaitsInjection(write, subject);
   const waiting = writes.find(mustWait);
   const tasks = waiting ? [awaitTask(waiting, subject)] : [];
-  return { objects: writes.flatMap((write) => objectsOf(write, tasks, subject)), tasks };
+  const settling = writes.filter(startsConversion).map((write) => settleTask(write, subject));
+  return { objects: writes.flatMap((write) => objectsOf(write, tasks, subject)), tasks: [...tasks, ...settling] };
+}
+
+/**
+ * An API server that has not yet learned of the conversion would store an object unconverted, and drop its fields. The
+ * repository's objects wait for the CRD's last write, so it is written again after a pause.
+ */
+function startsConversion({ target, live }: Write): boolean {
+  return target.share !== undefined && !live;
+}
+
+const settleId = ({ target }: Write): string => `Conversion/${target.ref.name}/settle`;
+
+function settleTask(write: Write, subject: Subject): Task {
+  return {
+    id: settleId(write),
+    action: 'run',
+    target: { kind: 'Conversion', name: write.target.ref.name },
+    position: subject.registration.declaration.position,
+    cause: causeOf(write, subject),
+    summary: 'let every API server learn of the conversion',
+    input: taskInput({ type: 'settle' }),
+    needs: [applied(`${write.target.id}#${conversionPhase}`)],
+  };
 }
 
 /** Whether the write sends the backend requests that it does not get now. Any other must work while it is down. */
@@ -100,6 +126,16 @@ function objectsOf(write: Write, tasks: Task[], subject: Subject): DesiredObject
     risks: wanted.risks,
     needs: [...(switchesOn(write) ? trust.needs : []), ...tasks.map(({ id }) => applied(id)), ...outlasting],
   };
+  if (startsConversion(write)) {
+    const settled = {
+      needs: [...(last.needs ?? []), applied(settleId(write))],
+      summary: 'its objects may be written now',
+    };
+    return [
+      { ...last, phase: conversionPhase, summary: 'switch conversion on' },
+      { ...last, ...settled },
+    ];
+  }
   if (!awaitsInjection(write, subject)) return [last];
   const summary = 'register it with no rules, for cert-manager to inject the CA';
   const annotations = { ...wanted.annotations, [digestAnnotation]: injectionPhase };

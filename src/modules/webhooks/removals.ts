@@ -1,4 +1,5 @@
 import { sameJson } from '../../model/json.ts';
+import { applied } from '../../model/need.ts';
 import { type KubeObject, keyOf, refOf } from '../../model/object.ts';
 import { splitInventoryKey } from '../../model/operation.ts';
 import type { Risk } from '../../model/plan.ts';
@@ -11,7 +12,7 @@ import { coreRef, injectionAnnotation } from './names.ts';
 import type { Planning } from './observe.ts';
 import type { Registration } from './registration.ts';
 import type { Definition } from './resources.ts';
-import { applied, taskInput } from './task-input.ts';
+import { taskInput } from './task-input.ts';
 
 interface Wanted {
   registrations: Registration[];

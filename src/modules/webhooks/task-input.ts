@@ -1,6 +1,5 @@
 import type { Json } from '../../model/json.ts';
 import type { ObjectRef } from '../../model/object.ts';
-import type { Need } from '../../model/plan.ts';
 import type { ServiceRef } from './registration.ts';
 
 /** What the module's tasks do. `id` is that of a certificate. */
@@ -28,8 +27,4 @@ interface AwaitInput {
 
 export function taskInput(input: TaskInput): Json {
   return input as unknown as Json;
-}
-
-export function applied(step: string): Need {
-  return { step, gate: 'applied' };
 }

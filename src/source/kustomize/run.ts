@@ -1,15 +1,13 @@
-import { statSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { posix } from 'node:path';
 import pLimit from 'p-limit';
 import { stringifyJson } from '../../model/json.ts';
 import { invalid, type Problem } from '../../model/problem.ts';
-import { programPath } from '../../programs/index.ts';
 import { contentKey } from '../content-cache.ts';
 import { memoryForRendering } from '../limits.ts';
 import { parseFile } from '../parsed-file.ts';
 import type { Reading } from '../part.ts';
-import { RenderFailed, runRenderer } from '../renderer.ts';
+import { programIdentity, RenderFailed, runRenderer } from '../renderer.ts';
 import { decodeLines } from '../text.ts';
 import { allValues, checkLimits } from '../yaml/parse.ts';
 import { explainFailure, mentionsSecret } from './failure.ts';
@@ -30,9 +28,8 @@ const env = { GOGC: '300' };
 /** Builds, unless the same files have been built by the same program before. */
 export async function build(job: Job, stage: Stage, { cache, signal }: Reading): Promise<Built> {
   const { file } = job.kustomizations[0] as Kustomization;
-  const { size, mtimeMs } = statSync(await programPath('kustomize'));
   const contents = [...stage.files].map(([name, content]) => contentKey(name, content));
-  const key = contentKey(`kustomize ${size} ${mtimeMs} ${file}`, contents.join('\n'));
+  const key = contentKey(`${await programIdentity('kustomize')} ${file}`, contents.join('\n'));
   const cached = cache.get<Built>(key);
   if (cached) return cached;
 

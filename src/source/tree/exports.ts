@@ -2,7 +2,7 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { limits } from '../limits.ts';
-import { writeFiles } from '../renderer.ts';
+import { writeFiles } from '../write-files.ts';
 
 /** Longer than a program that was handed the folder may run. */
 const keepMilliseconds = 2 * limits.renderSeconds * 1000;

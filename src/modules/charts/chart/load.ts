@@ -6,7 +6,6 @@ import { parse } from 'yaml';
 import { digestOf } from '../../../model/digest.ts';
 import { TrimtabError } from '../../../model/problem.ts';
 import type { Files } from '../../../model/repository.ts';
-
 import { SourceError } from '../../../source/source-error.ts';
 import { isExactVersion, isRemote, type Release } from '../release.ts';
 import { archiveName, type ChartFiles, refuseOversize, unpack } from './archive.ts';

@@ -7,7 +7,6 @@ import { canonicalJson } from '../../../model/json.ts';
 import type { KubeObject } from '../../../model/object.ts';
 import { TrimtabError } from '../../../model/problem.ts';
 import { readCache, writeCache } from '../../../source/cache.ts';
-
 import { RenderFailed, runRenderer } from '../../../source/renderer.ts';
 import type { Release } from '../release.ts';
 import { refuseOversize } from './archive.ts';

@@ -1,8 +1,6 @@
-import { statSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import pLimit from 'p-limit';
 import { type JsonObject, stringifyJson } from '../../../model/json.ts';
-import { programPath } from '../../../programs/index.ts';
 import { memoryForRendering } from '../../../source/limits.ts';
 import { runRenderer } from '../../../source/renderer.ts';
 import { archiveName } from './archive.ts';
@@ -31,10 +29,4 @@ export function templateOf(chart: Chart, args: string[], signal?: AbortSignal): 
     const memoryBytes = memoryForRendering(size + input.length);
     return oneOfAFew(() => runRenderer('helm', command, { files, input, env: { TZ }, memoryBytes, signal }));
   };
-}
-
-/** Changes when helm is replaced, and takes no run of it to tell. */
-export async function helmIdentity(): Promise<string> {
-  const { size, mtimeMs } = statSync(await programPath('helm'));
-  return `${size} ${mtimeMs}`;
 }

@@ -1,3 +1,4 @@
+import { applied } from '../../../model/need.ts';
 import { keyOf } from '../../../model/object.ts';
 import { type OutputRef, outputOf } from '../../../model/output.ts';
 import type { Cause, Need } from '../../../model/plan.ts';
@@ -6,7 +7,6 @@ import { liveEntry } from '../entry.ts';
 import { declaredObject, findManifest } from '../manifests.ts';
 import { coreRef } from '../names.ts';
 import type { Observed } from '../observe.ts';
-import { applied } from '../task-input.ts';
 import { type CertificateState, currentBundle, type Trusted, trustTaskId } from './observe.ts';
 import type { CertificateRequest } from './request.ts';
 import { bundleOf, fromBase64, type Secret, secretText } from './secret.ts';

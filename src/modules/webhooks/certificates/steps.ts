@@ -1,3 +1,4 @@
+import { applied } from '../../../model/need.ts';
 import { describe, type KubeObject, keyOf } from '../../../model/object.ts';
 import { type OutputRef, outputOf } from '../../../model/output.ts';
 import type { Cause } from '../../../model/plan.ts';
@@ -5,7 +6,7 @@ import type { DesiredObject, PlanContext, StepDetails, Task } from '../../../pla
 import { type Entry, objectHolding, withBundle } from '../entry.ts';
 import { coreRef, ourMetadata } from '../names.ts';
 import type { Target } from '../registration.ts';
-import { applied, taskInput } from '../task-input.ts';
+import { taskInput } from '../task-input.ts';
 import { type CertificateState, type Trusted, trustTaskId } from './observe.ts';
 import type { CertificateRequest } from './request.ts';
 import { secretText } from './secret.ts';

@@ -1,0 +1,5 @@
+import type { Need } from './plan.ts';
+
+export function applied(step: string): Need {
+  return { step, gate: 'applied' };
+}
