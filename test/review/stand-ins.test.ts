@@ -146,9 +146,8 @@ test('a plan that left something unknown is made again, although nothing has mov
   });
   await expect.poll(() => world.comments[0]?.body).toContain('Service Unavailable');
   status = 502;
-  // The pause grows with the time that the first plan took.
-  await expect.poll(() => world.comments[0]?.body, { timeout: 240_000 }).toContain('Bad Gateway');
-}, 300_000);
+  await expect.poll(() => world.comments[0]?.body, { timeout: 90_000 }).toContain('Bad Gateway');
+});
 
 test('new findings are listed, and a denial for them still counts after the merge', async () => {
   const scanners = manifest('trimtab.dev/v1', 'Scanners', 'default', { spec: { enabled: ['configAudit'] } });

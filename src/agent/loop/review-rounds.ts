@@ -45,16 +45,21 @@ interface Visit {
   isWaiting?: boolean;
   /** Its plan left something unknown, so a round after this time makes it again. */
   doubtedAt?: number;
-  /** What the forge said, if that is why it failed. */
+  /** What the forge says, if that is why it keeps failing. */
   refusal?: string;
   /** It failed, and nothing but a new commit brings it up again before this time. */
   retryAt?: number;
+  /** How often in a row it has failed, or left something unknown. */
+  setbacks?: number;
 }
 
 const rightsRemedy = 'If you trust it, run "trimtab install" again from a checkout of it.';
 
-/** However it fails, one pull request must not take most of the others' time. */
-const nextTry = (startedAt: number): number => Date.now() + Math.max(15_000, 10 * (Date.now() - startedAt));
+/** A passing fault is soon made good. One pull request that keeps failing must not take most of the others' time. */
+function nextTry(startedAt: number, setbacks: number): number {
+  const pause = Math.min(500 * 2 ** setbacks, 15_000);
+  return Date.now() + Math.max(pause, Math.min(setbacks - 1, 10) * (Date.now() - startedAt));
+}
 
 /** The agent's work on the forge. It is loaded only for an Installation that has one. */
 export class ReviewRounds {
@@ -152,20 +157,21 @@ export class ReviewRounds {
     const { base, pullRequest } = assignment;
     const { number, head } = pullRequest;
     const at = Date.now();
+    const before = this.#visits.get(number);
+    const setbacks = 1 + ((before?.head === head && before.setbacks) || 0);
     try {
       const review = await reviewPullRequest(desk, assignment);
       if (!review) return void this.#visits.delete(number);
       const { verdict, headline, isUncertain } = review;
-      const before = this.#visits.get(number);
       const isNew = before?.head !== head || before.headline !== headline;
-      const doubtedAt = isUncertain ? nextTry(at) : undefined;
-      this.#visits.set(number, { head, base, at, headline, doubtedAt, isWaiting: verdict === 'waiting' });
+      const doubt = isUncertain && { doubtedAt: nextTry(at, setbacks), setbacks };
+      this.#visits.set(number, { head, base, at, headline, ...doubt, isWaiting: verdict === 'waiting' });
       const facts = { pullRequest: number, head, verdict, milliseconds: Date.now() - at };
       log[isNew ? 'info' : 'debug'](facts, `Reviewed: ${headline}`);
     } catch (error) {
       signal.throwIfAborted();
-      const refusal = error instanceof ForgeError ? messageOf(error) : undefined;
-      this.#visits.set(number, { head, base, at, retryAt: nextTry(at), refusal });
+      const refusal = error instanceof ForgeError && setbacks > 2 ? messageOf(error) : undefined;
+      this.#visits.set(number, { head, base, at, retryAt: nextTry(at, setbacks), setbacks, refusal });
       if (error instanceof ForgeError && [0, 401, 429].includes(error.code)) throw error;
       log.error({ pullRequest: number, head, error: messageOf(error) }, 'A pull request could not be reviewed');
     }
