@@ -45,7 +45,8 @@ export async function writeObject(run: Run, step: Step, operation: ApplyOperatio
   if (written.has(key)) written.set(key, answer);
   const { entry, share } = operation;
   const remembered = share ? undefined : fingerprint(answer, entry.sensitive && state.key);
-  state.setEntry(inventoryKey(key, share), { ...entry, uid: answer.metadata.uid, answer: remembered });
+  // With a spread, V8 would give each entry a hidden class of its own, which the agent keeps for good.
+  state.setEntry(inventoryKey(key, share), Object.assign({}, entry, { uid: answer.metadata.uid, answer: remembered }));
   if (entry.selfDeleting) await state.save(run.client);
   return answer;
 }

@@ -128,14 +128,9 @@ export function place(all: Wanted[], settings: Settings, lookUp: KindLookup): Pl
     const ref = { ...wanted.ref, namespace };
     const key = keyOf(ref);
     const entryKey = inventoryKey(key, wanted.share);
-    const desired = {
-      ...wanted,
-      ref,
-      resource,
-      key,
-      entryKey,
-      id: wanted.phase ? `${entryKey}#${wanted.phase}` : entryKey,
-    };
+    const id = wanted.phase ? `${entryKey}#${wanted.phase}` : entryKey;
+    // V8 gives each object a hidden class of its own if it starts with a spread and then gains a field.
+    const desired = { id, key, entryKey, resource, digest: undefined, ...wanted, ref };
     const problem = unserved ?? objection(desired, namespaced);
     if (!problem) byId.set(desired.id, desired);
     else {
