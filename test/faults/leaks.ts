@@ -35,6 +35,8 @@ async function placesOf({ cluster, run, shown, agents, witness, cache }: World) 
   expect(history.length).toBeGreaterThan(0);
   await run('history', String(history[0].number), '-n', home.namespace);
   await run('status', '-n', home.namespace);
+  const comments = [...shown].filter((text) => text.includes('<!-- trimtab review'));
+  expect(comments.join(), 'a review of a change to the encrypted Secret').toContain('sealed');
   const files = readdirSync(cache, { recursive: true, withFileTypes: true }).filter((entry) => entry.isFile());
   const kinds =
     'events,leases,deployments,mutatingwebhookconfigurations,validatingwebhookconfigurations,exposedsecretreports';

@@ -28,6 +28,8 @@ const anyWeather = fc.record({
   cloud: faultsFor(anyCloudFault, 6, 3),
   /** The watches are cut at this write. */
   cutAt: fc.integer({ min: 1, max: 30 }),
+  /** From this write on the API server is away, for longer than requests are retried, or than a Lease lasts. */
+  outage: fc.option(fc.record({ at: fc.integer({ min: 1, max: 40 }), seconds: fc.constantFrom(4, 9) }), { freq: 2 }),
   /** The agent is killed as it sends this write. */
   killAt: fc.option(fc.integer({ min: 1, max: 50 }), { nil: undefined, freq: 2 }),
   /** It is also killed while each of the next so many scripts runs. */
@@ -69,9 +71,9 @@ export function drawRounds(seed: number, count: number): Round[] {
   const [first, second] = rounds as [Round, Round];
   Object.assign(first, { isReviewed: false, edits: [] });
   Object.assign(first.change, { hasWiki: true, validity: '90d', scannedTag: 'vulnerable', password: 0 });
-  Object.assign(first.weather, { killAt: undefined, killsInScripts: 0 });
+  Object.assign(first.weather, { outage: null, killAt: undefined, killsInScripts: 0 });
   Object.assign(second, { isReviewed: true });
   Object.assign(second.change, { hasWiki: false, upgradesChart: true, upgradesDogu: true, password: 1 });
-  Object.assign(second.weather, { killAt: undefined, killsInScripts: 1 });
+  Object.assign(second.weather, { outage: null, killAt: undefined, killsInScripts: 1 });
   return rounds;
 }

@@ -16,6 +16,7 @@ export class Storm {
   targets = { killAgent: () => false, cutWatches: () => false };
   #weather: Weather | undefined;
   #writes = 0;
+  #awayUntil = 0;
 
   get total() {
     return [...this.struck.values()].reduce((sum, count) => sum + count, 0);
@@ -32,13 +33,8 @@ export class Storm {
 
   atApiServer({ method, url }: IncomingMessage) {
     const isWrite = method !== 'GET' && !/dryRun|leases/.test(url!);
-    if (isWrite) {
-      this.#writes++;
-      if (this.#writes === this.#weather?.cutAt && this.targets.cutWatches()) this.#count('Watches cut');
-      if (this.#writes === this.#weather?.killAt && this.targets.killAgent())
-        this.#count('Agent killed as it sent a write');
-    }
-    return this.#next(isWrite ? 'writes' : 'reads', nameOf);
+    if (isWrite) this.#atWrite(++this.#writes);
+    return Date.now() < this.#awayUntil ? 'drop' : this.#next(isWrite ? 'writes' : 'reads', nameOf);
   }
 
   atExec() {
@@ -69,6 +65,16 @@ export class Storm {
   table() {
     const rows = [...this.struck].sort(([, left], [, right]) => right - left);
     return ['| Fault | Times |', '|---|---|', ...rows.map(([name, times]) => `| ${name} | ${times} |`)].join('\n');
+  }
+
+  #atWrite(number: number) {
+    const { cutAt, outage, killAt } = this.#weather ?? {};
+    if (number === cutAt && this.targets.cutWatches()) this.#count('Watches cut');
+    if (number === killAt && this.targets.killAgent()) this.#count('Agent killed as it sent a write');
+    if (number !== outage?.at) return;
+    this.#awayUntil = Date.now() + outage.seconds * 1000;
+    this.targets.cutWatches();
+    this.#count('API server away for 4 or 9 s');
   }
 
   #next(queue: 'reads' | 'writes' | 'execs' | 'forge' | 'git', name: (fault: Fault) => string) {

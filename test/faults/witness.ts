@@ -1,12 +1,17 @@
 // Watches the cluster past the proxy, to see what a look at the end of a round would miss.
-import { gunzipSync } from 'node:zlib';
+import { brotliDecompressSync, gunzipSync } from 'node:zlib';
 import type { KubeClient } from '../../src/kube/client.ts';
 import { Watch } from '../../src/kube/watch.ts';
 import { home } from './declarations.ts';
 
 function textsIn(map: Record<string, string> = {}) {
-  const values = Object.entries(map).map(([key, value]) => [key, Buffer.from(value, 'base64')] as const);
-  return values.map(([key, bytes]) => String(key.endsWith('.gz') ? gunzipSync(bytes) : bytes));
+  return Object.entries(map).map(([key, value]) => String(unpack(key, Buffer.from(value, 'base64'))));
+}
+
+/** A kept scan starts with the length of its findings. */
+function unpack(key: string, bytes: Buffer) {
+  if (key === 'scan') return brotliDecompressSync(bytes.subarray(4, 4 + bytes.readUInt32BE()));
+  return key.endsWith('.gz') ? gunzipSync(bytes) : bytes;
 }
 
 export async function startWitness(client: KubeClient, signal: AbortSignal) {
