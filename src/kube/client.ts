@@ -187,7 +187,8 @@ export class KubeClient implements LiveReader {
 
   request<T>(request: Request): Promise<T> {
     const both = request.signal && this.signal && AbortSignal.any([request.signal, this.signal]);
-    return this.transport.json({ ...request, signal: both ?? request.signal ?? this.signal });
+    // With a spread, V8 would give each request a hidden class of its own.
+    return this.transport.json(Object.assign({}, request, { signal: both ?? request.signal ?? this.signal }));
   }
 
   async #write<T extends KubeObject<unknown>>(
@@ -199,8 +200,8 @@ export class KubeClient implements LiveReader {
     const ref = refOf(object);
     const isApply = verb === 'apply';
     const request: Request = {
-      ...options,
       method: ({ apply: 'PATCH', create: 'POST', update: 'PUT' } as const)[verb],
+      ...options,
       path: await this.path(verb === 'create' ? { ...ref, name: '' } : ref, options.subresource),
       // Apply refuses unknown fields by itself; asking for it as well makes the server parse the body twice.
       query: {

@@ -152,18 +152,18 @@ export class Transport {
     const body = request.body === undefined ? undefined : Buffer.from(stringifyJson(request.body));
     const agent = await this.#agentFor(identity);
     const options: RequestOptions = {
-      ...this.#address,
       agent,
+      ...this.#address,
       auth: identity.auth,
       method: request.method ?? 'GET',
       path: `${this.#address.path}${request.path}${search}`,
       signal: request.signal,
       timeout: request.idleTimeout ?? (this.#hasAnswered ? defaultIdleTimeout : 10_000),
       headers: {
-        ...request.headers,
-        ...identity.headers,
         'User-Agent': 'trimtab',
         Accept: request.accept ?? 'application/json',
+        ...request.headers,
+        ...identity.headers,
         ...(this.#compress && !request.query?.watch && { 'Accept-Encoding': 'gzip' }),
         ...(body && { 'Content-Type': request.contentType ?? 'application/json', 'Content-Length': body.length }),
       },
