@@ -7,7 +7,7 @@ import { isAboutDataFile } from './data-files.ts';
 import { checkInstallation, isDeclaration, isInstallation } from './declarations.ts';
 import type { Documents } from './documents.ts';
 import { filesOf } from './files.ts';
-import { findMisnamed, misspeltEndings } from './misnamed.ts';
+import { findMisnamed, misspeltEndings, type Walked } from './misnamed.ts';
 import { savedPlanNotice } from './parsed-file.ts';
 import { checkObjectCount, type Part, type Reading } from './part.ts';
 import { readPlainFiles } from './plain-files.ts';
@@ -74,7 +74,7 @@ async function load({ tree, folder, version }: Opened, cache: ContentCache, opti
     if (declaration) options.onInstallation?.(declaration);
   };
   const { signal, custody } = options;
-  const { parts, read, others } = await readParts(folder, { tree, cache, signal, custody, onDocuments });
+  const { parts, walked } = await readParts(folder, { tree, cache, signal, custody, onDocuments });
 
   // Without a valid Installation the load fails anyway, and missing keys would only hide the cause.
   const checked = await early;
@@ -88,10 +88,10 @@ async function load({ tree, folder, version }: Opened, cache: ContentCache, opti
   checkObjectCount(manifests.length);
 
   const { installation, ...contents } = await assemble(manifests, problems);
-  if (!installation && problems.length === 0) problems.push(noInstallation(options.path, read));
+  if (!installation && problems.length === 0) problems.push(noInstallation(options.path, walked.read));
   notices.push(...(installation ? unreviewable(installation) : []));
   const savedPlans = notices.flatMap(({ message, position }) => (message === savedPlanNotice && position?.file) || []);
-  const { revision, dirty } = await version(read, savedPlans);
+  const { revision, dirty } = await version(walked.read, savedPlans);
   const files = filesOf(tree, decrypt);
   const repository: Repository | undefined = installation && {
     installation,
@@ -101,31 +101,33 @@ async function load({ tree, folder, version }: Opened, cache: ContentCache, opti
     revision,
     dirty,
     notices,
-    findMisnamed: (departed) => findMisnamed({ tree, read, others }, departed),
+    findMisnamed: (departed) => findMisnamed(walked, departed),
   };
   return { repository, problems, notices, revision };
 }
 
-async function readParts(path: string, reading: Reading): Promise<{ parts: Part[]; read: string[]; others: string[] }> {
-  const folder = await resolvePath(reading.tree, path);
+async function readParts(path: string, reading: Reading): Promise<{ parts: Part[]; walked: Walked }> {
+  const { tree } = reading;
+  const folder = await resolvePath(tree, path);
   if (folder?.type !== 'folder') throw new SourceError(`The revision has no folder ${path}.`);
-  const { files, kustomizations, others, problems } = await findManifests(reading.tree, folder.path);
-  const walked: Part = { manifests: [], problems, notices: misspeltEndings(others) };
-  if (kustomizations.length === 0) {
-    return { parts: [walked, ...(await readPlainFiles(files, reading))], read: files, others };
-  }
-
-  const { readGraph, buildAll } = await import('./kustomize/index.ts');
-  const graph = await readGraph(reading.tree, kustomizations);
-  problems.push(...graph.problems);
-  if (graph.problems.length > 0) return { parts: [walked], read: [], others };
-  const plain = files.filter((file) => !graph.used.has(file));
-  const parts = await Promise.all([buildAll(graph, reading), readPlainFiles(plain, reading)]);
-  return {
-    parts: [walked, ...parts.flat()],
-    read: [...plain, ...graph.used],
-    others: others.filter((file) => !graph.used.has(file)),
+  const { files, kustomizations, others, charts, problems } = await findManifests(tree, folder.path);
+  const kustomize = kustomizations.length > 0 ? await import('./kustomize/index.ts') : undefined;
+  const graph = await kustomize?.readGraph(tree, kustomizations);
+  const isLoose = (file: string): boolean => !graph?.used.has(file);
+  const plain = files.filter(isLoose);
+  const walked = { tree, read: [...plain, ...(graph?.used ?? [])], others: others.filter(isLoose), charts };
+  const found: Part = {
+    manifests: [],
+    problems: [...problems, ...(graph?.problems ?? [])],
+    notices: misspeltEndings(walked.others),
   };
+  if (graph?.problems.length) return { parts: [found], walked };
+
+  const [built = [], read] = await Promise.all([
+    graph && kustomize?.buildAll(graph, reading),
+    readPlainFiles(plain, reading),
+  ]);
+  return { parts: [found, ...built, ...read], walked };
 }
 
 function decrypter(

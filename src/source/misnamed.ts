@@ -9,11 +9,13 @@ import { problemOf } from './source-error.ts';
 import { decodeLines } from './text.ts';
 import { isInside, resolvePath, type Tree } from './tree/tree.ts';
 
-interface Walked {
+export interface Walked {
   tree: Tree;
   read: string[];
   /** The files beside them whose names have other endings. */
   others: string[];
+  /** The folders beside them that hold a Chart.yaml. */
+  charts: string[];
 }
 
 const remedy = 'Correct its name. If the removal is meant, delete the file or list it in .trimtabignore.';
@@ -29,16 +31,16 @@ export function misspeltEndings(others: string[]): Notice[] {
  * Templates, backups and docs may lie beside manifests under any name. One of them is taken for a renamed manifest only
  * when it holds something that would be removed, and the file that declared that is no longer read.
  */
-export async function findMisnamed({ tree, read, others }: Walked, departed: Departed[]): Promise<Problem[]> {
-  if (departed.length === 0 || others.length === 0) return [];
+export async function findMisnamed({ tree, read, others, charts }: Walked, departed: Departed[]): Promise<Problem[]> {
+  if (departed.length === 0) return [];
   const [readFiles, readStems] = [new Set(read), new Set(read.map(stemOf))];
   const homeless = departed.filter(({ file = '' }) => !readFiles.has(file));
-  const problems: Problem[] = [];
+  const problems = await hiddenByCharts(tree, charts, homeless);
   for await (const [file, bytes] of contentsOf(tree, others)) {
     // Where a declaration stood is not recorded, so there a copy is told by the file of the same name beside it.
     const candidates = readStems.has(stemOf(file)) ? homeless.filter((one) => one.file) : homeless;
     const lost = await (isKustomization(file, bytes)
-      ? builtBy(file, departed, tree, readFiles)
+      ? stillWritten(tree, [...departed.filter((one) => isInside(posix.dirname(file), one.file ?? '')), ...homeless])
       : heldIn(file, bytes, candidates));
     const message = lost && `The file is not read because of its name, so ${describe(lost)} would be removed.`;
     if (message) problems.push(invalid(message, { file }, remedy));
@@ -46,28 +48,36 @@ export async function findMisnamed({ tree, read, others }: Walked, departed: Dep
   return problems;
 }
 
+async function hiddenByCharts(tree: Tree, charts: string[], homeless: Departed[]): Promise<Problem[]> {
+  const problems: Problem[] = [];
+  for (const folder of charts) {
+    const isManifest = (file = ''): boolean => isInside(folder, file) && !/(^|\/)(templates|crds)\//.test(file);
+    const lost = await stillWritten(
+      tree,
+      homeless.filter(({ file }) => isManifest(file)),
+    );
+    const message = lost && `A chart's folder is not read as manifests, so ${describe(lost)} would be removed.`;
+    if (message)
+      problems.push(invalid(message, { file: lost.file as string }, 'Move the file or the chart, or delete it.'));
+  }
+  return problems;
+}
+
+/** The first whose file is still there. */
+async function stillWritten(tree: Tree, departed: Departed[]): Promise<Departed | undefined> {
+  for (const one of departed) if (one.file && (await resolvePath(tree, one.file))) return one;
+  return undefined;
+}
+
 /** `apps/web` for `apps/web.yaml`, `apps/web.yaml~` and `apps/web.bak`. */
 function stemOf(file: string): string {
   return file.replace(/(?<=[^/])\.[^/]*$/, '');
 }
 
+/** Without it a folder is read as it stands: its objects lose their prefixes, and its bases are left out. */
 function isKustomization(file: string, bytes: Buffer): boolean {
   const isNamedSo = /^kustomi[sz]ation\b(?!.*\.(tm?pl|template|j2|example|sample|md)$)/i.test(posix.basename(file));
   return isNamedSo && /^(resources|bases):/m.test(bytes.toString());
-}
-
-/** Without its kustomization a folder is read as it stands: its objects lose their prefixes, and its bases are left out. */
-async function builtBy(
-  kustomization: string,
-  departed: Departed[],
-  tree: Tree,
-  read: Set<string>,
-): Promise<Departed | undefined> {
-  for (const one of departed) {
-    const isAffected = one.file && (isInside(posix.dirname(kustomization), one.file) || !read.has(one.file));
-    if (isAffected && (await resolvePath(tree, one.file as string))) return one;
-  }
-  return undefined;
 }
 
 async function heldIn(file: string, bytes: Buffer, departed: Departed[]): Promise<Departed | undefined> {

@@ -27,13 +27,3 @@ test('ordinary CEL is not, however often it runs', () => {
 test('a pattern never backtracks', () => {
   expect(compileCel(`"${'a'.repeat(100)}!".matches("^(a+)+$")`, [])({})).toBe(false);
 });
-
-test('a kustomization that eats memory is stopped', async () => {
-  const copy = (from: string, path: string) => ({ op: 'copy', from, path });
-  const patch = JSON.stringify(Array.from({ length: 30 }, (_, n) => copy('/data', `/data/${n}`)));
-  const { problems } = await loadFiles({
-    'app/kustomization.yaml': { resources: ['a.yaml'], patches: [{ target: { kind: 'ConfigMap' }, patch }] },
-    'app/a.yaml': configMapText('a', `data: {a: ${'x'.repeat(4000)}}`),
-  });
-  expect(problems).toEqual(['app/kustomization.yaml: kustomize went past the limit of 192 MiB of memory.']);
-});

@@ -55,6 +55,14 @@ test('a renamed kustomization is found', async () => {
   expect(await misnamed(files)).toEqual([]);
 });
 
+test("a manifest that a new Chart.yaml hides is found, and a chart's own object is not", async () => {
+  const files = { 'app/Chart.yaml': 'name: app', 'app/web.yaml': text, 'app/templates/web.yaml': text };
+  expect(await misnamed(files, { ...web, file: 'app/web.yaml' })).toEqual([
+    expect.stringMatching(/^app.web.yaml: A chart/),
+  ]);
+  expect(await misnamed(files, { ...web, file: 'app/templates/web.yaml' })).toEqual([]);
+});
+
 test('a misspelt ending gets a notice at once', async () => {
   const { notices } = await loadFiles({ 'a.yam': text, 'b.ymal': text, 'c.xml': '<a/>', 'd.yaml.bak': text });
   expect(notices).toEqual(

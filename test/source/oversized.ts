@@ -53,6 +53,16 @@ export const oversized: Record<string, { files(): Contents; message: RegExp }> =
     files: () => ({ 'app/kustomization.yaml': { patches: [{ patch: object('a', aliasBomb) }] } }),
     message: /^app\/kustomization.yaml.*Aliases expand/,
   },
+  'a patch that doubles an object': {
+    files: () => {
+      const patch = JSON.stringify(range(30).map((n) => ({ op: 'copy', from: '/data', path: `/data/${n}` })));
+      return {
+        'app/kustomization.yaml': { resources: ['a.yaml'], patches: [{ target: { kind: 'ConfigMap' }, patch }] },
+        'app/a.yaml': object('a', `data: {a: ${'x'.repeat(4000)}}`),
+      };
+    },
+    message: /^app\/kustomization.yaml: kustomize went past the limit of 192 MiB of memory/,
+  },
   'bases that double': {
     files: () => ({
       ...Object.fromEntries(

@@ -11,6 +11,8 @@ export interface Found {
   kustomizations: string[];
   /** Files that are left out only because their names do not end as a manifest's does. */
   others: string[];
+  /** Folders that are left out because they hold a chart. */
+  charts: string[];
   problems: Problem[];
 }
 
@@ -34,12 +36,14 @@ export async function findManifests(tree: Tree, folder: string, options: WalkOpt
   const parts = folder === '.' ? [] : folder.split('/');
   for (const depth of parts.keys()) rules = await withRulesOf(tree, parts.slice(0, depth).join('/') || '.', rules);
   await walk.enter(folder, rules);
-  return { files: [...walk.files], kustomizations: walk.kustomizations, others: walk.others, problems: walk.problems };
+  const { files, kustomizations, others, charts, problems } = walk;
+  return { files: [...files], kustomizations, others, charts, problems };
 }
 
 class Walk {
   readonly files = new Set<string>();
   readonly kustomizations: string[] = [];
+  readonly charts: string[] = [];
   readonly others: string[] = [];
   readonly problems: Problem[] = [];
   readonly #entered = new Set<string>();
@@ -61,7 +65,7 @@ class Walk {
       this.kustomizations.push(pathIn(folder, kustomization));
       if (!this.#options.nested) return;
     }
-    if (entries.has('Chart.yaml')) return;
+    if (entries.has('Chart.yaml')) return void this.charts.push(folder);
     for (const name of [...entries.keys()].sort()) {
       const [path, type] = [pathIn(folder, name), entries.get(name) as EntryType];
       if (litter.test(name) || name === kustomization || isIgnored(path, type, rules)) continue;
