@@ -130,6 +130,20 @@ test('a default that does not fit its kind is an error with a line', async () =>
   ]);
 });
 
+test('so is a value that would make every write fail, and no other', async () => {
+  const problemsWith = async (memory: string, type: string, team: string) => {
+    const container = { resources: { limits: { memory } }, securityContext: { seccompProfile: { type } } };
+    const template = { metadata: { labels: { team } }, spec: { 'containers[*]': container, dnsPolicy: 'None' } };
+    const kinds = [{ apiVersion: 'apps/v1', kind: 'Deployment' }];
+    repository.write({ 'defaults.yaml': defaults('deployments', { kinds, defaults: { spec: { template } } }) });
+    return (await plan()).problems.map(({ message }: any) => message);
+  };
+  expect(await problemsWith('1Gi', 'RuntimeDefault', 'a-b')).toEqual([]);
+  expect(await problemsWith('1GB', 'runtimeDefault', 'a b')).toEqual(
+    ['a valid label', 'no quantity', 'Unsupported value'].map((text) => expect.stringContaining(text)),
+  );
+});
+
 test("a plan shows what a changed rule does to the repository's objects, and the agent reloads it", async () => {
   repository.write({
     'defaults.yaml': deployments({ minReadySeconds: 7 }),

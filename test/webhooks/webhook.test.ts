@@ -353,6 +353,21 @@ test('an unknown kind, and a selector that no target namespace fits, are errors'
   ]);
 });
 
+test('a rule that can match nothing is pointed out', async () => {
+  const site = await setUp('idle');
+  site.declare(site.guard({ rules: [rule('', 'configmap'), rule('', 'pods/exec'), rule('apps', '*')] }));
+  expect((await site.plan()).notices).toMatchObject([
+    { message: expect.stringContaining('Did you mean "configmaps"') },
+  ]);
+  site.declare(
+    site.guard({ rules: [rule('core', 'pods'), rule('apps', 'deployments', { apiVersions: ['apps/v1'] })] }),
+  );
+  expect((await site.plan()).problems.map(({ message }: any) => message)).toEqual([
+    '"core" is not the name of a group.',
+    '"apps/v1" is not the name of a version.',
+  ]);
+});
+
 describe('in AllNamespaces', () => {
   const person = { apiVersion: 'shop.example.com/v1', kind: 'Person', namespace: 'all', name: 'ann' };
   const definition = {

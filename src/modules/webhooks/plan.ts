@@ -2,12 +2,14 @@ import { digestOf } from '../../model/digest.ts';
 import type { Json } from '../../model/json.ts';
 import { keyOf, refOf } from '../../model/object.ts';
 import { inventoryKey } from '../../model/operation.ts';
+import type { Notice } from '../../model/problem.ts';
 import type { ModulePlan, PlanContext, Task } from '../../planner/module.ts';
 import { type Backend, backendOf } from './backend.ts';
 import { trustTaskId } from './certificates/observe.ts';
 import { planCertificate, type Trust } from './certificates/plan.ts';
 import { type CertificateRequest, certificateRequests, termsOf } from './certificates/request.ts';
 import { rolloutId } from './defaulting/rollout.ts';
+import { problemsOf } from './finding.ts';
 import { findManifest } from './manifests.ts';
 import { coreRef, injectionAnnotation } from './names.ts';
 import type { Observed, Planning } from './observe.ts';
@@ -17,7 +19,7 @@ import { type Registration, registrationsOf } from './registration.ts';
 import { planRemovals } from './removals.ts';
 import { backendFacts, gaugesOf, healthOf, webhookFacts } from './report.ts';
 import { ruleRisks } from './risks.ts';
-import { rulesOf } from './rules.ts';
+import { rulesOf, unservedResources } from './rules.ts';
 import { taskInput } from './task-input.ts';
 
 export function plan(context: PlanContext, observed: Observed): ModulePlan {
@@ -65,10 +67,7 @@ export function plan(context: PlanContext, observed: Observed): ModulePlan {
     forget: dropRecords.map(trustTaskId),
     dropRecords,
     problems: registrations.flatMap((one) => [...(obstacles.get(one) ?? []), ...faultsOf(one, planning)]),
-    notices: unserved.map(({ declaration: { name, position } }) => ({
-      message: `Defaults ${name} is not registered, because no agent serves it. A running agent registers it by itself.`,
-      position,
-    })),
+    notices: [...unserved.map(unservedNotice), ...registrations.flatMap((one) => idleRules(one, observed))],
     health: registrations.map((one) => healthOf(one, observed)),
     facts: {
       backends: [...backends.values()].flatMap(backendFacts),
@@ -76,6 +75,18 @@ export function plan(context: PlanContext, observed: Observed): ModulePlan {
     },
     gauges: requests.flatMap((request) => gaugesOf(request, observed)),
   };
+}
+
+function unservedNotice({ declaration: { name, position } }: Registration): Notice {
+  const message = `Defaults ${name} is not registered, because no agent serves it. A running agent registers it by itself.`;
+  return { message, position };
+}
+
+function idleRules({ declaration, spec }: Registration, { resources }: Observed): Notice[] {
+  return problemsOf(declaration, unservedResources(spec, resources)).map(({ message, remedy, position }) => ({
+    message: `${message} ${remedy}`,
+    position,
+  }));
 }
 
 function userBackendOf({ id, service, defaults }: Registration, { context, observed }: Planning): Backend | undefined {

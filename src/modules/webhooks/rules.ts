@@ -6,7 +6,7 @@ import { type Finding, finding } from './finding.ts';
 import type { WebhookSpec } from './registration.ts';
 import { findResource, type KnownResource } from './resources.ts';
 
-type DeclaredRule = NonNullable<WebhookSpec['rules']>[number];
+export type DeclaredRule = NonNullable<WebhookSpec['rules']>[number];
 export type Rule = Required<DeclaredRule>;
 
 const covers = (list: string[], item: string): boolean => list.includes('*') || list.includes(item);
@@ -29,6 +29,24 @@ export function unresolvedKinds({ kinds = [] }: WebhookSpec, resources: KnownRes
           didYouMean(spell(kind), resources.map(spell)) ?? 'Check the spelling, or add its CRD.',
         ),
   );
+}
+
+/** The API server takes any name in a rule, and then calls the webhook for nothing. Its CRD may also be yet to come. */
+export function unservedResources({ rules = [] }: WebhookSpec, resources: KnownResource[]): Finding[] {
+  return rules.flatMap((rule, index) => {
+    const inGroups = resources.filter(({ apiVersion }) => covers(rule.apiGroups, groupOf(apiVersion)));
+    return rule.resources.flatMap((name) =>
+      finding(
+        !name.startsWith('*') && lookUp(rule, name, resources).length === 0,
+        ['rules', index, 'resources'],
+        `The cluster has no resource "${withoutSubresource(name)}" in these groups, so the rule does not match it yet.`,
+        didYouMean(
+          withoutSubresource(name),
+          inGroups.map(({ plural }) => plural),
+        ) ?? 'Check the group and the plural.',
+      ),
+    );
+  });
 }
 
 /** The declared rules and those of `kinds`, each once, in an order that does not depend on how they were written. */

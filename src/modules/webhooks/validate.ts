@@ -11,6 +11,7 @@ import { findManifest } from './manifests.ts';
 import { crdKind } from './names.ts';
 import { type Registration, registrationsOf, type WebhookSpec } from './registration.ts';
 import type { Definition } from './resources.ts';
+import type { DeclaredRule } from './rules.ts';
 import { isPlainGlob, nameLabel, requirementsOf, selects } from './scope.ts';
 
 const conversionFields = ['conversionCRDs', 'conversionReviewVersions'];
@@ -68,16 +69,23 @@ function checkWebhook(registration: Registration, earlier: Registration[], decla
         : 'The Service has no namespace.',
       'Name a namespace that the installation manages.',
     ),
-    ...(spec.rules ?? []).flatMap(({ resources }, index) => checkResources(resources, index)),
+    ...(spec.rules ?? []).flatMap(checkRule),
     ...(isOutside ? [] : checkCertificate(registration, earlier, declared)),
   ];
 }
 
-/** The API server accepts a kind here, and then never matches it. Configurations are left to their policy. */
-function checkResources(resources: string[], index: number): Finding[] {
+/** The API server accepts each of these, and then never matches it. Configurations are left to their policy. */
+function checkRule({ apiGroups, apiVersions, resources }: DeclaredRule, index: number): Finding[] {
+  const group = apiGroups.find((name) => /^(core|v1)$|\//.test(name));
+  const version = apiVersions.find((name) => name.includes('/'));
   const kind = resources.find((name) => /[A-Z]/.test(name) && !/webhookconfiguration/i.test(name));
-  const remedy = 'Write the lower-case plural, or list it under kinds.';
-  return finding(kind, ['rules', index, 'resources'], `"${kind}" is not the name of a resource.`, remedy);
+  const wrong = (name: string | undefined, field: string, what: string, remedy: string): Finding[] =>
+    finding(name, ['rules', index, field], `"${name}" is not the name of a ${what}.`, remedy);
+  return [
+    ...wrong(group, 'apiGroups', 'group', 'Leave the version out, and write "" for the core group.'),
+    ...wrong(version, 'apiVersions', 'version', 'Leave the group out.'),
+    ...wrong(kind, 'resources', 'resource', 'Write the lower-case plural, or list it under kinds.'),
+  ];
 }
 
 function checkScope(spec: WebhookSpec, settings: Settings): Finding[] {

@@ -1,16 +1,16 @@
 import type { Defaults } from '../../../generated/defaults.ts';
 import { ApiError } from '../../../kube/api-error.ts';
-import type { JsonObject } from '../../../model/json.ts';
+import { type Json, type JsonObject, stringifyJson, valueAt } from '../../../model/json.ts';
 import type { KindRef, KubeObject } from '../../../model/object.ts';
 import type { ObserveContext } from '../../../planner/module.ts';
 import { explain } from '../../../planner/refusal.ts';
 import { type Finding, finding } from '../finding.ts';
 import { findResource, type KnownResource } from '../resources.ts';
-import { leavesOf, nest } from './template.ts';
+import { everyItem, leavesOf, nest, type Pattern } from './template.ts';
 
 /**
  * Asks the API server whether each default fits each kind. It would drop a misspelled field without a word, and a
- * value of the wrong type would fail every request. A CRD in the repository may be about to change, so it is not asked.
+ * wrong value would fail every request. A CRD in the repository may be about to change, so it is not asked.
  */
 export async function misfitsOf(
   { kinds, defaults, rules = [] }: Defaults['spec'],
@@ -28,21 +28,22 @@ export async function misfitsOf(
     }),
   ];
   const namespace = settings.targetNamespaces[0] ?? settings.namespace;
-  const probe = async (kind: KindRef, body: JsonObject): Promise<string | undefined> => {
+  const probe = async (kind: KindRef, body: JsonObject, value: Json): Promise<string | undefined> => {
     if (findResource(resources, kind)?.isDeclared) return undefined;
     const metadata = { ...(body.metadata as JsonObject), namespace, name: 'trimtab-probe' };
     const error = await live
       .dryRun('apply', { ...body, ...kind, metadata } as KubeObject, { retries: 0 })
       .catch((error) => error);
-    const misfit = error instanceof ApiError && error.isSchemaMismatch && misfitIn(explain(error, false));
+    const misfit = error instanceof ApiError && misfitIn(error, value);
     return misfit ? `This does not fit ${kind.kind}: ${misfit}.` : undefined;
   };
   const remedy = 'Correct it, or put it in a rule whose "when" tests object.kind.';
   const checks = trees.flatMap(({ at, tree, isComputed, choosesKinds }) =>
     leavesOf(tree).map(async ({ pattern, written, value }) => {
       // A null fits every type, so only the path of a computed value is checked.
-      const body = nest(pattern, isComputed ? null : value) as JsonObject;
-      const misfits = await Promise.all(kinds.map((kind) => probe(kind, body)));
+      const tried = isComputed ? null : value;
+      const body = withItemNames(nest(pattern, tried), pattern) as JsonObject;
+      const misfits = await Promise.all(kinds.map((kind) => probe(kind, body, tried)));
       if (choosesKinds && misfits.includes(undefined)) return [];
       return misfits.flatMap((misfit) => finding(misfit, [...at, ...written], misfit ?? '', remedy));
     }),
@@ -50,7 +51,27 @@ export async function misfitsOf(
   return (await Promise.all(checks)).flat();
 }
 
-/** The probe's list items lack their keys, which the server also reports. */
-function misfitIn(explanation: string): string | undefined {
-  return explanation.split('; ').find((part) => /unknown field|: expected /.test(part));
+/** The server looks at the values only once every list item has its key, which for these lists is a name. */
+function withItemNames(body: Json, pattern: Pattern): Json {
+  const path = pattern.map((part) => (part === everyItem ? 0 : part));
+  for (const [index, part] of path.entries()) {
+    const isNamed = part === 0 && /^((init)?containers|volumes|env)$/i.test(String(path[index - 1]));
+    if (isNamed) (valueAt(body, path.slice(0, index + 1)) as JsonObject).name ??= 'probe';
+  }
+  return body;
+}
+
+/** The probe lacks nearly everything, so only what is wrong whatever else an object holds is taken from the answer. */
+function misfitIn(error: ApiError, value: Json): string | undefined {
+  if (error.isSchemaMismatch) {
+    return explain(error, false)
+      .split('; ')
+      .find((part) => /unknown field|: expected /.test(part));
+  }
+  if (/quantities must match|unable to parse quantity/.test(error.message))
+    return 'it is no quantity, such as 500m or 1Gi';
+  const cause = error.status.details?.causes?.find(({ field = '', message = '' }) =>
+    message.startsWith(`${field.endsWith('labels') ? 'Invalid' : 'Unsupported'} value: ${stringifyJson(value)}:`),
+  );
+  return cause?.message?.replace(/ \(e\.g\..*/s, '');
 }
