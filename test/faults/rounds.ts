@@ -70,10 +70,16 @@ export function drawRounds(seed: number, count: number): Round[] {
   const rounds = fc.sample(fc.noBias(anyRound), { seed, numRuns: count });
   const [first, second] = rounds as [Round, Round];
   Object.assign(first, { isReviewed: false, edits: [] });
-  Object.assign(first.change, { hasWiki: true, validity: '90d', scannedTag: 'vulnerable', password: 0 });
+  Object.assign(first.change, {
+    claims: ['data'],
+    hasWiki: true,
+    validity: '90d',
+    scannedTag: 'vulnerable',
+    password: 0,
+  });
   Object.assign(first.weather, { outage: null, killAt: undefined, killsInScripts: 0 });
   Object.assign(second, { isReviewed: true });
-  Object.assign(second.change, { hasWiki: false, upgradesChart: true, upgradesDogu: true, password: 1 });
+  Object.assign(second.change, { claims: [], hasWiki: false, upgradesChart: true, upgradesDogu: true, password: 1 });
   Object.assign(second.weather, { outage: null, killAt: undefined, killsInScripts: 1 });
   return rounds;
 }
