@@ -89,6 +89,8 @@ test.each<[string, object, object?]>([
   ['The namespace "other" is outside the scope.', {}, { namespace: 'other' }],
   ['"europe/berlin" is not a time zone. Did you mean "Europe/Berlin"?', {}, { timezone: 'europe/berlin' }],
   ['"Mars/Olympus" is not a time zone.', {}, { timezone: 'Mars/Olympus' }],
+  ["must be a dogu's simple name such as postgresql", { 'official/db': v1 }],
+  ['must be a whole number with a unit, such as 5Gi', site({ resources: { minDataVolumeSize: '1.5Gi' } })],
   ['The registry is ambiguous.', {}, { registry: { path: 'dogus', url: 'https://dogus.invalid' } }],
   [
     'The password would travel unencrypted.',
