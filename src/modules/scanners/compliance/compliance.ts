@@ -28,6 +28,8 @@ export class Compliance {
   readonly #config: Config;
   #results: StandardResult[] = [];
   #dueAt = 0;
+  /** How many audits the reports lack. One that failed at first must not leave its controls open until the next run. */
+  #lacking = 0;
 
   constructor(config: Config) {
     this.#config = config;
@@ -42,13 +44,17 @@ export class Compliance {
       const ref = pass.store.get(own) || pass.store.isAnothers({ ...own, name: id }) ? own : { ...own, name: id };
       return { id, ref, isMissing: !pass.keep(ref) };
     });
-    const isDue = Date.now() >= this.#dueAt || reports.some(({ isMissing }) => isMissing);
+    const hasCaughtUp = pass.unaudited.length < this.#lacking;
+    const isDue = Date.now() >= this.#dueAt || hasCaughtUp || reports.some(({ isMissing }) => isMissing);
     const isSettled = pass.unaudited.length === pass.gaps.filter(({ stage }) => /audit|node/.test(stage)).length;
     if (!isDue || !isSettled) return this.#results;
 
     const failures = pass.gaps.length;
     this.#results = await Promise.all(reports.map(({ id, ref }) => this.#report(pass, id, ref)));
-    if (pass.gaps.length === failures) this.#dueAt = nextRun(cron, pass.now);
+    if (pass.gaps.length === failures) {
+      this.#dueAt = nextRun(cron, pass.now);
+      this.#lacking = pass.unaudited.length;
+    }
     return this.#results;
   }
 
