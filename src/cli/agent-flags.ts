@@ -23,7 +23,21 @@ export function sourceOf({ repo, branch, tag, commit }: RemoteFlags, folder: str
   }
   const path = posix.join('.', folder, '.').replace(/\/$/, '');
   if (/^\.\.(\/|$)/.test(path)) throw new TrimtabError(`The path ${folder} leads out of the repository.`);
-  return { url: repo, ref: commit ?? (tag ? `refs/tags/${tag}` : branch ? `refs/heads/${branch}` : 'HEAD'), path };
+  const named = tag ? fullRef('refs/tags/', tag) : branch ? fullRef('refs/heads/', branch) : 'HEAD';
+  return { url: repo, ref: commit ?? named, path };
+}
+
+/** CI systems hand out full names. */
+function fullRef(prefix: string, name: string): string {
+  return name.startsWith(prefix) ? name : prefix + name;
+}
+
+/** Takes flags with their values. A name that no object can have would only ever be looked for in vain. */
+export function checkNames(flags: Record<string, string | undefined>): void {
+  for (const [flag, name] of Object.entries(flags)) {
+    if (name === undefined || /^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$/.test(name)) continue;
+    throw new TrimtabError(`${flag} "${name}" is not a name in Kubernetes.`, 'Use lower-case letters, digits and "-".');
+  }
 }
 
 export async function connectToInstallation(flags: InstallationFlags): Promise<{ client: KubeClient; home: Home }> {

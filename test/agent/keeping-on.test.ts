@@ -1,6 +1,8 @@
 import { readdirSync } from 'node:fs';
 import { gunzipSync } from 'node:zlib';
 import { expect, onTestFinished, test } from 'vitest';
+import { keepManifests, readKeptManifests } from '../../src/agent/loop/kept-manifests.ts';
+import type { Manifest } from '../../src/model/repository.ts';
 import { listHistory } from '../../src/state/history.ts';
 import { Lease } from '../../src/state/lease.ts';
 import { chartYaml, helmChart } from '../charts/shop.ts';
@@ -122,6 +124,17 @@ test('a new agent that cannot reach git restores manifests, prunes nothing, and 
   await edit('app', 'by hand');
   await reaches({ drift: [{ target: { name: 'app' } }] });
   expect(await value('app')).toBe('by hand');
+});
+
+test('nothing decrypted is kept, and what is kept of one revision is never given for another', async () => {
+  const { home } = await scene(cluster, 'kept', {});
+  const manifest = (name: string, sensitive: boolean): Manifest => {
+    const position = { file: `${name}.yaml` };
+    return { apiVersion: 'v1', kind: 'ConfigMap', name, json: '{}', sensitive, position, locate: () => position };
+  };
+  await keepManifests(cluster.client, home, 'aaaa', [manifest('plain', false), manifest('decrypted', true)]);
+  expect(await readKeptManifests(cluster.client, home, 'aaaa')).toMatchObject([{ name: 'plain' }]);
+  expect(await readKeptManifests(cluster.client, home, 'bbbb')).toEqual([]);
 });
 
 test.each(['SIGTERM', 'SIGKILL'] as const)('leaves no temporary folder after %s', async (signal) => {

@@ -1,11 +1,12 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
-import type { AddressInfo } from 'node:net';
+import { type AddressInfo, connect } from 'node:net';
 import { json } from 'node:stream/consumers';
 import { expect, onTestFinished, test } from 'vitest';
 import { listHistory } from '../../src/state/history.ts';
 import { Lease } from '../../src/state/lease.ts';
 import { State } from '../../src/state/state.ts';
+import type { Drift } from '../../src/state/status.ts';
 import { hookSecret, startAgent } from '../support/agent.ts';
 import { useCluster } from '../support/cluster.ts';
 import { serveGit } from '../support/git-server.ts';
@@ -131,36 +132,53 @@ test('backs off from a fight, names the other side, and notifies', async () => {
   }).listen(0, '127.0.0.1');
   await once(receiver, 'listening');
   onTestFinished(() => void receiver.close());
-  const url = `http://127.0.0.1:${(receiver.address() as AddressInfo).port}`;
+  const { port } = receiver.address() as AddressInfo;
+  const url = `http://127.0.0.1:${port}`;
+  // It is also the proxy, with every tunnel leading back to itself.
+  let tunnels = 0;
+  receiver.on('connect', (_, socket) => {
+    tunnels++;
+    socket.on('error', () => {}).write('HTTP/1.1 200 OK\r\n\r\n');
+    socket.pipe(connect(port, '127.0.0.1').on('error', () => {})).pipe(socket);
+  });
   const notifications = [
     { type: 'webhook', secretRef: { name: 'all' } },
     { type: 'slack', secretRef: { name: 'slack' }, events: ['failure'] },
   ];
   const receivers = { 'urls.yaml': ['all', 'slack'].map((name) => secret(name, { url: `${url}/${name}\n` })) };
-  const { start, reaches, push, value, edit } = await scene(
+  const { start, status, reaches, push, value, edit } = await scene(
     cluster,
     'fight',
     { ...app('1'), ...receivers },
     { notifications },
   );
-  await start();
+  await start({ env: { http_proxy: url, no_proxy: '' } });
   await reaches({ sync: 'synced' });
 
-  for (let round = 0; round < 5; round++) {
+  // On a slow machine a pause may pass unseen, and then the next is longer.
+  let edits = 0;
+  let drift: Drift[] | undefined;
+  while (!drift?.length) {
     await edit('app', 'mine', 'rival-operator');
-    await expect.poll(() => value('app'), { interval: 20 }).toBe('1');
+    edits++;
+    const isAnswered = async () => {
+      ({ drift } = await status());
+      return drift!.length > 0 || (await value('app')) === '1';
+    };
+    await expect.poll(isAnswered, { interval: 20 }).toBe(true);
   }
-  await edit('app', 'mine', 'rival-operator');
-  await reaches({ sync: 'drifted', drift: [{ by: ['rival-operator'], fightingUntil: expect.any(String) }] });
+  expect(edits).toBeGreaterThan(5);
+  expect(drift).toMatchObject([{ by: ['rival-operator'], fightingUntil: expect.any(String) }]);
   await push({ '<!channel>.yaml': 'kind: [' });
   await expect
     .poll(() => received['/slack'])
     .toMatchObject([{ text: expect.stringContaining('&lt;!channel&gt;.yaml:1') }]);
   await expect.poll(() => value('app')).toBe('1');
-  await expect.poll(() => received['/all']!.filter(({ event }) => event === 'drift').length).toBe(7);
-  expect(received['/all']).toContainEqual(
-    expect.objectContaining({ installation: 'fight', message: expect.stringMatching(/rival-operator.*backs off/) }),
-  );
+  const told = (pattern: RegExp) =>
+    received['/all']!.filter(({ installation, event, message }) => pattern.test(`${installation} ${event} ${message}`));
+  await expect.poll(() => told(/^fight drift .*rival-operator, and is restored/)).toHaveLength(edits);
+  await expect.poll(() => told(/^fight drift .*rival-operator.*backs off/)).not.toHaveLength(0);
+  expect(tunnels).toBeGreaterThan(0);
 });
 
 test('survives outages of git and of the API server, and is idle without writing', async () => {
@@ -188,6 +206,8 @@ test('survives outages of git and of the API server, and is idle without writing
     );
     return (await Promise.all(lists)).flat().map(({ metadata }) => metadata.resourceVersion);
   };
+  // The Event of the first sync may come after its status.
+  await expect.poll(() => cluster.kubectl('-n', 'outages', 'get', 'events')).toContain('Synced');
   const [before, passed] = [await snapshot(), await passes()];
   await expect.poll(passes).toBeGreaterThan(passed + 3);
   expect(await snapshot()).toEqual(before);

@@ -70,7 +70,10 @@ test('held steps, windows, reported drift and signers', async () => {
   const revision = await push({ 'other.yaml': configMap('other') });
   const { pending } = await reaches({ revision, sync: 'waiting', pending: { held: [{ policy: 'data-loss' }] } });
   expect([await value('other'), await value('app')]).toEqual(['value', 'by hand']);
-  expect((await run('status', '--wait', '--timeout=1ms')).exitCode).toBe(3);
+  expect(await run('status', '--wait', '--timeout=1ms')).toMatchObject({
+    exitCode: 3,
+    stderr: expect.stringContaining('Waiting: Policies hold steps'),
+  });
   // Only the digest that can be approved is announced, and not that of the plan before its other steps ran.
   expect(agent.stderr().match(/(?<=trimtab approve )\w+/g)).toEqual([pending!.digest]);
   await run('approve', pending!.digest);
@@ -188,7 +191,7 @@ test('under the generated rights it says what a commit lacks, and the command th
     ['delete', 'namespace/default'],
     ['escalate', 'role/other', '-n=shop'],
   ];
-  expect(await Promise.all(asked.map((what) => can(...what)))).toEqual(['yes', 'no', 'no', 'no', 'no']);
+  await expect.poll(() => Promise.all(asked.map((what) => can(...what)))).toEqual(['yes', 'no', 'no', 'no', 'no']);
   const agent = await start({ kubeconfig: await cluster.kubeconfigForAccount('least', 'trimtab-least') });
   await reaches({ sync: 'synced', objects: 5, errors: [] });
 

@@ -172,7 +172,7 @@ describe('in AllNamespaces', () => {
     expect((await listHistory(node.client, agent.home))[0]).toMatchObject({ revision, totals: { create: 1 } });
   });
 
-  test('drift is repaired during a git outage, also by the next leader', async () => {
+  test('drift is repaired during a git outage, also by the next leader and by new replicas', async () => {
     await bothReady();
     agent.git.down = true;
     const revision = await push({ 'new.yaml': configMap('new') });
@@ -180,11 +180,14 @@ describe('in AllNamespaces', () => {
     const { leader } = await agent.status();
     await node.kubectl('-n', agent.home.namespace, 'delete', 'pod', leader!);
     await repairsDrift();
+    await node.kubectl('-n', agent.home.namespace, 'delete', 'pods', '-l', agentLabel);
+    await repairsDrift();
     agent.git.down = false;
     await reaches({ revision, sync: 'synced' });
   });
 
   test('the watches outlive a restart of the API server', async () => {
+    await bothReady();
     await node.restartApiServer();
     await repairsDrift();
     await reaches({ sync: 'synced', health: 'healthy', errors: [] });

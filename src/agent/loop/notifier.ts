@@ -1,5 +1,4 @@
 import PQueue from 'p-queue';
-import pRetry, { AbortError } from 'p-retry';
 import type { Logger } from 'pino';
 import type { KubeClient } from '../../kube/client.ts';
 import { agentLabel, agentName } from '../../model/agent.ts';
@@ -89,24 +88,11 @@ export class Notifier {
       type === 'slack'
         ? { text: escapeForSlack(`trimtab ${installation}: ${news.message.slice(0, 3000)}`), mrkdwn: false }
         : { formatVersion: 1, installation, ...news, time: new Date().toISOString() };
-    await pRetry(() => post(url, payload), { retries: 5, randomize: true });
+    // Its HTTP client is large, and many agents have no receiver.
+    await (await import('./delivery.ts')).deliver(url, payload);
   }
 }
 
 function escapeForSlack(text: string): string {
   return text.replaceAll('&', '&amp;').replaceAll('<', '&lt;').replaceAll('>', '&gt;');
-}
-
-async function post(url: string, payload: object): Promise<void> {
-  const response = await fetch(url, {
-    method: 'POST',
-    headers: { 'Content-Type': 'application/json' },
-    body: JSON.stringify(payload),
-    redirect: 'manual',
-    signal: AbortSignal.timeout(10_000),
-  });
-  await response.body?.cancel();
-  if (response.ok) return;
-  const isTransient = response.status === 429 || response.status >= 500;
-  throw new (isTransient ? Error : AbortError)(`The receiver answered ${response.status}.`);
 }

@@ -92,8 +92,8 @@ export class ObjectWatches {
     for (const [key, entry] of this.#state?.inventory ?? []) {
       const trouble = entry.uid && !key.includes('%') && this.#troubleOf(key, entry.selfDeleting);
       if (!trouble) continue;
-      const { apiVersion: _, ...ref } = refOfEntry(key, entry);
-      reports.push({ ...ref, ...trouble });
+      const { kind, namespace, name } = refOfEntry(key, entry);
+      reports.push({ kind, namespace, name, ...trouble });
     }
     return reports;
   }
@@ -139,12 +139,11 @@ export class ObjectWatches {
 
   #see(object: KubeObject, key: string): Seen {
     const entry = this.#state?.inventory.get(key);
-    const seen = {
-      fingerprint: fingerprint(object, (entry ? entry.sensitive : isSecret(object)) ? this.#state?.key : undefined),
-    };
     const health = healthOf(object);
-    return health.state === 'healthy'
-      ? seen
-      : { ...seen, trouble: entry && !entry.sensitive ? health : withoutQuotes(health) };
+    const isShown = entry && !entry.sensitive;
+    return {
+      fingerprint: fingerprint(object, (entry ? entry.sensitive : isSecret(object)) ? this.#state?.key : undefined),
+      trouble: health.state === 'healthy' ? undefined : isShown ? health : withoutQuotes(health),
+    };
   }
 }

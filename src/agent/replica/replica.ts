@@ -1,3 +1,4 @@
+import type { Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import type { Logger } from 'pino';
 import { collectDefaultMetrics, Gauge, Registry } from 'prom-client';
@@ -51,16 +52,17 @@ export class Replica {
       hookSecret: () => this.#hookSecret,
       onHook: (topic: HookTopic) => this.#onHook(topic),
     };
-    const server = await serveEndpoints(host, port, endpoints, this.#log);
-    this.#log.info({ host, port: (server.address() as AddressInfo).port }, 'Listening');
+    let server: Server | undefined;
     try {
+      server = await serveEndpoints(host, port, endpoints, this.#log);
+      this.#log.info({ host, port: (server.address() as AddressInfo).port }, 'Listening');
       const failed = election.thread.ended.then((error) => Promise.reject(error));
       this.#home = await Promise.race([election.thread.home, failed, aborted(signal).then(() => undefined)]);
       if (this.#home && (await settleIn(this.#client, this.#home, this.#options, this.#log, signal))) {
         await this.#serve(this.#home, signal);
       }
     } finally {
-      server.close();
+      server?.close();
       await election.thread.kill();
     }
   }

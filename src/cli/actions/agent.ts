@@ -7,7 +7,7 @@ import { TrimtabError } from '../../model/problem.ts';
 import { defaultStateNamespace } from '../../model/settings.ts';
 import { modules } from '../../modules/index.ts';
 import { tetheredFolder } from '../../sandbox/tether.ts';
-import { type InstallationFlags, type RemoteFlags, sourceOf } from '../agent-flags.ts';
+import { checkNames, type InstallationFlags, type RemoteFlags, sourceOf } from '../agent-flags.ts';
 
 interface Flags extends RemoteFlags, InstallationFlags {
   path: string;
@@ -18,6 +18,7 @@ interface Flags extends RemoteFlags, InstallationFlags {
 
 export async function agent(flags: Flags): Promise<void> {
   const { installation, namespace = defaultStateNamespace, kubeconfig, context, gitSecret, logLevel } = flags;
+  checkNames({ '--installation': installation, '--namespace': namespace, '--git-secret': gitSecret });
   const options = {
     // git runs in the mirror's folder, where a relative path would mean something else.
     source: sourceOf({ ...flags, repo: existsSync(flags.repo) ? resolve(flags.repo) : flags.repo }, flags.path),

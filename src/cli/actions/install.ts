@@ -14,13 +14,14 @@ import { checkRepository } from '../../planner/check.ts';
 import { homeOf, readCluster } from '../../planner/cluster-view.ts';
 import { plan } from '../../planner/planner.ts';
 import { renderFindings, renderPlanText } from '../../render/plan-text.ts';
+import { short } from '../../render/words.ts';
 import { checkRemoteUrl } from '../../source/git-credentials.ts';
 import { loadRepository } from '../../source/load.ts';
 import { readAgeKeys } from '../../state/age-keys.ts';
 import { changeControl } from '../../state/control.ts';
 import { State } from '../../state/state.ts';
 import { type Home, secretKind } from '../../state/stored.ts';
-import { type RemoteFlags, sourceOf } from '../agent-flags.ts';
+import { checkNames, type RemoteFlags, sourceOf } from '../agent-flags.ts';
 import { exitStatus } from '../exit-status.ts';
 import type { SourceOptions } from '../planning.ts';
 import { colorsFor, confirm } from '../terminal.ts';
@@ -30,8 +31,11 @@ interface Flags extends RemoteFlags, SourceOptions, Omit<InstallOptions, 'source
   yes?: boolean;
 }
 
+/** In mebibytes. The agent alone requests 128, and git runs beside it. */
+const leastMemory = 192;
+
 export async function install(path: string, flags: Flags): Promise<void> {
-  checkRemoteUrl(flags.repo);
+  checkFlags(flags);
   const loaded = await loadRepository({
     path,
     ref: flags.ref,
@@ -45,6 +49,22 @@ export async function install(path: string, flags: Flags): Promise<void> {
   }
   const options = { ...flags, source: sourceOf(flags, loaded.repository.path) };
   await (flags.export ? printManifests : installInCluster)(loaded.repository, options);
+}
+
+/** The cluster would refuse these only after the roles were made, or never. */
+function checkFlags({ repo, image, memoryLimit, gitSecret, imagePullSecret }: Flags): void {
+  checkRemoteUrl(repo);
+  checkNames({ '--git-secret': gitSecret, '--image-pull-secret': imagePullSecret });
+  if (!/^\w[\w.:/@-]*$/.test(image) || image.includes('://')) {
+    throw new TrimtabError(`"${image}" is not an image.`, 'Write it like registry.example.com/trimtab:1.');
+  }
+  const [, amount, unit] = /^(\d+(?:\.\d+)?)([MG])i?$/.exec(memoryLimit) ?? [];
+  if (!(Number(amount) * (unit === 'G' ? 1000 : 1) >= leastMemory)) {
+    throw new TrimtabError(
+      `--memory-limit "${memoryLimit}" is not a quantity of at least ${leastMemory}Mi.`,
+      'Write it like 512Mi or 2Gi.',
+    );
+  }
 }
 
 async function printManifests(repository: Repository, options: Flags & InstallOptions): Promise<void> {
@@ -83,9 +103,10 @@ async function installInCluster(repository: Repository, options: Flags & Install
     options,
   );
   console.log(`\nThe agent:\n${manifests.objects.map((object) => `  ${describe(refOf(object))}`).join('\n')}`);
-  if (repository.dirty || !repository.revision) {
-    console.error(`notice: This plan is of files that are not committed. The agent applies what ${options.repo} has.`);
-  }
+  const shown = repository.dirty || !repository.revision ? 'files that are not committed' : short(repository.revision);
+  console.error(
+    `notice: This plan is of ${shown}. The agent applies what ${options.source.ref} is in ${options.repo}.`,
+  );
   if (
     !options.yes &&
     !(await confirm(`Install the agent in ${client.transport.contextName} (${client.server}), and let it act?`))

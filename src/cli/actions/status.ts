@@ -53,10 +53,11 @@ async function waitFor(
   deadline: number,
 ): Promise<Overview> {
   let overview = await readOverview(client, home);
-  for (let told: string | undefined; verdictOn(overview, commit) === undefined && Date.now() < deadline; ) {
+  for (let told: string | undefined; verdictOn(overview, commit) === undefined; ) {
     const hindrance = hindranceIn(overview);
     if (hindrance && hindrance !== told) console.error(`Waiting: ${hindrance}`);
     told = hindrance;
+    if (Date.now() >= deadline) break;
     await sleep(250);
     overview = await readOverview(client, home).catch((error) => {
       if (!(error instanceof ConnectionError)) throw error;

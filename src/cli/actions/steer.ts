@@ -114,13 +114,16 @@ async function preview(client: KubeClient, home: Home, revision: string | undefi
   }
   const id = randomUUID();
   await changeControl(client, home, () => ({ preview: { id, revision } }));
-  for (const deadline = Date.now() + previewPatience; Date.now() < deadline; await sleep(100)) {
+  for (const deadline = Date.now() + previewPatience; Date.now() < deadline; await sleep(25)) {
     const answer = await readRecord<Preview>(client, home, 'preview');
     if (answer?.id !== id) continue;
     if (answer.plan) return answer.plan;
     throw new TrimtabError(answer.error as string);
   }
-  throw new TrimtabError('The agent has not answered with a plan.', 'See "trimtab status" and its log.');
+  throw new TrimtabError(
+    'The agent has not answered with a plan.',
+    'It answers once no hook or script is running: see "trimtab status".',
+  );
 }
 
 /** Undefined, with the exit status set, if a denial stands. */
