@@ -36,7 +36,8 @@ export async function findMisnamed({ tree, read, others, charts }: Walked, depar
   const [readFiles, readStems] = [new Set(read), new Set(read.map(stemOf))];
   const homeless = departed.filter(({ file = '' }) => !readFiles.has(file));
   const problems = await hiddenByCharts(tree, charts, homeless);
-  for await (const [file, bytes] of contentsOf(tree, others)) {
+  const suspects = homeless.length > 0 ? others : others.filter(isNamedKustomization);
+  for await (const [file, bytes] of contentsOf(tree, suspects)) {
     // Where a declaration stood is not recorded, so there a copy is told by the file of the same name beside it.
     const candidates = readStems.has(stemOf(file)) ? homeless.filter((one) => one.file) : homeless;
     const lost = await (isKustomization(file, bytes)
@@ -76,8 +77,11 @@ function stemOf(file: string): string {
 
 /** Without it a folder is read as it stands: its objects lose their prefixes, and its bases are left out. */
 function isKustomization(file: string, bytes: Buffer): boolean {
-  const isNamedSo = /^kustomi[sz]ation\b(?!.*\.(tm?pl|template|j2|example|sample|md)$)/i.test(posix.basename(file));
-  return isNamedSo && /^(resources|bases):/m.test(bytes.toString());
+  return isNamedKustomization(file) && /^(resources|bases):/m.test(bytes.toString());
+}
+
+function isNamedKustomization(file: string): boolean {
+  return /^kustomi[sz]ation\b(?!.*\.(tm?pl|template|j2|example|sample|md)$)/i.test(posix.basename(file));
 }
 
 async function heldIn(file: string, bytes: Buffer, departed: Departed[]): Promise<Departed | undefined> {
@@ -95,6 +99,7 @@ async function heldIn(file: string, bytes: Buffer, departed: Departed[]): Promis
     const mayBeHeld = (one: Departed): boolean => isSealed && stemOf(one.file ?? '') === stemOf(file);
     return departed.find((one) => held.has(`${one.kind}/${one.name}`) || mayBeHeld(one));
   } catch (error) {
+    // What is no text is no manifest. Anything but a fault of the file is thrown on.
     problemOf(error);
     return undefined;
   }

@@ -1,4 +1,4 @@
-import { readFileSync } from 'node:fs';
+import { readFileSync, renameSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
@@ -31,6 +31,21 @@ test('what init writes is valid, applies, and then plans nothing', async () => {
   expect(verdicts).toMatchObject([{ policy: 'no-latest-tag', effect: 'warn', source: 'base/hello.yaml:7' }]);
   expect(await run('init')).toMatchObject({ exitCode: 1, stderr: expect.stringContaining('nothing was written') });
   expect(folder.read('base/hello.yaml')).toContain(':latest');
+});
+
+test('a manifest that is renamed out of sight is not pruned until that is meant', async () => {
+  const folder = createFolder({
+    'installation.yaml': installation('renamed', { defaultNamespace: 'default' }),
+    'a.yaml': configMap('renamed-a'),
+    'b.yaml': configMap('renamed-b'),
+  });
+  const run = (...args: string[]) => trimtab([...args, folder.path], { cluster });
+  const plan = async () => JSON.parse((await run('plan', '--format=json')).stdout);
+  expect(await run('apply', '--yes', '--new')).toMatchObject({ exitCode: 0 });
+  renameSync(join(folder.path, 'a.yaml'), join(folder.path, 'a'));
+  expect(await plan()).toMatchObject({ steps: [], problems: [{ type: 'invalid', position: { file: 'a' } }] });
+  folder.write({ '.trimtabignore': '/a' });
+  expect(await plan()).toMatchObject({ steps: [{ action: 'delete', target: { name: 'renamed-a' } }], problems: [] });
 });
 
 test("init's configuration keeps references, and the Installation's name, right under a prefix", async () => {

@@ -188,6 +188,15 @@ spec:
   });
 });
 
+test('a comment in JSON is named, and so is a review that nothing can give', async () => {
+  const { problems } = await loadFiles({ 'a.json': '// exported\n{\n"apiVersion": "v1"}' });
+  expect(problems).toEqual([expect.stringMatching(/^a.json:1:1: Neither YAML nor JSON has such comments/)]);
+  const { notices } = await loadFiles({
+    'installation.yaml': installation('prod', { sync: { approval: 'reviewed' } }),
+  });
+  expect(notices).toEqual([expect.stringContaining('Without spec.review')]);
+});
+
 test('no damage to a Secret crashes the reader, goes unreported or is answered with its value', async () => {
   const secret =
     'apiVersion: v1\nkind: Secret\nmetadata:\n  name: a\nstringData:\n  a: hunter2\n  b: "hunter2"\n  c: |\n    hunter2\n';

@@ -2,24 +2,24 @@ import { isDefinition } from '../../model/defined-kinds.ts';
 import type { Gate } from '../../model/health.ts';
 import { type Json, sameJson } from '../../model/json.ts';
 import { applied } from '../../model/need.ts';
-import { isSecret, keyOf, type ObjectRef, refOf } from '../../model/object.ts';
+import { isSecret } from '../../model/object.ts';
 import type { Need, Risk } from '../../model/plan.ts';
 import type { Notice } from '../../model/problem.ts';
-import type { DesiredObject, ModulePlan, PlanContext, StepDetails, Task } from '../../planner/module.ts';
+import type { DesiredObject, ModulePlan, PlanContext, Task } from '../../planner/module.ts';
 import { hookTasks } from './hooks.ts';
 import type { Item } from './items.ts';
 import type { Observed, ObservedRelease } from './observe.ts';
 import { noticeAbout } from './prepare.ts';
-import { releasesOf } from './release.ts';
-import { hooksEver, type Revision, recordedRevision, secretsToRegenerate } from './revision.ts';
-import { asOutputs, deleteHooksOf, planUninstall, remainsOf } from './uninstall.ts';
+import { planRemovals } from './removals.ts';
+import { type Revision, recordedRevision, secretsToRegenerate } from './revision.ts';
+import { asOutputs, deleteHookIds, remainsOf } from './uninstall.ts';
 
 export interface RevisionInput {
   type: 'revision';
   revision: Revision;
 }
 
-interface ReleasePlan {
+export interface ReleasePlan {
   objects: DesiredObject[];
   tasks: Task[];
   /** What must have happened before any object changes. */
@@ -38,33 +38,13 @@ export function plan(context: PlanContext, observed: Observed): ModulePlan {
     return plans.get(release) as ReleasePlan;
   };
   const known = releases.filter((release) => areDependenciesKnown(release, releases)).map(planOf);
-  const listed = new Set(known.flatMap(({ objects }) => objects.map(({ object }) => keyOf(refOf(object)))));
-  const gone = [...context.inventory].filter((key) => !listed.has(key));
-  // Which release an unlisted object came from is not known, so it waits for all of them.
-  const isUncertain = observed.problems.length > 0;
-  const uninstalls = isUncertain ? [] : observed.removed.map((one) => planUninstall(one, listed, context));
-  const unfinished = isUncertain ? observed.removed : uninstalls.filter(({ tasks }) => tasks.length > 0);
-  const needs = known.flatMap(({ before }) => before);
-  const hooks = known.flatMap(({ tasks }) => tasks.filter(({ once }) => once));
-  const removalOf = (key: string): StepDetails & { release?: boolean } => {
-    // An object that has become a hook is handed over to it.
-    const heirs = hooks.filter(({ target }) => keyOf(target as ObjectRef) === key);
-    for (const heir of heirs) heir.needs = [...(heir.needs ?? []), applied(key)];
-    return heirs.length > 0
-      ? { release: true }
-      : { needs: [...needs, ...uninstalls.flatMap(({ before }) => before(key))] };
-  };
+  const { tasks, notices, ...removing } = planRemovals(known, observed, context);
   return {
+    ...removing,
     objects: known.flatMap(({ objects }) => objects),
-    tasks: [...known, ...uninstalls].flatMap(({ tasks }) => tasks),
-    retain: isUncertain ? gone : [],
-    removals: Object.fromEntries(gone.map((key) => [key, removalOf(key)])),
-    ...leftovers([...releasesOf(context), ...unfinished], context),
+    tasks: [...known.flatMap(({ tasks }) => tasks), ...tasks],
     problems: observed.problems,
-    notices: [
-      ...releases.flatMap((release) => noticesOf(release, context)),
-      ...uninstalls.flatMap(({ notices }) => notices),
-    ],
+    notices: [...releases.flatMap((release) => noticesOf(release, context)), ...notices],
   };
 }
 
@@ -98,23 +78,14 @@ function planRelease(release: ObservedRelease, dependencies: Need[], context: Pl
   const isRecorded = last?.number === revision.number;
   const hooks = [...pre, ...post].filter((hook) => !isRecorded || revision.hooks.includes(hook.id));
   const earlierHooks = revision.earlierHooks.filter((hook) => context.journal(hook));
-  const remains = remainsOf(release);
-  const deleteHooks =
-    remains &&
-    Object.values(deleteHooksOf(remains, revision))
-      .flat()
-      .map((hook) => hook.id);
-  const start = revisionTask(
-    release,
-    { ...revision, hooks: hooks.map((hook) => hook.id), earlierHooks, deleteHooks },
-    last,
-  );
+  const deleteHooks = deleteHookIds(release, revision);
+  const next = { ...revision, hooks: hooks.map((hook) => hook.id), earlierHooks, deleteHooks };
   const isCurrent = isRecorded && !release.generated?.isNew && sameJson(deleteHooks, last.deleteHooks);
   const before = [applied(id), ...lastOf(pre)];
   return {
     before,
     objects: listed.map((item) => desired(item, isGround(item) ? [] : before)),
-    tasks: [...(isCurrent ? [] : [{ ...start, needs: dependencies }]), ...hooks],
+    tasks: [...(isCurrent ? [] : [{ ...revisionTask(release, next, last), needs: dependencies }]), ...hooks],
   };
 }
 
@@ -165,17 +136,6 @@ function withoutSharedDefinitions(releases: ObservedRelease[], { manifests }: Pl
     ...release,
     items: release.items.filter((item) => !item.isDefinition || !isCopy(item)),
   }));
-}
-
-/** What the state still holds of earlier revisions, and of releases that are no longer declared. */
-function leftovers(staying: { id: string }[], context: PlanContext): Pick<ModulePlan, 'forget' | 'dropRecords'> {
-  const kept = new Set(staying.map(({ id }) => id));
-  const ids = [...context.records.keys()];
-  const forget = ids.flatMap((id) => {
-    const revision = recordedRevision(context.records, id) as Revision;
-    return kept.has(id) ? revision.earlierHooks.filter((hook) => context.journal(hook)) : [id, ...hooksEver(revision)];
-  });
-  return { forget, dropRecords: ids.filter((id) => !kept.has(id)) };
 }
 
 function noticesOf(release: ObservedRelease, { records }: PlanContext): Notice[] {

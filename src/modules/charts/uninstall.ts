@@ -82,7 +82,14 @@ function namespacesOf({ items }: Remains): string[] {
   return [...new Set(items.flatMap(({ object }) => object.metadata.namespace ?? []))];
 }
 
-export function deleteHooksOf(remains: Remains, { number }: Revision): Record<'pre' | 'post', Task[]> {
+export function deleteHookIds(release: Release & { items: Item[] }, revision: Revision): string[] | undefined {
+  const remains = remainsOf(release);
+  if (!remains) return undefined;
+  const { pre, post } = deleteHooksOf(remains, revision);
+  return [...pre, ...post].map(({ id }) => id);
+}
+
+function deleteHooksOf(remains: Remains, { number }: Revision): Record<'pre' | 'post', Task[]> {
   const pre = hookTasks(remains, { number, event: 'delete' }, 'pre', []);
   const first = [...pre.slice(-1).map(({ id }) => id), ...remains.objects].map(applied);
   return { pre, post: hookTasks(remains, { number, event: 'delete' }, 'post', first) };

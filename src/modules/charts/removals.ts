@@ -1,0 +1,47 @@
+import { applied } from '../../model/need.ts';
+import { keyOf, type ObjectRef, refOf } from '../../model/object.ts';
+import type { ModulePlan, PlanContext, StepDetails } from '../../planner/module.ts';
+import type { Observed } from './observe.ts';
+import type { ReleasePlan } from './plan.ts';
+import { releasesOf } from './release.ts';
+import { hooksEver, type Revision, recordedRevision } from './revision.ts';
+import { planUninstall } from './uninstall.ts';
+
+type Removing = ModulePlan & Required<Pick<ModulePlan, 'tasks' | 'notices'>>;
+
+/** How the objects go that no release lists any more. Which release one came from is not known, so it waits for all. */
+export function planRemovals(plans: ReleasePlan[], { removed, problems }: Observed, context: PlanContext): Removing {
+  const listed = new Set(plans.flatMap(({ objects }) => objects.map(({ object }) => keyOf(refOf(object)))));
+  const gone = [...context.inventory].filter((key) => !listed.has(key));
+  const declared = releasesOf(context);
+  if (problems.length > 0)
+    return { retain: gone, tasks: [], notices: [], ...leftovers([...declared, ...removed], context) };
+
+  const uninstalls = removed.map((one) => planUninstall(one, listed, context));
+  const hooks = plans.flatMap(({ tasks }) => tasks.filter(({ once }) => once));
+  const needs = plans.flatMap(({ before }) => before);
+  const removalOf = (key: string): StepDetails & { release?: boolean } => {
+    // An object that has become a hook is handed over to it.
+    const heirs = hooks.filter(({ target }) => keyOf(target as ObjectRef) === key);
+    for (const heir of heirs) heir.needs = [...(heir.needs ?? []), applied(key)];
+    if (heirs.length > 0) return { release: true };
+    return { needs: [...needs, ...uninstalls.flatMap(({ before }) => before(key))] };
+  };
+  return {
+    removals: Object.fromEntries(gone.map((key) => [key, removalOf(key)])),
+    tasks: uninstalls.flatMap(({ tasks }) => tasks),
+    notices: uninstalls.flatMap(({ notices }) => notices),
+    ...leftovers([...declared, ...uninstalls.filter(({ tasks }) => tasks.length > 0)], context),
+  };
+}
+
+/** What the state still holds of earlier revisions, and of releases that are no longer declared. */
+function leftovers(staying: { id: string }[], context: PlanContext): Pick<ModulePlan, 'forget' | 'dropRecords'> {
+  const kept = new Set(staying.map(({ id }) => id));
+  const ids = [...context.records.keys()];
+  const forget = ids.flatMap((id) => {
+    const revision = recordedRevision(context.records, id) as Revision;
+    return kept.has(id) ? revision.earlierHooks.filter((hook) => context.journal(hook)) : [id, ...hooksEver(revision)];
+  });
+  return { forget, dropRecords: ids.filter((id) => !kept.has(id)) };
+}
