@@ -1,6 +1,10 @@
+import { once } from 'node:events';
 import { readdirSync } from 'node:fs';
+import { createServer } from 'node:http';
+import type { AddressInfo } from 'node:net';
 import { gunzipSync } from 'node:zlib';
 import { expect, onTestFinished, test } from 'vitest';
+import { Background } from '../../src/agent/loop/background.ts';
 import { keepManifests, readKeptManifests } from '../../src/agent/loop/kept-manifests.ts';
 import type { Manifest } from '../../src/model/repository.ts';
 import { listHistory } from '../../src/state/history.ts';
@@ -85,6 +89,27 @@ test('SIGTERM beside a hook records the apply and frees the lock, and the next l
   await expect.poll(() => value('settings')).toBe('value');
 });
 
+test('beside a script, its module restarts nothing, and what the apply has yet to write is left to it', () => {
+  const step = (name: string, module: string | undefined, operation: object): any => ({
+    target: { kind: 'Deployment', namespace: 'shop', name },
+    module,
+    operation,
+  });
+  const [task, manifest, generated] = [
+    { type: 'task' },
+    { type: 'apply', entry: {} },
+    { type: 'apply', entry: { generated: true } },
+  ];
+  const background = new Background(() => {});
+  const unfinished = [step('script', 'dogus', task), step('later', undefined, manifest)];
+  background.add({ unfinished, applied: new Promise(() => {}) } as any, async () => {});
+  const isClear = background.isClearOf();
+  const held = [step('later', undefined, manifest), step('db', 'dogus', task), step('db', 'dogus', generated)];
+  const free = [step('web', undefined, manifest), step('node', 'node-policies', task), step('db', 'dogus', manifest)];
+  expect(held.filter(isClear)).toEqual([]);
+  expect(free.filter(isClear)).toEqual(free);
+});
+
 test('a new agent that cannot reach git restores manifests, prunes nothing, and has kept no secret', async () => {
   const large = (name: string) => ({ [`${name}.yaml`]: configMap(name, { key: name, bulk: 'x'.repeat(600_000) }) });
   const { repository, start, reaches, push, value, edit, run } = await scene(cluster, 'alone', {
@@ -112,7 +137,12 @@ test('a new agent that cannot reach git restores manifests, prunes nothing, and 
 
   await edit('app', 'while nobody looked');
   await cluster.kubectl('-n', 'alone', 'delete', 'configmap', 'other');
-  await start({ url: `${repository.path}/gone` });
+  // It refuses once and then never answers, which git would put up with for a minute each time.
+  let requests = 0;
+  const git = createServer((_, response) => requests++ === 0 && response.writeHead(503).end()).listen(0, '127.0.0.1');
+  await once(git, 'listening');
+  onTestFinished(() => git.close().closeAllConnections());
+  await start({ url: `http://127.0.0.1:${(git.address() as AddressInfo).port}/platform.git` });
   await expect.poll(() => Promise.all([value('app'), value('other')])).toEqual(['2', 'value']);
   await edit('large', 'by hand');
   await expect.poll(() => value('large')).toBe('large');

@@ -73,7 +73,6 @@ export class Revisions {
    */
   forgetHead(): void {
     this.head = undefined;
-    this.error = undefined;
     this.#epoch++;
     this.fetchSoon();
   }
@@ -84,7 +83,7 @@ export class Revisions {
       (head) => ({ head, error: undefined }),
       (error) => ({ head: this.head, error: messageOf(error) }),
     );
-    if (epoch !== this.#epoch || this.#signal.aborted) return;
+    if ((epoch !== this.#epoch && !fetched.error) || this.#signal.aborted) return;
     const { head, error } = this;
     Object.assign(this, fetched);
     if (head !== this.head || error !== this.error) this.onChange();
