@@ -9,6 +9,7 @@ import { sameJson } from '../model/json.ts';
 import { type KubeObject, keyOf, type ObjectRef } from '../model/object.ts';
 import { type Accepted, type Consent, type Plan, type Step, standingVerdicts } from '../model/plan.ts';
 import { TrimtabError } from '../model/problem.ts';
+import { recordHolds } from '../planner/holds.ts';
 import type { Module, ModuleEntry } from '../planner/module.ts';
 import type { Housekeeping } from '../planner/planner.ts';
 import type { State } from '../state/state.ts';
@@ -129,6 +130,7 @@ export async function apply(input: ApplyInput): Promise<Applied> {
       throw new StalePlan('another apply has run since it was made');
     await accept(writer, state, next, runnable);
     if (housekeeping && state === input.state) await keepHouse(writer, state, housekeeping);
+    recordHolds(state, plan.steps);
     recordIntentions(state, runnable);
     await state.save(writer);
 

@@ -27,12 +27,12 @@ export class ApiError extends TrimtabError {
 
   /**
    * Valid in Kubernetes, but server-side apply cannot merge it: two ports of one number, two variables of one name, or a
-   * live object from before its CRD changed a field's type.
+   * live object from before its CRD changed a field's type or gained a version.
    */
   get isUnmergeable(): boolean {
     return (
       (this.isSchemaMismatch && this.message.includes('duplicate entries for key')) ||
-      this.message.startsWith('failed to create typed live object')
+      /^failed to (create typed live object|prune fields)/.test(this.message)
     );
   }
 

@@ -1,12 +1,15 @@
 import pLimit from 'p-limit';
 import { asManaged, readMany } from '../kube/read-many.ts';
 import { crdGroupKind, describe, groupKindOf, isBuiltIn, type KubeObject, refOf } from '../model/object.ts';
+import type { Step } from '../model/plan.ts';
 import { messageOf } from '../model/problem.ts';
 import { installationsAt } from '../state/neighbours.ts';
 import type { Draft, Planning } from './draft.ts';
+import { recordedHold } from './holds.ts';
 import { addLockOutRisks } from './own-rights.ts';
 import { scopeFilter } from './scope.ts';
 import { refOfEntry } from './survey.ts';
+import { lostKeys } from './update-risks.ts';
 
 const dataBearing: Record<string, string> = {
   PersistentVolumeClaim: 'its volume may be deleted with it',
@@ -30,12 +33,15 @@ export async function addDestructionRisks(
   await addLockOutRisks(planning, destroying);
   const claims = new ClaimOwners(planning);
   const dependents = await keptDependents(planning, drafts, destroying);
+  const isDeletedManifest = ({ id, action }: Step): boolean =>
+    action === 'delete' && !planning.state.inventory.get(id)?.generated;
   await pLimit(16).map(destroying, async ({ step, before }) => {
     const object = before as KubeObject;
     const detail =
       (await installationsIn(planning, object)) ??
       dataBearing[groupKindOf(object)] ??
       dependents.get(object.metadata.uid) ??
+      (isDeletedManifest(step) ? lostKeys(object, undefined) : undefined) ??
       (await claims
         .lostWith(object)
         .catch((error) => `whether it owns a claim could not be read: ${messageOf(error)}`));
@@ -44,7 +50,8 @@ export async function addDestructionRisks(
   markMassDeletion(planning, drafts, gone);
 }
 
-function markMassDeletion({ state: { inventory } }: Planning, drafts: Draft[], gone: ReadonlySet<string>): void {
+function markMassDeletion({ state }: Planning, drafts: Draft[], gone: ReadonlySet<string>): void {
+  const { inventory } = state;
   // Only what git declares counts, so that a module's objects cannot hide an empty render.
   const leaving = drafts.filter(({ step }) => step.operation?.type === 'remove' && !inventory.get(step.id)?.generated);
   const leavers = new Set([...gone, ...leaving.map(({ step }) => step.id)]);
@@ -54,9 +61,12 @@ function markMassDeletion({ state: { inventory } }: Planning, drafts: Draft[], g
   const deletions = leaving.filter(
     ({ step, before }) => step.action === 'delete' && !before?.metadata.deletionTimestamp,
   );
-  if (staying.length === 0 || (deletions.length > 10 && deletions.length > declared / 4)) {
-    const detail = `${deletions.length} of ${declared} managed objects are deleted`;
-    for (const { step } of deletions) step.risks.push({ type: 'mass-deletion', detail });
+  const isMass = staying.length === 0 || (deletions.length > 10 && deletions.length > declared / 4);
+  for (const { step } of deletions) {
+    const detail = isMass
+      ? `${deletions.length} of ${declared} managed objects are deleted`
+      : recordedHold(state, step.id)?.massDeletion;
+    if (detail) step.risks.push({ type: 'mass-deletion', detail });
   }
 }
 

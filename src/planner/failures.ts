@@ -76,13 +76,16 @@ function stepsThatCure(
     const frees = ({ step, before, after }: Draft): boolean =>
       before !== undefined &&
       groupKindOf(before) === groupKindOf(desired.ref) &&
-      (step.action === 'delete' || dropsNodePort(before, after, error));
+      (step.action === 'delete' ||
+        dropsNodePort(before, after, error) ||
+        (before.globalDefault === true && !after?.globalDefault));
     return drafts.filter(frees).map(({ step }) => step.id);
   }
   if (error.code === 422 || error.isMalformed) return [];
 
   const explicit = subject.entry.dependsOn ?? [];
-  const missing = /not found|no PriorityClass/.test(error.message) ? referencesOf(subject.sent) : [];
+  const isAboutReference = /not found|no PriorityClass|must support resize/.test(error.message);
+  const missing = isAboutReference ? [subject.sent, subject.current ?? subject.sent].flatMap(referencesOf) : [];
   const rules = /exceeded quota|PodSecurity|usage per/.test(error.message)
     ? drafts.filter(
         ({ step }) =>
@@ -127,5 +130,7 @@ function remedyFor(error: unknown): string | undefined {
   if (error.isUnauthorized) return 'Use credentials that may read it.';
   if (error.message.includes('field not declared')) return 'Check its spelling and indentation, or remove it.';
   if (/can not be less than/.test(error.message)) return 'A claim cannot shrink: declare the size that it has now.';
+  if (error.message.includes('ValidatingAdmissionPolicy'))
+    return "If this commit changes that policy's parameters, commit those first.";
   return /expected string/.test(error.message) ? 'Put the value in quotes.' : undefined;
 }

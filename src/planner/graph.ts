@@ -1,3 +1,5 @@
+import type { Gate } from '../model/health.ts';
+import type { Step } from '../model/plan.ts';
 import { invalid, type Position, type Problem } from '../model/problem.ts';
 
 /** Depth first, so that the given order is kept where the needs allow. Needs outside `ids` are ignored. */
@@ -36,6 +38,17 @@ export function closure(starts: Iterable<string>, neighbours: (id: string) => It
   const reached = new Set(starts);
   for (const id of reached) for (const next of neighbours(id)) reached.add(next);
   return reached;
+}
+
+export type AddNeed = (step: Step, id: string, gate: Gate) => void;
+
+/** For needs that are only inferred: one that would close a cycle gives way. */
+export function needsWithoutCycles(steps: Step[]): AddNeed {
+  const byId = new Map(steps.map((step) => [step.id, step]));
+  return (step, id, gate) => {
+    const behind = closure([id], (other) => byId.get(other)?.needs.map((need) => need.step) ?? []);
+    if (!behind.has(step.id)) step.needs.push({ step: id, gate });
+  };
 }
 
 export function cycleProblem(cycle: string[], position: Position | undefined): Problem {

@@ -8,6 +8,7 @@ import { groupKindOf, type KubeObject } from '../model/object.ts';
 import { containersOf } from '../model/pod-spec.ts';
 import { overwriting } from './overwrite.ts';
 import { othersFields, ourFields, takenFields, withEarlierWritersAsLeftovers, withoutLeftovers } from './ownership.ts';
+import { tokenAccountOf } from './references.ts';
 import { isAboutImmutability } from './refusal.ts';
 
 /** How the server can get from the live object to the desired one, and what comes out. */
@@ -43,6 +44,9 @@ export async function judge(live: LiveReader, { object, current, manager, onWarn
     return judgeRefused(live, object, current, error);
   }
   if (isWhole && staysHeadless(object, applied)) return replacement(live, object, current, ['spec.clusterIP']);
+  // Kubernetes would delete the token of the old account after the update.
+  if (isWhole && tokenAccountOf(current) !== tokenAccountOf(applied))
+    return replacement(live, object, current, ['its account']);
   const asItIs: Judgement = { method: 'apply', applied, result: applied };
   if (!isWhole) return asItIs;
   const reclaimed = withEarlierWritersAsLeftovers(applied, ourFields(current));

@@ -1,11 +1,14 @@
+import { isIP } from 'node:net';
 import { groupBy } from '../model/group-by.ts';
 import type { Gate } from '../model/health.ts';
+import { valueAt } from '../model/json.ts';
 import { crdGroupKind, groupKindOf, type KubeObject, keyOf, type ObjectRef, refOf } from '../model/object.ts';
 import type { Step } from '../model/plan.ts';
 import { Backends, backendsOf } from './backends.ts';
 import type { Desired } from './desired.ts';
 import type { Directives } from './directives.ts';
 import type { Draft, Planning } from './draft.ts';
+import { needsWithoutCycles } from './graph.ts';
 import { type Definitions, definedKind } from './kinds.ts';
 import { accountOf, accountsBoundBy, referencesOf, servicesCalledBy } from './references.ts';
 import { tasksReferredTo } from './subject.ts';
@@ -55,7 +58,10 @@ export function addWriteNeeds(
     if (created.has(namespace)) needAll(namespace, 'applied');
     // A module orders its own objects: its phases may go against what their references imply.
     const isGenerated = step.operation?.type === 'apply' && step.operation.entry.generated;
-    for (const key of isGenerated ? [] : referencesOf(after)) needAll(key, 'applied');
+    for (const key of isGenerated ? [] : referencesOf(after)) {
+      // A repair can do with what is there, and must not wait for a held change to it.
+      if (step.cause !== 'drift' || byKey.get(key)?.some(({ before }) => !before)) needAll(key, 'applied');
+    }
 
     const definition = definitions.of(after)?.key;
     if (definition && step.unvalidated) need(step, definition, 'healthy');
@@ -108,11 +114,21 @@ export function addRemovalNeeds({ state }: Planning, drafts: Draft[], unplanned:
     `Namespace/${before.metadata.namespace}`,
     definitions.get(groupKindOf(before)) ?? '',
   ];
+  const addNeed = needsWithoutCycles(drafts.map(({ step }) => step));
+
+  // A dry run does not tell that a cluster IP is taken.
+  const addressOf = (object: KubeObject | undefined): unknown => valueAt(object, ['spec', 'clusterIP']);
+  const vacated = new Map([...deletions].map(([id, { before }]) => [addressOf(before), id]));
+  for (const { step, after } of drafts) {
+    const holder = isIP(String(addressOf(after))) ? vacated.get(addressOf(after)) : undefined;
+    if (holder) addNeed(step, holder, 'applied');
+  }
+
   for (const { step, before } of drafts) {
-    if (!before || step.needs.some((one) => deletions.has(one.step))) continue;
+    if (!before) continue;
     for (const id of usedBy(step.id, before)) {
       const used = deletions.get(id)?.step;
-      if (used) need(used, step.id, step.operation?.type === 'apply' ? 'healthy' : 'applied');
+      if (used) addNeed(used, step.id, step.operation?.type === 'apply' ? 'healthy' : 'applied');
     }
   }
   // An object that could not be planned stays as it is, and so must what it uses.

@@ -8,6 +8,7 @@ import type { Desired } from './desired.ts';
 import { addDestructionRisks } from './destruction.ts';
 import type { Draft, Planning } from './draft.ts';
 import { settleFailures } from './failures.ts';
+import { refuseFutileSteps } from './futile.ts';
 import { addHandoverNeeds } from './handovers.ts';
 import { layOut } from './layout.ts';
 import { addRemovalNeeds, addWriteNeeds } from './needs.ts';
@@ -89,6 +90,7 @@ export async function planObjects(
   problems.push(...fieldsUnknownToNewSchemas(writes, desired).filter(({ target }) => !troubled.has(target)));
   const unplanned = failures.filter((failure) => troubled.has(failure.desired.key));
 
+  await refuseFutileSteps(planning, drafts);
   addWriteNeeds(planning, drafts, { desired, directives, definitions });
   addRemovalNeeds(
     planning,

@@ -2,7 +2,7 @@ import type { LiveReader } from '../kube/client.ts';
 import type { Json } from '../model/json.ts';
 import { declarationApiVersion } from '../model/names.ts';
 import type { InventoryEntry } from '../model/operation.ts';
-import type { Accepted, Plan } from '../model/plan.ts';
+import type { Accepted, Plan, Step } from '../model/plan.ts';
 import { planDigest } from '../model/plan-digest.ts';
 import { formatProblem, type Notice } from '../model/problem.ts';
 import type { Loaded, Repository } from '../model/repository.ts';
@@ -12,6 +12,7 @@ import { checkSafeguards } from './check.ts';
 import type { ClusterView } from './cluster-view.ts';
 import { type Planning, stepDigest } from './draft.ts';
 import { addFindings } from './findings.ts';
+import { lapsedHolds } from './holds.ts';
 import type { ModuleEntry, ModulePlan } from './module.ts';
 import { planObjects } from './objects.ts';
 import { declaredPolicies, verdictsOn } from './policies.ts';
@@ -112,7 +113,7 @@ export async function plan(input: PlanInput): Promise<Planned> {
       basis: state.basis,
       candidate,
     },
-    housekeeping: { entries, ...leftoversOf(runs, planning) },
+    housekeeping: { entries, ...leftoversOf(runs, planning, steps) },
     gauges: runs.flatMap(({ result }) => result.gauges ?? []),
   };
 }
@@ -169,7 +170,7 @@ function bindingOf({ state }: Planning, { revision, dirty }: Repository): Plan['
   return revision && !dirty ? 'commit' : 'nothing';
 }
 
-function leftoversOf(runs: ModuleRun[], { state }: Planning): Omit<Housekeeping, 'entries'> {
+function leftoversOf(runs: ModuleRun[], { state, problems }: Planning, steps: Step[]): Omit<Housekeeping, 'entries'> {
   const planned = runs.filter(({ failed }) => !failed);
   return {
     tasks: planned.flatMap(({ name, context, result }) => {
@@ -181,9 +182,13 @@ function leftoversOf(runs: ModuleRun[], { state }: Planning): Omit<Housekeeping,
         id,
       }));
     }),
-    records: planned.flatMap(({ name, result }) =>
-      (result.dropRecords ?? []).filter((key) => state.records(name).has(key)).map((key) => ({ module: name, key })),
-    ),
+    records: [
+      ...planned.flatMap(({ name, result }) =>
+        (result.dropRecords ?? []).filter((key) => state.records(name).has(key)).map((key) => ({ module: name, key })),
+      ),
+      // A problem can hide a step.
+      ...(problems.length === 0 && planned.length === runs.length ? lapsedHolds(state, steps) : []),
+    ],
   };
 }
 

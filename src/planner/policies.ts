@@ -3,7 +3,9 @@ import { type Json, sameJson } from '../model/json.ts';
 import { type Accepted, totalsOf, type Verdict } from '../model/plan.ts';
 import { invalid, type Problem } from '../model/problem.ts';
 import type { Declaration, Repository } from '../model/repository.ts';
+import type { Outcome } from './condition.ts';
 import type { Draft, Planning } from './draft.ts';
+import { recordedHold } from './holds.ts';
 import { policiesInForce } from './safeguards.ts';
 
 export function declaredPolicies({ declarations }: Repository): Declaration<Policy>[] {
@@ -42,8 +44,11 @@ export async function verdictsOn(
     const { step } = draft;
     // Both versions of a changed policy may match.
     const verdicts = new Map<string, Verdict>();
+    const recorded = recordedHold(state, step.id);
+    const heldBefore = recorded?.digest === step.digest ? recorded.policies : [];
     for (const [policy, spec] of policies) {
-      const outcome = tryOn(spec.when, draft);
+      const stands = heldBefore.includes(policy) && spec.effect === 'hold' && spec.when.includes('totals');
+      const outcome: Outcome = stands ? { matches: true } : tryOn(spec.when, draft);
       const { effect, message = '' } =
         outcome.failure === undefined
           ? spec

@@ -65,7 +65,7 @@ export function referencesOf(object: KubeObject): string[] {
       break;
     case 'Secret':
       // The token controller deletes a token whose account does not exist.
-      local('ServiceAccount', object, 'metadata', 'annotations', 'kubernetes.io/service-account.name');
+      refer('ServiceAccount', object.metadata.namespace, tokenAccountOf(object));
       break;
     case 'ValidatingAdmissionPolicyBinding.admissionregistration.k8s.io':
       global('ValidatingAdmissionPolicy.admissionregistration.k8s.io', object, 'spec', 'policyName');
@@ -74,6 +74,12 @@ export function referencesOf(object: KubeObject): string[] {
       for (const service of servicesCalledBy(object)) keys.add(service);
   }
   return [...keys];
+}
+
+/** For a Secret that Kubernetes fills with a token. */
+export function tokenAccountOf({ type, metadata }: KubeObject): string | undefined {
+  const isToken = type === 'kubernetes.io/service-account-token';
+  return isToken ? metadata.annotations?.['kubernetes.io/service-account.name'] : undefined;
 }
 
 /** The keys of the Services that the API server calls once a webhook configuration or an APIService exists. */

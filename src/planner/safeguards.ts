@@ -71,7 +71,7 @@ export function safeguardDrafts(repository: Repository, accepted: Accepted | und
   return drafts;
 }
 
-/** Whatever lies outside the accepted scope waits until the wider one has been accepted. */
+/** Whatever enters or leaves the scope waits until the new one has been accepted. */
 export function addScopeNeeds(
   drafts: Draft[],
   installation: string,
@@ -79,8 +79,12 @@ export function addScopeNeeds(
   settings: Settings,
 ): void {
   const id = `Installation/${installation}`;
-  if (!accepted || widenedScope(accepted.settings, settings).length === 0) return;
-  const wasInScope = scopeFilter(accepted.settings);
+  if (!accepted) return;
+  const [wasInScope, isInScope] = [scopeFilter(accepted.settings), scopeFilter(settings)];
+  for (const { step } of drafts.filter(({ step }) => step.action === 'release')) {
+    if (!isInScope(step.target as ObjectRef)) step.needs.push({ step: id, gate: 'applied' });
+  }
+  if (widenedScope(accepted.settings, settings).length === 0) return;
   for (const { step } of drafts) {
     if (step.operation?.type === 'accept' || step.operation?.type === 'remove') continue;
     // A module's work follows from the scope in ways that only the module knows.

@@ -5,12 +5,13 @@ import type { Risk } from '../model/plan.ts';
 import { keepsOldPods } from '../model/pod-spec.ts';
 import type { Judgement } from './judge.ts';
 import { ourFields } from './ownership.ts';
+import { tokenAccountOf } from './references.ts';
 
 const rolling = ['Deployment.apps', 'StatefulSet.apps', 'DaemonSet.apps'];
 
 /** What can go wrong when `current` becomes `next`. */
 export function updateRisks(current: KubeObject, next: KubeObject, judgement: Judgement | undefined): Risk[] {
-  const losses = [lostClaims(current, next), lostVolume(current, next), lostKeys(current, next, judgement)]
+  const losses = [lostClaims(current, next), lostVolume(current, next), judgement && lostKeys(current, next)]
     .filter((detail) => detail !== undefined)
     .map((detail) => ({ type: 'data-loss', detail }));
   if (judgement?.immutable) {
@@ -47,13 +48,12 @@ function lostVolume(current: KubeObject, next: KubeObject): string | undefined {
 }
 
 /** Values that somebody else put into a Secret, and that are dropped, or blanked by a placeholder. */
-function lostKeys(current: KubeObject, next: KubeObject, judgement: Judgement | undefined): string | undefined {
-  if (!isSecret(current) || !isJsonObject(current.data) || !judgement) return undefined;
+export function lostKeys(current: KubeObject, next: KubeObject | undefined): string | undefined {
+  if (!isSecret(current) || !isJsonObject(current.data) || tokenAccountOf(current)) return undefined;
   const ours = childOf(ourFields(current), 'f:data');
   const lost = Object.entries(current.data)
     .filter(([key, value]) => value && !childOf(ours, `f:${key}`) && !valueAt(next, ['data', key]))
     .map(([key]) => key);
-  return lost.length > 0
-    ? `git has no copy of ${lost.join(', ')}; to keep it, name it in trimtab.dev/ignore`
-    : undefined;
+  if (lost.length === 0) return undefined;
+  return `git has no copy of ${lost.join(', ')}${next ? '; to keep it, name it in trimtab.dev/ignore' : ''}`;
 }

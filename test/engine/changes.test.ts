@@ -7,6 +7,7 @@ import {
   configMap,
   definition,
   deployment,
+  inNamespace,
   job,
   manifest,
   namespace,
@@ -24,6 +25,14 @@ const networkPolicy = (name: string, spec = {}) =>
   manifest('networking.k8s.io/v1', 'NetworkPolicy', name, { spec: { podSelector: {}, ...spec } });
 const patch = (object: object) => ['--type=merge', '-p', JSON.stringify(object)];
 
+const site = (name: string, spec = {}) => [
+  networkPolicy(`deny-${name}`),
+  service(name, spec),
+  manifest('networking.k8s.io/v1', 'Ingress', 'site', {
+    spec: { defaultBackend: { service: { name, port: { number: 80 } } } },
+  }),
+];
+
 describe('the old stays until the new works', () => {
   test.each([
     ['name', deployment('next', { state: 'Pending' })],
@@ -39,13 +48,6 @@ describe('the old stays until the new works', () => {
   });
 
   test('a renamed NetworkPolicy, and a Service that an Ingress still names', async () => {
-    const site = (name: string) => [
-      networkPolicy(`deny-${name}`),
-      service(name),
-      manifest('networking.k8s.io/v1', 'Ingress', 'site', {
-        spec: { defaultBackend: { service: { name, port: { number: 80 } } } },
-      }),
-    ];
     const project = createProject(cluster, site('old'));
     await project.apply();
     const hold = policy('wait', 'hold', "step.action != 'delete' && step.target.kind in ['NetworkPolicy', 'Ingress']");
@@ -62,6 +64,59 @@ describe('the old stays until the new works', () => {
     await project.apply();
     project.declare(labelled('new'));
     expect(outcomes(await project.tryApply())).toEqual({ web: 'held', front: 'held' });
+  });
+
+  test("a Service's selector, until the new pods are ready", async () => {
+    const project = createProject(cluster, [deployment('old'), service('front', { selector: { app: 'old' } })]);
+    await project.apply();
+    project.declare([deployment('new', { state: 'Pending' }), service('front', { selector: { app: 'new' } })]);
+    for (let attempt = 0; attempt < 2; attempt++) await project.tryApply({ wait: 'all', timeout: 300 });
+    expect((await project.get('Service', 'front')).spec.selector).toEqual({ app: 'old' });
+  });
+
+  test('an app that moves to another namespace', async () => {
+    const project = createProject(cluster, [deployment('web'), service('web'), configMap('stays')]);
+    await project.apply();
+    const moved = [deployment('web', { state: 'Pending' }), service('web')].map((one) => inNamespace('there', one));
+    project.declare([namespace('there'), ...moved, configMap('stays')]);
+    await project.tryApply({ wait: 'all', timeout: 300 });
+    expect(summarize(await project.plan())).toEqual(['delete Deployment/web', 'delete Service/web']);
+  });
+
+  test('a renamed workload under an autoscaler starts with the count that it had', async () => {
+    const scaled = (name: string) => [
+      deployment(name),
+      manifest('autoscaling/v2', 'HorizontalPodAutoscaler', 'it', {
+        spec: { scaleTargetRef: { apiVersion: 'apps/v1', kind: 'Deployment', name }, maxReplicas: 9 },
+      }),
+    ];
+    const project = createProject(cluster, scaled('old'));
+    await project.apply();
+    await project.kubectl('scale', 'deployment/old', '--replicas=3');
+    project.declare(scaled('new'));
+    await project.apply();
+    expect((await project.get('Deployment', 'new')).spec.replicas).toBe(3);
+    expect(await project.remaining()).toEqual([]);
+  });
+
+  test.each([
+    ['node port', { type: 'NodePort', ports: [{ port: 80, nodePort: 30112 }] }],
+    ['cluster IP', { clusterIP: '10.96.0.77' }],
+  ])('unless the new needs its %s', async (_, spec) => {
+    const project = createProject(cluster, site('old', spec));
+    await project.apply();
+    project.declare(site('new', spec));
+    await project.apply();
+    expect(await project.remaining()).toEqual([]);
+  });
+
+  test('what leaves the scope, while the change of scope is held', async () => {
+    const project = createProject(cluster, [configMap('it')]);
+    project.configure({ mode: 'SingleNamespace', targetNamespaces: [project.name] });
+    await project.apply();
+    project.configure({ mode: 'SingleNamespace', targetNamespaces: ['default'], defaultNamespace: 'default' });
+    project.folder.remove('namespace.yaml');
+    expect(new Set((await project.tryApply()).results.map(({ outcome }) => outcome))).toEqual(new Set(['held']));
   });
 
   test('an operator and its rights, while a finalizer of its own is left; other workloads go', async () => {
@@ -199,6 +254,51 @@ describe('no value is lost unannounced', () => {
     expect((await project.plan()).steps.map(({ heldBy }) => heldBy)).toEqual(Array(12).fill(['mass-deletion']));
   });
 
+  test('a hold stays when the rest of its plan has run, and goes with its step', async () => {
+    const project = createProject(cluster, [configMap('one'), configMap('two')]);
+    project.folder.remove('namespace.yaml');
+    await cluster.client.create(namespace(project.name));
+    await project.apply();
+    project.declare([configMap('stranger')]);
+    await project.tryApply();
+    expect(outcomes(await project.tryApply())).toEqual({ one: 'held', two: 'held' });
+
+    const busy = policy('busy', 'hold', "plan.totals.steps > 2 && step.action == 'delete'");
+    project.declare([busy, ...['one', 'two', 'stranger'].map((name) => configMap(name))]);
+    await project.apply();
+    project.declare([busy, ...['two', 'stranger', 'a', 'b'].map((name) => configMap(name))]);
+    await project.tryApply();
+    expect((await project.plan()).steps).toMatchObject([{ target: { name: 'one' }, heldBy: ['busy'] }]);
+    await project.apply({ allow: ['busy'] });
+  });
+
+  test('a Secret is not deleted with a value that git never had', async () => {
+    const project = createProject(cluster, [secret('filled', { a: 'b' }), secret('plain', { a: 'b' })]);
+    await project.apply();
+    await project.kubectl('patch', 'secret/filled', '--field-manager=operator', ...patch({ stringData: { c: 'd' } }));
+    project.declare([]);
+    expect(outcomes(await project.tryApply())).toEqual({ filled: 'held', plain: 'done' });
+  });
+
+  test('an owner that does not exist is refused, and so is replacing a bound volume', async () => {
+    const volume = (path: string) =>
+      manifest('v1', 'PersistentVolume', 'static', {
+        spec: { capacity: { storage: '1Gi' }, accessModes: ['ReadWriteOnce'], nfs: { server: 'nfs.test', path } },
+      });
+    const bound = (metadata = {}) => ({
+      ...claim('data', '1Gi', metadata),
+      spec: { ...claim('data').spec, volumeName: 'static', storageClassName: '' },
+    });
+    const project = createProject(cluster, [volume('/a'), bound()]);
+    await project.apply({ wait: 'all' });
+    const ownerReferences = [{ apiVersion: 'v1', kind: 'ConfigMap', name: 'gone', uid: '1' }];
+    project.declare([volume('/b'), bound({ ownerReferences })]);
+    expect((await project.plan()).problems).toMatchObject([
+      { type: 'invalid', message: expect.stringContaining('while its claim exists') },
+      { type: 'invalid', message: expect.stringContaining('deleted at once') },
+    ]);
+  });
+
   test("a Namespace's deletion names the installation that lives in it", async () => {
     const project = createProject(cluster, [namespace('let')]);
     await project.apply();
@@ -251,6 +351,57 @@ describe('a change has the effect that it has on a new cluster', () => {
     await project.apply();
     expect((await project.get('Widget.retyped.test/v1', 'it')).spec).toEqual({ size: 3 });
     expect(await project.remaining()).toEqual([]);
+  });
+
+  test('a CRD gains a version with a new field, and its resource moves there', async () => {
+    const size = { size: { type: 'integer' } };
+    const project = createProject(cluster, [definition('bumped.test'), widget('bumped.test', 'it')]);
+    await project.apply();
+    const versions = [version('v1', size, { storage: false }), version('v2', { ...size, colour: { type: 'string' } })];
+    project.declare([
+      definition('bumped.test', versions),
+      widget('bumped.test', 'it', { size: 1, colour: 'red' }, 'v2'),
+    ]);
+    await project.apply();
+    expect((await project.get('Widget.bumped.test/v2', 'it')).spec.colour).toBe('red');
+  });
+
+  test('one step enables another: a class that may grow, and a default that moves', async () => {
+    const declared = (after: boolean) => [
+      manifest('storage.k8s.io/v1', 'StorageClass', 'late', { provisioner: 'a.test/b', allowVolumeExpansion: after }),
+      { ...claim('data'), spec: { ...claim('data', after ? '2Gi' : '1Gi').spec, storageClassName: 'late' } },
+      manifest('scheduling.k8s.io/v1', 'PriorityClass', 'first', { value: 0, globalDefault: !after }),
+      manifest('scheduling.k8s.io/v1', 'PriorityClass', 'second', { value: 0, globalDefault: after }),
+    ];
+    const project = createProject(cluster, declared(false));
+    await project.apply({ wait: 'all' });
+    project.declare(declared(true));
+    await project.apply();
+    expect(await project.remaining()).toEqual([]);
+  });
+
+  test("a token follows its account's new name", async () => {
+    const account = (name: string) => [
+      manifest('v1', 'ServiceAccount', name),
+      annotated(manifest('v1', 'Secret', 'token', { type: 'kubernetes.io/service-account-token' }), {
+        'kubernetes.io/service-account.name': name,
+      }),
+    ];
+    const project = createProject(cluster, account('old'));
+    await project.apply();
+    await expect.poll(async () => (await project.get('Secret', 'token')).data).toBeDefined();
+    project.declare(account('new'));
+    expect(summarize(await project.apply({ allow: ['replacement'] }))).toContain('replace Secret/token');
+  });
+
+  test('a deleted workload is restored while a change to its ConfigMap is held', async () => {
+    const hold = policy('careful', 'hold', "step.action == 'update'");
+    const web = deployment('web', { container: { envFrom: [{ configMapRef: { name: 'settings' } }] } });
+    const project = createProject(cluster, [hold, web, configMap('settings')]);
+    await project.apply();
+    await project.kubectl('delete', 'deployment/web');
+    project.declare([hold, web, configMap('settings', { key: 'new' })]);
+    expect(outcomes(await project.tryApply())).toEqual({ web: 'done', settings: 'held' });
   });
 
   test('a StatefulSet whose partition is above its count becomes healthy', async () => {
