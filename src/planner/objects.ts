@@ -11,6 +11,7 @@ import { settleFailures } from './failures.ts';
 import { refuseFutileSteps } from './futile.ts';
 import { addHandoverNeeds } from './handovers.ts';
 import { layOut } from './layout.ts';
+import { addMassDeletionRisks } from './mass-deletion.ts';
 import { addRemovalNeeds, addWriteNeeds } from './needs.ts';
 import { fieldsUnknownToNewSchemas } from './new-schemas.ts';
 import { order } from './order.ts';
@@ -100,7 +101,8 @@ export async function planObjects(
   await guardWhatPodsUse(planning, drafts, desired);
   addScopeNeeds(drafts, installation, state.accepted, settings);
   addHandoverNeeds(planning, drafts, desired);
-  await addDestructionRisks(planning, drafts, new Set(pruning.forget));
+  await addDestructionRisks(planning, drafts);
+  addMassDeletionRisks(planning, drafts, pruning.forget);
 
   const touched = new Set([...writes.map(({ step }) => step.id), ...unplanned.map((failure) => failure.desired.id)]);
   return {
