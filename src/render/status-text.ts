@@ -57,7 +57,7 @@ export function renderStatusText(overview: Overview, colors: Colors): string {
   section('Waiting', overview.pending && pendingLines(overview.pending));
   section('Drift', overview.drift?.map(driftLine));
   section('Not healthy', overview.unhealthy?.map(healthLine));
-  section('Modules', overview.reports?.map(healthLine));
+  section('Waits and modules', overview.reports?.map(healthLine));
   return `${lines.join('\n')}\n`;
 }
 
@@ -73,7 +73,7 @@ function pendingLines({ revision, digest, obstacle, totals, held }: NonNullable<
   const remedy = remedies[obstacle.type];
   return [
     `${short(revision)}: ${totalsText(totals)}. ${obstacle.message}`,
-    ...held.slice(0, 20).map(({ step, policy, message }) => `${step}: ${policy}: ${message}`),
+    ...held.slice(0, 20).map(({ step, policy, message }) => [step, policy, message].filter(Boolean).join(': ')),
     ...(remedy ? ['See the plan with: trimtab status --plan', remedy] : []),
   ];
 }

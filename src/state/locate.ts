@@ -12,9 +12,16 @@ export async function locateInstallation(live: LiveReader, wanted: Partial<Home>
     labelSelector: `${labels.state} in (accepted,status,control),${labels.stateOf}`,
     metadataOnly: true,
   };
+  const namespace = wanted.namespace ?? defaultStateNamespace;
   const objects =
     (await live.list(configMapKind, { ...options, namespace: wanted.namespace }).catch(tolerate(403))) ??
-    (await live.list(configMapKind, { ...options, namespace: wanted.namespace ?? defaultStateNamespace }));
+    (await live.list(configMapKind, { ...options, namespace }).catch(tolerate(403)));
+  if (!objects) {
+    throw new TrimtabError(
+      `These credentials may not list ConfigMaps in ${namespace}, where trimtab looked for its state.`,
+      "Name the Installation's namespace with -n, or use credentials that may.",
+    );
+  }
   const all = new Map<string, Home>();
   for (const { metadata } of objects) {
     const home = { installation: metadata.labels?.[labels.stateOf], namespace: metadata.namespace } as Home;

@@ -4,7 +4,17 @@ import { readControl } from '../../src/state/control.ts';
 import { historyLimits, listHistory, readHistoryEntry, recordSync } from '../../src/state/history.ts';
 import { nodePolicy, policyPath, startFleet } from '../node-policies/fleet.ts';
 import { useCluster } from '../support/cluster.ts';
-import { claim, configMap, deployment, inNamespace, job, manifest, namespace } from '../support/manifests.ts';
+import {
+  annotated,
+  claim,
+  configMap,
+  deployment,
+  inNamespace,
+  job,
+  manifest,
+  namespace,
+  policy,
+} from '../support/manifests.ts';
 import { trimtab } from '../support/trimtab.ts';
 import { scene } from './scene.ts';
 
@@ -192,7 +202,9 @@ test('under the generated rights it says what a commit lacks, and the command th
     ['escalate', 'role/other', '-n=shop'],
   ];
   await expect.poll(() => Promise.all(asked.map((what) => can(...what)))).toEqual(['yes', 'no', 'no', 'no', 'no']);
-  const agent = await start({ kubeconfig: await cluster.kubeconfigForAccount('least', 'trimtab-least') });
+  const kubeconfig = await cluster.kubeconfigForAccount('least', 'trimtab-least');
+  expect((await trimtab(['status'], { cluster: { kubeconfig } })).stderr).toContain('namespace with -n');
+  const agent = await start({ kubeconfig });
   await reaches({ sync: 'synced', objects: 5, errors: [] });
 
   const revision = await push({ 'job.yaml': job('migrate') });
@@ -231,4 +243,45 @@ test('the history is bounded in entries and in size, and repairs do not push com
   expect(await listHistory(cluster.client, home)).toHaveLength(historyLimits.repairs + 1);
   const { plan } = (await readHistoryEntry(cluster.client, home, 1))!;
   expect([plan.shortened, plan.steps.length, plan.steps[0]!.diff.length]).toEqual([true, 100, 40_000]);
+});
+
+test('a change to an ignored field needs approval, and the plan omits drift that is only reported', async () => {
+  const ignoring = (key: string) => ({
+    'free.yaml': annotated(configMap('free', { key }), { 'trimtab.dev/ignore': 'data.key' }),
+  });
+  const sync = { approval: 'manual', drift: 'report' };
+  const { start, reaches, push, edit, run } = await scene(
+    cluster,
+    'unseen',
+    { ...app('1'), ...ignoring('1') },
+    { sync },
+  );
+  await start();
+  await run('approve', (await reaches(waitsFor('approval'))).pending!.digest);
+  const { revision: first } = await reaches({ sync: 'synced' });
+  await edit('app', 'by hand');
+  await reaches({ sync: 'drifted' });
+
+  const revision = await push(ignoring('2'));
+  const { pending } = await reaches({ revision: first, ...waitsFor('approval', revision) });
+  expect(pending).toMatchObject({
+    obstacle: { message: expect.stringContaining('ConfigMap/unseen/free') },
+    totals: { update: 0 },
+  });
+  await run('approve', pending!.digest);
+  await reaches({ revision, sync: 'drifted', approval: undefined });
+  await reaches({ revision: await push({ 'README.md': 'No manifest changes.' }) });
+});
+
+test('a denied repair is shown as denied, and only the command that the status names lets it run', async () => {
+  const rule = policy('no-repairs', 'deny', 'step.cause == "drift"');
+  const { start, reaches, value, edit, run } = await scene(cluster, 'denied', { ...app('1'), 'policy.yaml': rule });
+  await start();
+  await reaches({ sync: 'synced' });
+  await edit('app', 'by hand');
+  const { pending } = await reaches({ ...waitsFor('denied'), drift: [{ target: { name: 'app' } }] });
+  expect((await run('status')).stdout).toContain('--allow POLICY --reason TEXT');
+  expect(await run('approve', pending!.digest)).toMatchObject({ exitCode: 4, stdout: '' });
+  expect((await run('approve', pending!.digest, '--allow=no-repairs', '--reason=checked')).exitCode).toBe(0);
+  await expect.poll(() => value('app')).toBe('1');
 });

@@ -11,11 +11,14 @@ export interface Gate {
   accepted: Accepted;
   control: Control;
   now: number;
+  /** The objects whose manifests a new revision changes without a step, as in an ignored field. */
+  changedUnseen?: string[];
 }
 
 /** Whether the approval is for this plan, or this plan is the rest of the one that it let start. */
 export function covers({ digest, revision, started }: Approval, plan: Plan): boolean {
-  if (digest === plan.digest) return true;
+  // All plans without steps have one digest.
+  if (digest === plan.digest) return revision === plan.revision || consentedSteps(plan.steps).length > 0;
   const approved = new Set(started);
   return (
     !!started && revision === plan.revision && consentedSteps(plan.steps).every((step) => approved.has(step.digest))
@@ -48,17 +51,39 @@ export async function obstacleTo(
   if (refusal) return { type: 'invalid', message: refusal.message };
 
   const pause = pauseOf(gate);
-  // Services act on declarations, so a change to those counts even if it makes no step.
+  const { changedUnseen = [] } = gate;
+  // Services act on declarations, and repairs on manifests, so a change to those counts even if it makes no step.
   const isChange =
+    changedUnseen.length > 0 ||
     plan.steps.some(({ cause }) => cause === 'repository') ||
     !sameJson(plan.candidate?.declarations, gate.accepted.declarations);
   if (!isChange) return pause?.type === 'suspended' ? pause : undefined;
   if (pause || consent) return pause;
 
   const { approval } = gate.accepted.settings.sync;
-  if (approval === 'manual') return { type: 'approval', message: 'The plan needs approval.' };
+  const unseen = changedUnseen
+    .slice(0, 5)
+    .map((id) => ` The manifest of ${id} changes in a way that makes no step now.`);
+  if (approval === 'manual') return { type: 'approval', message: `The plan needs approval.${unseen.join('')}` };
   const message = approval === 'reviewed' ? await whyUnreviewed() : undefined;
   return message === undefined ? undefined : { type: 'review', message };
+}
+
+/** The plan for people to approve: without the repairs that `drift: report` will not make. The digest stays the same. */
+export function asShown(plan: Plan, accepted: Accepted | undefined): Plan {
+  if ([accepted, plan.candidate].some((one) => one?.settings.sync.drift !== 'report')) return plan;
+  const needed = new Set(plan.steps.flatMap(({ needs }) => needs.map(({ step }) => step)));
+  const steps = plan.steps.filter(({ id, cause, heldBy }) => cause !== 'drift' || heldBy.length > 0 || needed.has(id));
+  const shown = new Set(steps.map(({ id }) => id));
+  return { ...plan, steps, verdicts: plan.verdicts.filter(({ step }) => shown.has(step)) };
+}
+
+/** Why some steps of a plan stay behind while the rest may run. */
+export function partialObstacle(holds: Plan['verdicts']): Obstacle {
+  if (holds.length === 0) return { type: 'held', message: 'Steps need an object whose drift is not being corrected.' };
+  return holds.every(({ effect }) => effect === 'deny')
+    ? { type: 'denied', message: 'Policies deny a repair or upkeep.' }
+    : { type: 'held', message: 'Policies hold steps of the plan.' };
 }
 
 /** The plan with only the chosen steps, less any that needs one that was not. */

@@ -6,11 +6,22 @@ import { settingsOf } from '../../model/settings.ts';
 import { failedPlan } from '../../planner/planner.ts';
 import { isSignedBy } from '../../source/signers.ts';
 import type { Control } from '../../state/control.ts';
+import type { State } from '../../state/state.ts';
 import type { Obstacle } from '../../state/status.ts';
 import type { AcceptedSource } from './accepted-source.ts';
 import type { Context } from './context.ts';
-import type { Findings } from './findings.ts';
-import { consentTo, covers, type Gate, narrow, obstacleTo, pauseOf, standingHolds } from './gate.ts';
+import type { Findings, Pending } from './findings.ts';
+import {
+  asShown,
+  consentTo,
+  covers,
+  type Gate,
+  narrow,
+  obstacleTo,
+  partialObstacle,
+  pauseOf,
+  standingHolds,
+} from './gate.ts';
 import type { Metrics } from './metrics.ts';
 import { driftOf } from './news.ts';
 import type { MaybePlanned, Plans } from './plans.ts';
@@ -63,7 +74,7 @@ export class Pass {
   async #tryCandidate(commit: string, accepted: Accepted | undefined): Promise<boolean> {
     const { revisions, plans, findings, home } = this.#parts;
     const refuse = (plan: Plan, obstacle: Obstacle): false => {
-      findings.pending = { plan, obstacle, holds: standingHolds(plan, consentTo(plan, this.#control)) };
+      findings.pending = this.#pending(plan, obstacle);
       findings.setErrors('candidate', 'repository', errorsOf(plan, obstacle));
       return false;
     };
@@ -83,7 +94,8 @@ export class Pass {
     if (!plan.candidate)
       return refuse(plan, { type: 'invalid', message: 'The repository has errors, so nothing was applied.' });
 
-    const gate = { accepted: accepted ?? plan.candidate, control: this.#control, now: Date.now() };
+    const changedUnseen = changedWithoutStep(planned, plans.state);
+    const gate = { accepted: accepted ?? plan.candidate, control: this.#control, now: Date.now(), changedUnseen };
     const obstacle = await this.#judge(plan, gate, true);
     if (obstacle) return refuse(plan, obstacle);
     findings.setErrors('candidate', 'repository', []);
@@ -116,9 +128,7 @@ export class Pass {
     findings.setErrors('enforced', 'repository', errorsOf(plan, obstacle));
     if (isWanted) {
       const isLeft = obstacle && plan.steps.some(({ cause }) => cause === 'repository');
-      findings.pending = isLeft
-        ? { plan, obstacle, holds: standingHolds(plan, consentTo(plan, this.#control)) }
-        : undefined;
+      findings.pending = isLeft ? this.#pending(plan, obstacle) : undefined;
     }
     await this.#sync(planned, gate, { runsRepository: !obstacle && (isWanted || !this.#control.pinned), isWanted });
   }
@@ -156,7 +166,11 @@ export class Pass {
     const allowed = narrow(plan, (step) => (step.cause === 'repository' ? runsRepository : !isLeftAlone(step)));
     const consent = runsRepository ? consentTo(plan, this.#control) : undefined;
 
-    findings.drift = plan.steps.filter(isLeftAlone).map((step) => {
+    const holds = standingHolds(allowed, consent);
+    const denied = new Set(holds.flatMap(({ effect, step }) => (effect === 'deny' ? step : [])));
+    const staysDrifted = (step: Step): boolean => isLeftAlone(step) || (step.cause === 'drift' && denied.has(step.id));
+
+    findings.drift = plan.steps.filter(staysDrifted).map((step) => {
       const until = correctsDrift && syncer.fights.pausedUntil(step.id, gate.now);
       return { ...driftOf(step), fightingUntil: until ? new Date(until).toISOString() : undefined };
     });
@@ -166,13 +180,7 @@ export class Pass {
     const isPartlyHeld = isWanted && (held.length > 0 || isBehindDrift);
     // The steps that run now change the digest, so it is the next plan that people are asked to approve.
     const isHurried = isPartlyHeld && this.hasAccepted && runnable.some(({ cause }) => cause === 'repository');
-    if (isPartlyHeld && !isHurried) {
-      const message =
-        held.length > 0
-          ? 'Policies hold steps of the plan.'
-          : 'Steps need an object whose drift is not being corrected.';
-      findings.pending ??= { plan, obstacle: { type: 'held', message }, holds: standingHolds(allowed, consent) };
-    }
+    if (isPartlyHeld && !isHurried) findings.pending ??= { ...this.#pending(plan, partialObstacle(holds)), holds };
     const results = await syncer.run({
       plan: allowed,
       housekeeping,
@@ -187,6 +195,11 @@ export class Pass {
     this.needsFollowUp = results.some(({ step, outcome }) => outcome !== 'done' || !repairs.has(step));
   }
 
+  #pending(plan: Plan, obstacle: Obstacle): Pending {
+    const shown = asShown(plan, this.#parts.plans.state.accepted);
+    return { plan: shown, obstacle, holds: standingHolds(shown, consentTo(plan, this.#control)) };
+  }
+
   async #checkRights(repository: Repository | undefined, { plan }: MaybePlanned): Promise<void> {
     const { rights, plans, findings } = this.#parts;
     const inDoubt = plan.unverified || plan.problems.length > 0 || !!findings.errors.get('steps')?.length;
@@ -199,6 +212,13 @@ export class Pass {
     const { repository } = await this.#parts.revisions.load(commit);
     return repository ? settingsOf(repository.installation.value).sync.signers : [];
   }
+}
+
+function changedWithoutStep({ housekeeping }: MaybePlanned, { inventory }: State): string[] {
+  return [...(housekeeping?.entries ?? [])].flatMap(([key, entry]) => {
+    const applied = inventory.get(key)?.desired;
+    return entry && applied && entry.desired !== applied ? key : [];
+  });
 }
 
 function errorsOf({ problems }: Plan, obstacle: Obstacle | undefined): string[] {

@@ -3,6 +3,7 @@ import { type Control, changeControl } from '../../state/control.ts';
 import { encodeRecord, type RecordObject } from '../../state/record.ts';
 import { encodeWithPlan, type Preview } from '../../state/stored-plan.ts';
 import type { Context } from './context.ts';
+import { asShown } from './gate.ts';
 import type { Plans } from './plans.ts';
 import type { Revisions } from './revisions.ts';
 
@@ -35,6 +36,7 @@ export class Previews {
     const commit = revision ? await revisions.mirror.obtain(revision) : revisions.head;
     if (!commit) throw new TrimtabError(revisions.error ?? 'Nothing has been fetched yet.');
     const { plan } = await this.#plans.candidate(await revisions.load(commit));
-    return encodeWithPlan(this.#context.home, 'preview', plan, (stored): Preview => ({ id, plan: stored }));
+    const shown = asShown(plan, this.#plans.state.accepted);
+    return encodeWithPlan(this.#context.home, 'preview', shown, (stored): Preview => ({ id, plan: stored }));
   }
 }

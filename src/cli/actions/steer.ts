@@ -44,6 +44,11 @@ export async function approve(digest: string, flags: Flags): Promise<void> {
   // An approval is bound to the digest, so naming the policies lets through these held steps and no others.
   const approval = approvalOf(plan, await orderOf(client, flags), flags.allow ?? holds);
   if (!approval) return;
+  // A denied repair does not make the whole plan a denied one, but here it is all there is to approve.
+  const denials = obstacle.type === 'denied' ? standingVerdicts(plan, 'deny', approval) : [];
+  if (denials[0] && denials.length === standingVerdicts(plan, 'deny').length) {
+    return refuseAsDenied(`The policy ${denials[0].policy} denies ${denials[0].step}.`);
+  }
   await changeControl(client, home, () => ({ approval }));
   const stillWaits = obstacle.type === 'suspended' || obstacle.type === 'window';
   console.log(`${approval.by} has approved ${plan.digest}.${stillWaits ? ` It still waits: ${obstacle.message}` : ''}`);
@@ -136,9 +141,12 @@ function approvalOf(plan: StoredPlan, order: Order, names: string[]): Approval |
   const refusal = refusalOf({ plan, consent: approval, isNew: true });
   if (!refusal) return approval;
   if (!(refusal instanceof Denied)) throw refusal;
-  console.error(`${refusal.message} Only --allow with --reason lifts a denial.`);
+  return refuseAsDenied(refusal.message);
+}
+
+function refuseAsDenied(message: string): undefined {
+  console.error(`${message} Only --allow with --reason lifts a denial.`);
   process.exitCode = exitStatus.denied;
-  return undefined;
 }
 
 async function orderOf(client: KubeClient, { reason }: Flags): Promise<Order> {
