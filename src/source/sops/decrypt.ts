@@ -62,6 +62,11 @@ function pairUp({ file, text, format, whole }: Sealed, output: Buffer): Plaintex
       : [allValues(text, file).map(withoutSopsData), allValues(String(output), file)];
   const pairs: [string, Json][] = [];
   const visit = (encrypted: Json | undefined, plain: Json | undefined): void => {
+    // sops prints null, and succeeds, for a value that it cannot write as YAML.
+    if (plain === null && encrypted !== null) {
+      const message = 'sops has lost a value: it cannot decrypt several lines that start with a tab.';
+      throw new SourceError(message, { file }, 'Write that value as base64, under data.');
+    }
     for (const [found] of typeof encrypted === 'string' ? encrypted.matchAll(ciphertexts) : []) {
       pairs.push([found, found === encrypted && plain !== undefined ? plain : found]);
     }
