@@ -236,6 +236,16 @@ describe.concurrent('hooks', () => {
     expect((await app.plan()).steps).toMatchObject([{ action: 'delete', target: { name: 'settings' } }]);
   });
 
+  test('delete hooks do not run on what the release keeps, while another release uses that', async () => {
+    const store = configMap('store', 'a: b', '{helm.sh/resource-policy: keep}');
+    const app = shop(cluster, { store, wipe: job('wipe', 'helm.sh/hook: pre-delete') });
+    await app.apply();
+    app.declare({ releaseName: 'renamed' });
+    const moved = await app.plan();
+    expect(hooksOf(moved)).toEqual([]);
+    expect(moved.notices).toContainEqual({ message: expect.stringMatching(/do not run, since .*store is still/) });
+  });
+
   test('stay inside the scope', async () => {
     const outside = configMap('script, namespace: kube-system', 'a: b', '{helm.sh/hook: pre-install}');
     const { problems } = await shop(cluster, { outside }).plan();
@@ -267,6 +277,24 @@ describe.concurrent('generated values', () => {
     await app.apply();
     expect(decoded(await app.get('Secret', 'db'))).toEqual(expected);
     await app.expectConverged();
+  });
+
+  test('a password is deleted only with consent, however often the removal is applied', async () => {
+    const given = '{apiVersion: v1, kind: Secret, metadata: {name: given}, stringData: {a: b}}';
+    const app = shop(cluster, { secret, given });
+    await app.apply();
+    const { data } = await app.get('Secret', 'db');
+    app.remove('app.yaml');
+    for (const _ of ['first', 'second']) expect(await app.run('apply', '--yes')).toMatchObject({ exitCode: 3 });
+    expect(await app.get('Secret', 'given')).toBeUndefined();
+    expect((await app.plan()).steps).toMatchObject([{ target: { name: 'db' }, heldBy: ['data-loss'] }]);
+
+    app.declare({});
+    await app.apply();
+    expect((await app.get('Secret', 'db')).data).toEqual(data);
+    app.remove('app.yaml');
+    await app.apply('--allow', 'data-loss');
+    expect(await app.get('Secret', 'db')).toBeUndefined();
   });
 
   test('certificates and times stay, a hash follows its password, and regenerating needs consent', async () => {

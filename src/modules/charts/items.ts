@@ -4,6 +4,7 @@ import { parseJson } from '../../model/json.ts';
 import { annotations } from '../../model/names.ts';
 import { type KindRef, type KubeObject, keyOf, type ObjectMeta, refOf } from '../../model/object.ts';
 import type { Position } from '../../model/problem.ts';
+import { markGenerated } from './generated/only-copy.ts';
 import { fill, patternOf } from './generated/pattern.ts';
 import { type Prepared, positionOf, type Rendered } from './render.ts';
 
@@ -45,15 +46,9 @@ export function itemsOf(release: Prepared, rendered: Rendered[], { isNamespaced,
     }
     const position = positionOf(release, template) ?? release.declaration.position;
     const events = isDefinition ? undefined : helmList(object, 'hook')?.filter(isWanted);
-    return {
-      key: keyOf(refOf(object)),
-      object,
-      again: again ? objectOf(again) : undefined,
-      position,
-      sensitive,
-      isDefinition,
-      events,
-    };
+    const second = again ? objectOf(again) : undefined;
+    if (second && !events) markGenerated(object, second);
+    return { key: keyOf(refOf(object)), object, again: second, position, sensitive, isDefinition, events };
   });
 }
 
@@ -62,9 +57,13 @@ export function helmList({ metadata }: KubeObject, annotation: string): string[]
 }
 
 /** What outlives a release, or may be there before it, says nothing about whether it is installed. */
-export function isTelling({ object, events }: Item): boolean {
-  const isShared = isDefinition(object) || object.kind === 'Namespace';
-  return !events && !isShared && object.metadata.annotations?.[annotations.prune] !== 'false';
+export function isTelling(item: Item): boolean {
+  return isOwn(item) && item.object.metadata.annotations?.[annotations.prune] !== 'false';
+}
+
+/** Neither a hook, nor something that releases share. */
+export function isOwn({ object, events }: Item): boolean {
+  return !events && !isDefinition(object) && object.kind !== 'Namespace';
 }
 
 export function runsToCompletion({ kind }: KindRef): boolean {

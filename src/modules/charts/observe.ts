@@ -9,6 +9,7 @@ import { SourceError } from '../../source/source-error.ts';
 import { firstStart } from './adoption.ts';
 import { Capabilities } from './capabilities.ts';
 import { checkHooks } from './check-hooks.ts';
+import { generatedSecretsAmong } from './generated/only-copy.ts';
 import type { Settled } from './generated/settle.ts';
 import { dueHooks, isReleaseHook } from './hooks.ts';
 import { type Item, itemsOf } from './items.ts';
@@ -36,6 +37,8 @@ export interface ObservedRelease extends Prepared {
 export interface Observed {
   releases: ObservedRelease[];
   removed: Removed[];
+  /** The keys of the Secrets with generated values that no release lists any more. */
+  leavingSecrets: string[];
   problems: Problem[];
 }
 
@@ -66,7 +69,10 @@ export async function observe(context: ObserveContext): Promise<Observed> {
     if (release.revision) await checkHooks(dueHooks(release, release.revision, context), context);
     return release;
   });
-  return { releases, removed: await observeRemoved(context), problems };
+  const listed = new Set(releases.flatMap(({ items }) => items.map(({ key }) => key)));
+  const unlisted = [...context.inventory].filter((key) => !listed.has(key));
+  const leavingSecrets = problems.length > 0 ? [] : await generatedSecretsAmong(unlisted, context);
+  return { releases, removed: await observeRemoved(context), leavingSecrets, problems };
 }
 
 async function observeRelease(

@@ -1,5 +1,6 @@
 import { applied } from '../../model/need.ts';
 import { keyOf, type ObjectRef, refOf } from '../../model/object.ts';
+import type { Risk } from '../../model/plan.ts';
 import type { ModulePlan, PlanContext, StepDetails } from '../../planner/module.ts';
 import type { Observed } from './observe.ts';
 import type { ReleasePlan } from './plan.ts';
@@ -9,8 +10,11 @@ import { planUninstall } from './uninstall.ts';
 
 type Removing = ModulePlan & Required<Pick<ModulePlan, 'tasks' | 'notices'>>;
 
+const lostValues: Risk = { type: 'data-loss', detail: 'the chart generated its values, so git has no copy of them' };
+
 /** How the objects go that no release lists any more. Which release one came from is not known, so it waits for all. */
-export function planRemovals(plans: ReleasePlan[], { removed, problems }: Observed, context: PlanContext): Removing {
+export function planRemovals(plans: ReleasePlan[], observed: Observed, context: PlanContext): Removing {
+  const { removed, leavingSecrets, problems } = observed;
   const listed = new Set(plans.flatMap(({ objects }) => objects.map(({ object }) => keyOf(refOf(object)))));
   const gone = [...context.inventory].filter((key) => !listed.has(key));
   const declared = releasesOf(context);
@@ -25,7 +29,10 @@ export function planRemovals(plans: ReleasePlan[], { removed, problems }: Observ
     const heirs = hooks.filter(({ target }) => keyOf(target as ObjectRef) === key);
     for (const heir of heirs) heir.needs = [...(heir.needs ?? []), applied(key)];
     if (heirs.length > 0) return { release: true };
-    return { needs: [...needs, ...uninstalls.flatMap(({ before }) => before(key))] };
+    return {
+      needs: [...needs, ...uninstalls.flatMap(({ before }) => before(key))],
+      risks: leavingSecrets.includes(key) ? [lostValues] : [],
+    };
   };
   return {
     removals: Object.fromEntries(gone.map((key) => [key, removalOf(key)])),

@@ -8,7 +8,7 @@ import type { Notice } from '../../model/problem.ts';
 import { namespaceFilter } from '../../model/settings.ts';
 import type { ObserveContext, PlanContext, Task } from '../../planner/module.ts';
 import { hookTasks } from './hooks.ts';
-import { type Item, isTelling } from './items.ts';
+import { type Item, isOwn, isTelling } from './items.ts';
 import { type Release, releasesOf } from './release.ts';
 import { type Revision, recordedRevision } from './revision.ts';
 
@@ -18,6 +18,8 @@ export interface Remains extends Pick<Release, 'id' | 'name'> {
   items: Item[];
   /** The keys of the objects that go with it. */
   objects: string[];
+  /** The keys of those that outlive it, such as a claim that it keeps. */
+  kept?: string[];
 }
 
 export interface Removed extends Remains {
@@ -44,6 +46,7 @@ export function remainsOf({ id, name, items }: Release & { items: Item[] }): Rem
     id,
     name,
     objects,
+    kept: items.filter((item) => isOwn(item) && !isTelling(item)).map(({ key }) => key),
     items: hooks.map((hook) => ({ ...hook, again: undefined, live: undefined, occupant: undefined })),
   };
 }
@@ -117,7 +120,7 @@ export function planUninstall(removed: Removed, listed: ReadonlySet<string>, con
 
 /** A release whose objects have only moved to another declaration is not being uninstalled. */
 function obstacleTo(
-  { objects, canRun }: Removed,
+  { objects, kept = [], canRun }: Removed,
   listed: ReadonlySet<string>,
   context: PlanContext,
 ): string | undefined {
@@ -128,7 +131,7 @@ function obstacleTo(
       keyOf({ ...one, namespace: one.namespace ?? settings.defaultNamespace ?? 'default' }),
     ]),
   );
-  const moved = objects.find((key) => listed.has(key) || written.has(key));
+  const moved = [...objects, ...kept].find((key) => listed.has(key) || written.has(key));
   if (moved) return `${moved} is still declared`;
   return canRun ? undefined : 'their namespace is gone or has left the scope';
 }
