@@ -65,7 +65,8 @@ export async function obstacleTo(
     .slice(0, 5)
     .map((id) => ` The manifest of ${id} changes in a way that makes no step now.`);
   if (approval === 'manual') return { type: 'approval', message: `The plan needs approval.${unseen.join('')}` };
-  const message = approval === 'reviewed' ? await whyUnreviewed() : undefined;
+  if (approval !== 'reviewed') return undefined;
+  const message = unseen.length > 0 ? `No pull request can show this.${unseen.join('')}` : await whyUnreviewed();
   return message === undefined ? undefined : { type: 'review', message };
 }
 

@@ -1,0 +1,19 @@
+import { expect, test } from 'vitest';
+import { covers, obstacleTo } from '../../src/agent/loop/gate.ts';
+
+const accepted = (approval: string): any => ({ settings: { sync: { approval, windows: [] } }, declarations: [] });
+const plan: any = { digest: 'd', revision: 'b', steps: [], problems: [], verdicts: [], candidate: accepted('auto') };
+
+test.each([
+  ['auto', undefined],
+  ['manual', 'approval'],
+  ['reviewed', 'review'],
+])('under approval: %s, a manifest that changes without a step waits for: %s', async (approval, type) => {
+  const gate = { accepted: accepted(approval), control: {}, now: 0, changedUnseen: ['Deployment.apps/shop/web'] };
+  expect((await obstacleTo(plan, gate, async () => undefined))?.type).toBe(type);
+});
+
+test('the approval of a plan without steps covers no other commit', () => {
+  const approval = { digest: 'd', allow: [], by: 'test', at: '' };
+  expect(['a', 'b'].map((revision) => covers({ ...approval, revision }, plan))).toEqual([false, true]);
+});
