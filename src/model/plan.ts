@@ -127,6 +127,8 @@ export interface Plan {
   /** In an order that respects `needs`. */
   steps: Step[];
   unchanged: number;
+  /** The keys of the objects whose manifests change without a step, as in an ignored field. A repair would use them. */
+  restated?: string[];
   verdicts: Verdict[];
   problems: Problem[];
   notices: Notice[];

@@ -98,6 +98,7 @@ export async function plan(input: PlanInput): Promise<Planned> {
       cluster: view.cluster,
       steps,
       unchanged,
+      restated: restatedIn(entries, planning),
       verdicts,
       problems: inFileOrder([...planning.problems, ...runs.flatMap(({ result }) => result.problems ?? [])]),
       notices: inFileOrder([
@@ -155,6 +156,14 @@ function candidateOf({ settings, state }: Planning, repository: Repository, modu
     policies: Object.fromEntries(declaredPolicies(repository).map(({ name, value }) => [name, value.spec])),
     declarations: ofModules.map((declaration) => acceptedForm(declaration, state.key)),
   };
+}
+
+function restatedIn(entries: Housekeeping['entries'], { state }: Planning): string[] | undefined {
+  const keys = [...entries].flatMap(([key, entry]) => {
+    const applied = state.inventory.get(key)?.desired;
+    return entry && applied && entry.desired !== applied ? key : [];
+  });
+  return keys.length > 0 ? keys.sort() : undefined;
 }
 
 async function neighboursOf({ live, settings, installation }: Planning): Promise<string[] | undefined> {

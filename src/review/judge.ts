@@ -32,7 +32,8 @@ export function whyUnreviewed(plan: Plan, accepted: Accepted, merged: Merged[]):
       differences.push(`${id} was shown on pull request ${record.number}, and is no longer planned`);
   }
   const declared = new Set(merged.flatMap(({ record }) => record.declarations));
-  for (const id of changedDeclarations(accepted.declarations, plan.candidate?.declarations ?? [])) {
+  const changed = changedDeclarations(accepted.declarations, plan.candidate?.declarations ?? []);
+  for (const id of [...changed, ...(plan.restated ?? [])]) {
     if (!declared.has(id)) differences.push(`the change to ${id} was not shown`);
   }
   if (differences.length === 0) return undefined;

@@ -9,7 +9,7 @@ export interface Shown {
   steps: Record<string, string>;
   /** The ids of the base branch's unapplied steps that it takes back. */
   undone: string[];
-  /** The declarations that it changes, as `Kind/name`. Some take effect without a step. */
+  /** What it changes that can take effect without a step: declarations, as `Kind/name`, and restated manifests. */
   declarations: string[];
 }
 

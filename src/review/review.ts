@@ -44,7 +44,7 @@ export function reviewOf(plan: Plan, baseline: Baseline): Review {
   const shown = {
     steps: Object.fromEntries(Object.entries(steps).filter(([id]) => !inherited.has(id))),
     undone: Object.keys(baseline.steps).filter((id) => !(id in steps)),
-    declarations: changedDeclarations(baseline.declarations, declarations),
+    declarations: [...changedDeclarations(baseline.declarations, declarations), ...(plan.restated ?? [])],
   };
   const canRun = !plan.unverified && !plan.problems.some(({ type }) => type === 'invalid');
   return {

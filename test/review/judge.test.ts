@@ -9,6 +9,7 @@ function judge(
   steps: Record<string, string>,
   shown: (Partial<Shown> & { hasStarted?: boolean })[],
   declarations = accepted.declarations,
+  restated: string[] = [],
 ) {
   const planned = Object.entries(steps).map(([id, digest]) => ({ id, digest, action: 'update', cause: 'repository' }));
   const drift = { id: 'drifted', digest: 'x', action: 'update', cause: 'drift' };
@@ -18,7 +19,7 @@ function judge(
       hasStarted,
     }),
   );
-  return whyUnreviewed({ steps: [...planned, drift], candidate: { declarations } } as Plan, accepted, merged);
+  return whyUnreviewed({ steps: [...planned, drift], restated, candidate: { declarations } } as Plan, accepted, merged);
 }
 
 test('a later pull request supersedes or takes back the step of an earlier one', () => {
@@ -40,6 +41,12 @@ test('half of what was shown is not what was reviewed, unless the other half has
 test('a change to a declaration needs a pull request even if it makes no step', () => {
   expect(judge({}, [], [])).toBe('No pull request has shown this plan: the change to Defaults/pods was not shown.');
   expect(judge({}, [{ declarations: ['Defaults/pods'] }], [])).toBeUndefined();
+});
+
+test('so does a change to a manifest', () => {
+  const restated = ['Deployment.apps/shop/web'];
+  expect(judge({}, [], undefined, restated)).toContain('the change to Deployment.apps/shop/web was not shown');
+  expect(judge({}, [{ declarations: restated }], undefined, restated)).toBeUndefined();
 });
 
 test('a long list of differences is cut', () => {

@@ -11,8 +11,6 @@ export interface Gate {
   accepted: Accepted;
   control: Control;
   now: number;
-  /** The objects whose manifests a new revision changes without a step, as in an ignored field. */
-  changedUnseen?: string[];
 }
 
 /** Whether the approval is for this plan, or this plan is the rest of the one that it let start. */
@@ -51,22 +49,19 @@ export async function obstacleTo(
   if (refusal) return { type: 'invalid', message: refusal.message };
 
   const pause = pauseOf(gate);
-  const { changedUnseen = [] } = gate;
+  const restated = (plan.revision !== gate.accepted.revision && plan.restated) || [];
   // Services act on declarations, and repairs on manifests, so a change to those counts even if it makes no step.
   const isChange =
-    changedUnseen.length > 0 ||
+    restated.length > 0 ||
     plan.steps.some(({ cause }) => cause === 'repository') ||
     !sameJson(plan.candidate?.declarations, gate.accepted.declarations);
   if (!isChange) return pause?.type === 'suspended' ? pause : undefined;
   if (pause || consent) return pause;
 
   const { approval } = gate.accepted.settings.sync;
-  const unseen = changedUnseen
-    .slice(0, 5)
-    .map((id) => ` The manifest of ${id} changes in a way that makes no step now.`);
+  const unseen = restated.slice(0, 5).map((id) => ` The manifest of ${id} changes in a way that makes no step now.`);
   if (approval === 'manual') return { type: 'approval', message: `The plan needs approval.${unseen.join('')}` };
-  if (approval !== 'reviewed') return undefined;
-  const message = unseen.length > 0 ? `No pull request can show this.${unseen.join('')}` : await whyUnreviewed();
+  const message = approval === 'reviewed' ? await whyUnreviewed() : undefined;
   return message === undefined ? undefined : { type: 'review', message };
 }
 

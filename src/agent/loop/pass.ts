@@ -6,7 +6,6 @@ import { settingsOf } from '../../model/settings.ts';
 import { failedPlan } from '../../planner/planner.ts';
 import { isSignedBy } from '../../source/signers.ts';
 import type { Control } from '../../state/control.ts';
-import type { State } from '../../state/state.ts';
 import type { Obstacle } from '../../state/status.ts';
 import type { AcceptedSource } from './accepted-source.ts';
 import type { Context } from './context.ts';
@@ -94,8 +93,7 @@ export class Pass {
     if (!plan.candidate)
       return refuse(plan, { type: 'invalid', message: 'The repository has errors, so nothing was applied.' });
 
-    const changedUnseen = changedWithoutStep(planned, plans.state);
-    const gate = { accepted: accepted ?? plan.candidate, control: this.#control, now: Date.now(), changedUnseen };
+    const gate = { accepted: accepted ?? plan.candidate, control: this.#control, now: Date.now() };
     const obstacle = await this.#judge(plan, gate, true);
     if (obstacle) return refuse(plan, obstacle);
     findings.setErrors('candidate', 'repository', []);
@@ -212,13 +210,6 @@ export class Pass {
     const { repository } = await this.#parts.revisions.load(commit);
     return repository ? settingsOf(repository.installation.value).sync.signers : [];
   }
-}
-
-function changedWithoutStep({ housekeeping }: MaybePlanned, { inventory }: State): string[] {
-  return [...(housekeeping?.entries ?? [])].flatMap(([key, entry]) => {
-    const applied = inventory.get(key)?.desired;
-    return entry && applied && entry.desired !== applied ? key : [];
-  });
 }
 
 function errorsOf({ problems }: Plan, obstacle: Obstacle | undefined): string[] {
