@@ -297,6 +297,19 @@ describe.concurrent('generated values', () => {
     expect(await app.get('Secret', 'db')).toBeUndefined();
   });
 
+  test('a generated key is dropped only with consent, unless it is a copy', async () => {
+    const token = '  {{ .Values.key | default "token" }}: {{ randAlphaNum 20 | quote }}\n';
+    const app = shop(cluster, { secret: secret + token }, { values: { copy: true } });
+    await app.apply();
+    app.declare({ values: { key: 'apiToken' } });
+    expect(await app.run('apply', '--yes')).toMatchObject({ exitCode: 3 });
+    expect((await app.plan()).steps.flatMap(({ risks }) => risks)).toEqual([
+      { type: 'irreversible', detail: 'the generated value in token of Secret db is dropped' },
+    ]);
+    await app.apply('--allow', 'irreversible');
+    expect(Object.keys((await app.get('Secret', 'db')).data)).toEqual(['apiToken', 'password', 'url']);
+  });
+
   test('certificates and times stay, a hash follows its password, and regenerating needs consent', async () => {
     const tls = `
 {{- $ca := genCA "ca" 30 }}

@@ -9,7 +9,7 @@ import { SourceError } from '../../source/source-error.ts';
 import { firstStart } from './adoption.ts';
 import { Capabilities } from './capabilities.ts';
 import { checkHooks } from './check-hooks.ts';
-import { generatedSecretsAmong } from './generated/only-copy.ts';
+import { droppedValues, generatedSecretsAmong } from './generated/only-copy.ts';
 import type { Settled } from './generated/settle.ts';
 import { dueHooks, isReleaseHook } from './hooks.ts';
 import { type Item, itemsOf } from './items.ts';
@@ -32,6 +32,8 @@ export interface ObservedRelease extends Prepared {
   revision?: Revision;
   /** Absent when the chart generates nothing. */
   generated?: Settled;
+  /** The generated values that a new revision no longer has a place for. */
+  dropped: string[];
 }
 
 export interface Observed {
@@ -104,9 +106,11 @@ async function observeRelease(
     if (revision.asUpgrade && traits.tellsUpgrades) items = await itemsAs(true);
   }
   if (revision) checkRegenerated(release, items, secretsToRegenerate(revision, last));
-  if (!revision || !items.some(({ again }) => again)) return { ...release, items, revision };
+  const dropped = last && revision !== last ? await droppedValues(items, context) : [];
+  const observed = { ...release, items, revision, dropped };
+  if (!revision || !items.some(({ again }) => again)) return observed;
   const { keepGenerated } = await import('./generated/index.ts');
-  return { ...release, items, revision, generated: await keepGenerated(release, items, { revision, last }, context) };
+  return { ...observed, generated: await keepGenerated(release, items, { revision, last }, context) };
 }
 
 /** A misspelt name would promise a renewal, and leave the old values in place. */

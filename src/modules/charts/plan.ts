@@ -90,12 +90,13 @@ function planRelease(release: ObservedRelease, dependencies: Need[], context: Pl
 }
 
 function revisionTask(release: ObservedRelease, revision: Revision, last?: Revision): Task {
-  const { id, name, namespace, declaration, generated, values } = release;
+  const { id, name, namespace, declaration, generated, dropped, values } = release;
   const remains = remainsOf(release);
   const chore = generated?.isNew ? 'generate values' : `${remains ? 'remember' : 'forget'} how to uninstall it`;
   const input: RevisionInput = { type: 'revision', revision };
   const risks = [
     ...secretsToRegenerate(revision, last).map((secret) => `the generated values of Secret ${secret} are made anew`),
+    ...dropped.map((value) => `the generated value in ${value} is dropped`),
     ...(generated?.replaced ?? []).map(
       (field) => `the generated value in ${field} cannot be found again, and is made anew`,
     ),

@@ -1,15 +1,41 @@
-import { sameJson } from '../../../model/json.ts';
-import { isSecret, type KubeObject } from '../../../model/object.ts';
+import { type JsonObject, valueAt } from '../../../model/json.ts';
+import { isSecret, type KubeObject, refOf } from '../../../model/object.ts';
 import { namespaceFilter } from '../../../model/settings.ts';
 import type { ObserveContext } from '../../../planner/module.ts';
+import type { Item } from '../items.ts';
 
-/** The mark is on the Secret itself, since it is needed when the chart and the release's record are gone. */
+/** Lists a Secret's generated keys. It is on the Secret, since it is needed when the chart no longer renders them. */
 const mark = 'trimtab.dev/generated-values';
+
+const valuesIn = ({ data, stringData }: KubeObject): JsonObject => Object.assign({}, data, stringData);
 
 /** Marks both renders of a Secret whose values differ between them. */
 export function markGenerated(first: KubeObject, second: KubeObject): void {
-  if (!isSecret(first) || sameJson([first.data, first.stringData], [second.data, second.stringData])) return;
-  for (const { metadata } of [first, second]) metadata.annotations = { ...metadata.annotations, [mark]: 'true' };
+  if (!isSecret(first)) return;
+  const [ones, others] = [valuesIn(first), valuesIn(second)];
+  const keys = Object.keys(ones).filter((key) => key in others && ones[key] !== others[key]);
+  if (keys.length === 0) return;
+  for (const { metadata } of [first, second])
+    metadata.annotations = { ...metadata.annotations, [mark]: keys.sort().join() };
+}
+
+/** The generated values that the Secrets which stay are about to lose, each as `KEY of Secret NAME`. */
+export async function droppedValues(items: Item[], { live, inventory }: ObserveContext): Promise<string[]> {
+  const secrets = items.filter(({ key, object, events }) => isSecret(object) && !events && inventory.has(key));
+  const dropped = secrets.map(async ({ object }) => {
+    const current = await live.get(refOf(object));
+    const keys = current?.metadata.annotations?.[mark]?.split(',') ?? [];
+    const stays = (key: string): boolean => key in valuesIn(object);
+    const decoded = (key: string): string => atob(String(valueAt(current, ['data', key]) ?? ''));
+    const kept = keys.filter(stays).map(decoded).filter(Boolean);
+    // A URL may go while the password in it stays, and the other way round.
+    const hasCopy = (value: string): boolean =>
+      !value || kept.some((one) => one.includes(value) || value.includes(one));
+    return keys
+      .filter((key) => !stays(key) && !hasCopy(decoded(key)))
+      .map((key) => `${key} of Secret ${object.metadata.name}`);
+  });
+  return (await Promise.all(dropped)).flat();
 }
 
 /** Of these inventory keys, the Secrets with values that no commit can bring back. */
