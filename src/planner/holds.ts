@@ -1,4 +1,4 @@
-import type { Step } from '../model/plan.ts';
+import type { Cause, Step } from '../model/plan.ts';
 import type { State } from '../state/state.ts';
 
 /**
@@ -8,6 +8,7 @@ import type { State } from '../state/state.ts';
 export type RecordedHold = {
   digest: string;
   policies: string[];
+  cause?: Cause;
   /** The detail of that risk. */
   massDeletion?: string;
 };
@@ -19,10 +20,16 @@ export function recordedHold(state: State, id: string): RecordedHold | undefined
   return state.records(section).get(id) as RecordedHold | undefined;
 }
 
+/** Once its revision is accepted, a module would take what is left of that for upkeep or drift. */
+export function lastingCause(state: State, { id, digest, cause }: Step): Cause {
+  const recorded = recordedHold(state, id);
+  return recorded?.digest === digest && recorded.cause === 'repository' ? 'repository' : cause;
+}
+
 export function recordHolds(state: State, steps: Step[]): void {
-  for (const { id, digest, heldBy, risks } of steps.filter(({ heldBy }) => heldBy.length > 0)) {
+  for (const { id, digest, cause, heldBy, risks } of steps.filter(({ heldBy }) => heldBy.length > 0)) {
     const massDeletion = risks.find(({ type }) => type === 'mass-deletion')?.detail;
-    state.setRecord(section, id, { digest, policies: heldBy, massDeletion });
+    state.setRecord(section, id, { digest, policies: heldBy, cause, massDeletion });
   }
 }
 

@@ -94,6 +94,8 @@ export interface PlanContext extends Declared {
   inventory: ReadonlySet<string>;
   /** Whether a `once` task with this id has run. */
   journal(task: string): 'started' | 'finished' | undefined;
+  /** The policies that held this step in the last apply. */
+  heldBy(step: string): string[];
   /** A digest under the installation's key, safe for secret values. It is stable from the first apply on. */
   keyedDigest(value: unknown): string;
   /** What a person's command asks of this module, such as a restart. */

@@ -39,10 +39,20 @@ export function order(planning: Planning, all: Draft[], desired: Desired[], unpl
     if (awaits.length > 0) step.awaits = awaits;
   }
 
+  letBlockingWebhooksGo(drafts, byId);
   addPreferences(planning, drafts, byId);
   const { sorted, cycle } = sortByNeeds([...byId.keys()], (id) => predecessorsOf((byId.get(id) as Draft).step));
   if (cycle) planning.problems.push(cycleProblem(cycle, cycle.map((id) => byId.get(id)?.position).find(Boolean)));
   return sorted.map((id) => byId.get(id) as Draft);
+}
+
+/** A webhook that refuses its own successor's backend cannot wait for that successor. */
+function letBlockingWebhooksGo(drafts: Draft[], byId: Map<string, Draft>): void {
+  const needsOf = (id: string): string[] => byId.get(id)?.step.needs.map((need) => need.step) ?? [];
+  for (const { step, before } of drafts) {
+    if (step.action !== 'delete' || !before || !isWebhookConfiguration(before)) continue;
+    step.needs = step.needs.filter((need) => !closure([need.step], needsOf).has(step.id));
+  }
 }
 
 function predecessorsOf({ needs, after = [] }: Step): string[] {

@@ -12,7 +12,7 @@ import { checkSafeguards } from './check.ts';
 import type { ClusterView } from './cluster-view.ts';
 import { type Planning, stepDigest } from './draft.ts';
 import { addFindings } from './findings.ts';
-import { lapsedHolds } from './holds.ts';
+import { lapsedHolds, lastingCause } from './holds.ts';
 import type { ModuleEntry, ModulePlan } from './module.ts';
 import { planObjects } from './objects.ts';
 import { declaredPolicies, verdictsOn } from './policies.ts';
@@ -79,7 +79,10 @@ export async function plan(input: PlanInput): Promise<Planned> {
   const { drafts, entries, unchanged } = await planObjects(planning, input, runs, others);
 
   await addFindings(planning, runs, drafts, { asked: input.scan, candidate });
-  for (const draft of drafts) draft.step.digest = stepDigest(draft);
+  for (const draft of drafts) {
+    draft.step.digest = stepDigest(draft);
+    if (draft.step.module) draft.step.cause = lastingCause(state, draft.step);
+  }
   const facts = Object.fromEntries(
     runs.flatMap(({ name, result }) => (result.facts === undefined ? [] : [[name, result.facts]])),
   );

@@ -9,6 +9,7 @@ import { declaredFor } from './check.ts';
 import { diffOf } from './diff.ts';
 import { maskedButNamed } from './display.ts';
 import { type Draft, newStep, type Planning } from './draft.ts';
+import { recordedHold } from './holds.ts';
 import type { Module, ModuleEntry, ModulePlan, ObserveContext, Task } from './module.ts';
 
 export interface ModuleRun {
@@ -92,6 +93,7 @@ function contextFor(
     records: state.records(name),
     inventory: new Set([...state.inventory].filter(([, { module }]) => module === name).map(([key]) => key)),
     journal: (task) => state.journal(name).get(task)?.status,
+    heldBy: (step) => recordedHold(state, step)?.policies ?? [],
     keyedDigest: (value) => digestOf(value, state.key),
     request: options.requests?.[name],
     live,
