@@ -24,6 +24,10 @@ export class ConfigDocument {
     this.#origin = origin;
     // Editing one side of an alias would change the other, and the parser's message for a stray one quotes it.
     visit(this.#document, {
+      Pair(_, pair) {
+        // A value that is left out, as in `{a, b: c}`, is empty text. As null it could not be written back.
+        pair.value ??= new Scalar('');
+      },
       Alias() {
         throw new TrimtabError(`${configFile} of ${origin} has a YAML alias.`, 'Quote a value that starts with "*".');
       },
