@@ -2,7 +2,7 @@ import type { KubeClient } from '../kube/client.ts';
 import { sameJson } from '../model/json.ts';
 import { keyOf, type ObjectRef } from '../model/object.ts';
 import { inventoryKey } from '../model/operation.ts';
-import type { Accepted, Step } from '../model/plan.ts';
+import type { Accepted, Step, Target } from '../model/plan.ts';
 import type { Housekeeping } from '../planner/planner.ts';
 import { dropOutputs } from '../state/outputs.ts';
 import type { State } from '../state/state.ts';
@@ -26,6 +26,16 @@ export function nextAccepted(
     else delete next.policies[target.name];
   }
   return next;
+}
+
+/** Services act on accepted declarations, so one whose own creation or update is held stays as it was. */
+export function withoutHeldDeclarations(next: Accepted, before: Accepted | undefined, held: Step[]): Accepted {
+  const targets = held.filter(({ action }) => action !== 'run').map(({ target }) => target);
+  const declarations = next.declarations.flatMap((declaration) => {
+    const isIt = ({ kind, name }: Target): boolean => kind === declaration.kind && name === declaration.name;
+    return targets.some(isIt) ? (before?.declarations.filter(isIt) ?? []) : [declaration];
+  });
+  return { ...next, declarations };
 }
 
 /** A change to what the cluster wants makes every older plan stale. Repairing drift does not. */

@@ -13,7 +13,14 @@ import { recordHolds } from '../planner/holds.ts';
 import type { Module, ModuleEntry } from '../planner/module.ts';
 import type { Housekeeping } from '../planner/planner.ts';
 import type { State } from '../state/state.ts';
-import { accept, isEmptyHousekeeping, keepHouse, nextAccepted, recordIntentions } from './acceptance.ts';
+import {
+  accept,
+  isEmptyHousekeeping,
+  keepHouse,
+  nextAccepted,
+  recordIntentions,
+  withoutHeldDeclarations,
+} from './acceptance.ts';
 import { ApplyLock } from './lock.ts';
 import { type Run, StalePlan } from './run.ts';
 import { runSteps, type WaitMode } from './schedule.ts';
@@ -95,7 +102,10 @@ export async function apply(input: ApplyInput): Promise<Applied> {
   if (refusal) throw refusal;
   const candidate = plan.candidate as Accepted;
   const { runnable, held } = select(plan, input.consent, only);
-  const next = nextAccepted(input.state.accepted, candidate, runnable, !only);
+  const { accepted } = input.state;
+  const heldIds = new Set(held.map(({ step }) => step));
+  const heldSteps = plan.steps.filter(({ id }) => heldIds.has(id));
+  const next = withoutHeldDeclarations(nextAccepted(accepted, candidate, runnable, !only), accepted, heldSteps);
   // What a revision that is not accepted leaves to tidy up may not be what the accepted one does.
   const housekeeping = !only || candidate.revision === input.state.accepted?.revision ? input.housekeeping : undefined;
   const wait = input.wait ?? 'all';
