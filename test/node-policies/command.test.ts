@@ -191,6 +191,20 @@ test("holds the replacement of somebody else's policy, and a mass detach", async
   expect(names.filter((name) => fleet.carried(name))).toEqual([]);
 });
 
+test('a hold outlasts the acceptance of its commit, and consent to other steps', async () => {
+  const names = ['n1', 'n2', 'n3', 'n4', 'n5', 'n6'];
+  await Promise.all(names.map((name) => fleet.addNode(name, game)));
+  await apply();
+  declare({ nodeSelector: 'pool=gaem' });
+  const [first] = (await plan()).steps;
+  expect(await apply('--allow', first!.id)).toMatchObject({ exitCode: 3 });
+  expect(await apply()).toMatchObject({ exitCode: 3 });
+  expect((await plan()).brief).toEqual(
+    names.filter((name) => fleet.carried(name)).map((name) => `${name}/nic0, detach edge, repository, mass-detach`),
+  );
+  expect(names.filter((name) => fleet.carried(name))).toHaveLength(5);
+});
+
 test('a failed operation or a missing permission fails its own step, and claims nothing', async () => {
   await Promise.all(['good', 'failing', 'forbidden'].map((name) => fleet.addNode(name, game)));
   const call = 'instances.setSecurityPolicy';

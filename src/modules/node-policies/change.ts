@@ -19,6 +19,9 @@ export function changeOf({ input, observed }: PlannedTask): Change & Seen {
   return { ...(input as Change), ...(observed as Seen) };
 }
 
+/** `key` is an `interfaceKey`. */
+export const taskId = (key: string): string => `NodePolicy/${key}`;
+
 export function taskFor(
   change: Change,
   seen: Seen,
@@ -28,7 +31,7 @@ export function taskFor(
   const before = policiesIn(from).join(' and ');
   const { action, summary } = describeChange(change, before);
   return {
-    id: `NodePolicy/${interfaceKey(vm, nic)}`,
+    id: taskId(interfaceKey(vm, nic)),
     action,
     target: { kind: 'NodePolicyAttachment', name: `${node}/${nic}` },
     summary,

@@ -1,6 +1,6 @@
 import type { Risk } from '../../model/plan.ts';
-import type { Task } from '../../planner/module.ts';
-import { selectedLabels, taskFor } from './change.ts';
+import type { PlanContext, Task } from '../../planner/module.ts';
+import { selectedLabels, taskFor, taskId } from './change.ts';
 import { ComputeError } from './compute/compute-error.ts';
 import type { Observed } from './observe.ts';
 import { type Attachment, isRecent, ourPolicies, unconfirmedOperation } from './records.ts';
@@ -13,7 +13,10 @@ const mostUnheldNodes = 5;
 type Fate = 'detach' | 'forget' | 'keep' | 'counts';
 
 /** Deals with the attachments that no declaration asks for any more. */
-export function planDetachments(observed: Observed, now: Date): { tasks: Task[]; dropRecords: string[] } {
+export function planDetachments(
+  observed: Observed,
+  { now, heldBy }: PlanContext,
+): { tasks: Task[]; dropRecords: string[] } {
   const unclaimed = [...observed.attachments]
     .filter(([key]) => !observed.claims.byInterface.has(key))
     .sort(([left], [right]) => (left < right ? -1 : 1))
@@ -22,12 +25,17 @@ export function planDetachments(observed: Observed, now: Date): { tasks: Task[];
 
   // The agent sees a pool that is relabelled one node at a time, so recent detaches count too.
   const wave = new Set(withFate('detach', 'counts').map(({ attachment }) => attachment.node)).size;
-  const risks: Risk[] =
-    wave > mostUnheldNodes ? [{ type: 'mass-detach', detail: `${wave} nodes lose their policy` }] : [];
-  const isSent = (attachment: Attachment): boolean => attachment.state === 'detaching' && isRecent(attachment, now);
+  const risksOf = (key: string, attachment: Attachment): Risk[] => {
+    const isSent = attachment.state === 'detaching' && isRecent(attachment, now);
+    if (isSent) return [];
+    if (wave > mostUnheldNodes) return [{ type: 'mass-detach', detail: `${wave} nodes lose their policy` }];
+    // Neither time nor consent to the rest of its wave is consent to this one.
+    const wasHeld = heldBy(taskId(key)).includes('mass-detach');
+    return wasHeld ? [{ type: 'mass-detach', detail: 'it is what remains of a mass detach' }] : [];
+  };
   return {
     tasks: withFate('detach').map(({ key, attachment }) =>
-      detachTask(key, attachment, isSent(attachment) ? [] : risks, observed),
+      detachTask(key, attachment, risksOf(key, attachment), observed),
     ),
     dropRecords: withFate('forget').map(({ key }) => key),
   };

@@ -24,7 +24,7 @@ export function plan(context: PlanContext, observed: Observed): ModulePlan {
     if (protection === 'wrong-region') for (const claim of claims) problems.addWrongRegion(claim);
   }
 
-  const { tasks: detachments, dropRecords } = planDetachments(observed, context.now);
+  const { tasks: detachments, dropRecords } = planDetachments(observed, context);
   const reports = [...coverage.values()];
   return {
     tasks: [...attachments, ...detachments],
