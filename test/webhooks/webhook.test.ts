@@ -181,6 +181,63 @@ test('a webhook is not switched on while its Service has no ready endpoint', asy
   expect((await site.plan()).steps.map(({ cause }: any) => cause)).toEqual(['repository', 'repository']);
 });
 
+test('a webhook that is renamed and moved stays until the new one is on', async () => {
+  const site = await setUp('moving', { targetNamespaces: ['moving'], sync: { timeout: '1s' } });
+  const rules = [rule('', 'services')];
+  site.declare(site.guard({ rules, failurePolicy: 'Ignore' }));
+  await site.apply();
+  const successor = site.guard({ rules, service: { name: 'hook' } }, 'successor');
+  site.declare(successor, make.service('moving', 'hook', { ports: [{ port: 443 }] }));
+  for (const _ of ['first', 'second']) {
+    const { stdout, stderr } = await site.run('apply', '--yes');
+    expect(stdout + stderr).toContain('Service moving/hook has no ready endpoint');
+    expect(await site.entry()).toBeDefined();
+  }
+});
+
+test("a webhook that refuses its successor's backend goes first", async () => {
+  const site = await setUp('blocking');
+  site.declare(site.guard());
+  await site.apply();
+  await expect.poll(() => isGuarded('blocking')).toBe(true);
+  const refused = configMap('blocking', 'settings', { forbidden: 'yes' });
+  const service = make.service('blocking', 'hook', { ports: [{ port: 443 }] }) as any;
+  service.metadata.annotations = { 'trimtab.dev/depends-on': 'ConfigMap/settings' };
+  site.declare(site.guard({ service: { name: 'hook' } }, 'successor'), service, refused);
+  const { steps, problems } = await site.plan();
+  expect(problems).toEqual([]);
+  expect(steps.find(({ target }: any) => target.name === 'blocking.guard')).toMatchObject({ needs: [] });
+});
+
+test('a webhook whose creation is held does not turn into drift', async () => {
+  const site = await setUp('gated');
+  const when = "step.cause == 'repository' && step.target.kind == 'ValidatingWebhookConfiguration'";
+  const gate = {
+    apiVersion: 'trimtab.dev/v1',
+    kind: 'Policy',
+    metadata: { name: 'gate' },
+    spec: { effect: 'hold', when },
+  };
+  const guard = site.guard({ service: { name: 'hook' }, rules: [rule('unused.example.com', 'things')] });
+  site.declare(gate, guard, make.service('gated', 'hook', { type: 'ExternalName', externalName: 'localhost' }));
+  expect(await site.run('apply', '--yes', '--new')).toMatchObject({ exitCode: 3 });
+  expect((await site.plan()).steps.at(-1)).toMatchObject({ action: 'create', cause: 'repository', heldBy: ['gate'] });
+});
+
+test('a held Defaults is not accepted, so no agent would serve it', async () => {
+  const site = await setUp('rules');
+  const spec = { effect: 'hold', when: "step.target.kind == 'Defaults'" };
+  const gate = { apiVersion: 'trimtab.dev/v1', kind: 'Policy', metadata: { name: 'gate' }, spec };
+  const kinds = [{ apiVersion: 'v1', kind: 'ConfigMap' }];
+  for (const action of ['create', 'update']) {
+    site.declare(gate, make.defaults('fill', { kinds, defaults: { data: { by: action } } }));
+    expect(await site.run('apply', '--yes', '--new')).toMatchObject({ exitCode: 3 });
+    expect((await site.plan()).steps).toMatchObject([{ action, heldBy: ['gate'] }]);
+    await site.apply('--allow', 'gate');
+  }
+  await site.expectConverged();
+});
+
 test('renewal is upkeep, restarts what mounts the Secret, and drops the old CA', async () => {
   const site = await setUp('renew');
   const volumes = [{ name: 'tls', secret: { secretName: 'hook-tls' } }];

@@ -42,3 +42,6 @@ export function ourMetadata({ metadata }: KubeObject): Record<string, Record<str
     annotations: pick(metadata.annotations, [ownSelectorAnnotation, digestAnnotation]),
   };
 }
+
+/** Ends the name of the webhook that a Defaults amounts to. */
+export const defaultsSuffix = '.defaults.trimtab.dev';

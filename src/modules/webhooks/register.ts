@@ -9,6 +9,7 @@ import type { Trust } from './certificates/plan.ts';
 import { certificateId, termsOf } from './certificates/request.ts';
 import { fromBase64 } from './certificates/secret.ts';
 import { admissionOf, conversionOf, type Wanted } from './configuration.ts';
+import { rolloutId } from './defaulting/rollout.ts';
 import { type Entry, liveEntry, objectHolding, withBundle } from './entry.ts';
 import { digestAnnotation } from './names.ts';
 import type { Planning } from './observe.ts';
@@ -95,7 +96,7 @@ function causeOf(
   const isAccepted = context.isAccepted(declaration);
   // Agents come and go, and a Defaults is registered and moved accordingly.
   if (defaults && isAccepted && (!live || live.clientConfig.url !== spec.url)) return 'upkeep';
-  if (!live) return isAccepted && context.records.has(id) ? 'drift' : undefined;
+  if (!live) return isAccepted && context.records.has(id) && context.inventory.has(target.id) ? 'drift' : undefined;
 
   const differsInCaOnly = sameJson(withBundle(live, undefined), wanted.entry);
   const ofCertificate = differsInCaOnly && trust.causeOfChange?.(fromBase64(live.clientConfig.caBundle as string));
@@ -172,6 +173,7 @@ function awaitTask(write: Write, subject: Subject): Task {
     }),
     needs: [
       ...trust.needs,
+      ...(defaults ? [applied(rolloutId(registration))] : []),
       ...(backend ? partsOf(backend) : []),
       ...(isInjected ? [applied(`${write.target.id}#${injectionPhase}`)] : []),
     ],

@@ -13,6 +13,7 @@ import {
   conversionShare,
   crdKind,
   defaultsPath,
+  defaultsSuffix,
 } from './names.ts';
 
 export type WebhookSpec = Webhook['spec'];
@@ -71,7 +72,7 @@ function ofDefaults(declaration: Declaration, context: Context, agentOrigin?: st
   const { name, value } = declaration;
   const declared = value.spec as Defaults['spec'];
   const { kinds, defaults, rules = [], trackAuthors, rejectUnknownFields: _, ...admission } = declared;
-  const webhookName = `${name}.defaults.trimtab.dev`;
+  const webhookName = name + defaultsSuffix;
   const path = defaultsPath(name);
   const service = { namespace: settings.namespace, name: agentName(installation), port: admissionPort, path };
   const fillsStatus = [defaults, ...rules.flatMap((rule) => [rule.defaults, rule.computed])].some(

@@ -6,12 +6,13 @@ import type { Risk } from '../../model/plan.ts';
 import type { ModulePlan, Task } from '../../planner/module.ts';
 import type { CertificateRequest } from './certificates/request.ts';
 import { clientConfigOf } from './configuration.ts';
-import { entriesIn, withBundle } from './entry.ts';
+import { type Entry, entriesIn, liveEntry, withBundle } from './entry.ts';
 import { declaredObject } from './manifests.ts';
-import { coreRef, injectionAnnotation } from './names.ts';
+import { coreRef, defaultsSuffix, injectionAnnotation } from './names.ts';
 import type { Planning } from './observe.ts';
 import type { Registration } from './registration.ts';
 import type { Definition } from './resources.ts';
+import { type Rule, rulesOf, widens } from './rules.ts';
 import { taskInput } from './task-input.ts';
 
 interface Wanted {
@@ -24,10 +25,8 @@ interface Wanted {
 type Removal = NonNullable<ModulePlan['removals']>[string];
 
 /** How the module's objects go that are no longer wanted. */
-export function planRemovals(
-  wanted: Wanted,
-  { context, observed }: Planning,
-): Required<Pick<ModulePlan, 'removals' | 'tasks'>> {
+export function planRemovals(wanted: Wanted, planning: Planning): Required<Pick<ModulePlan, 'removals' | 'tasks'>> {
+  const { context, observed } = planning;
   const leaving = [...context.inventory].filter((id) => !wanted.kept.has(id));
   const tasks: Task[] = [];
   const removalOf = (id: string): Removal => {
@@ -35,7 +34,7 @@ export function planRemovals(
     const { key, share } = splitInventoryKey(id);
     const live = observed.objects.get(key);
     if (!live) return {};
-    if (!share) return configurationRemoval(id, live, wanted);
+    if (!share) return configurationRemoval(id, live, wanted, planning);
     // A CRD that is no longer declared may well stay: its deletion is held too.
     const risks = conversionRisks(declaredObject<Definition>(context, refOf(live)) ?? (live as Definition));
     const ending = live.metadata.annotations?.[injectionAnnotation] ? [endConversionTask(live, risks)] : [];
@@ -53,24 +52,36 @@ function secretRemoval(id: string, leaving: string[], { requests, kept }: Wanted
   return { needs: [...leaving, ...kept].filter((other) => !isSecretKey(other)).map(applied) };
 }
 
-function configurationRemoval(id: string, live: KubeObject, { registrations, kept }: Wanted): Removal {
+function configurationRemoval(
+  id: string,
+  live: KubeObject,
+  { registrations, kept }: Wanted,
+  planning: Planning,
+): Removal {
   const isDeclared = registrations.some(({ targets }) => targets.some((target) => target.id === id));
   if (isDeclared) return { cause: 'upkeep', summary: 'no agent serves it' };
   return {
-    needs: successorsOf(live, registrations)
+    needs: successorsOf(live, registrations, planning)
       .filter((step) => kept.has(step))
       .map(applied),
   };
 }
 
 /** A renamed webhook is on again before the old one goes, so that no request slips through between the two. */
-function successorsOf(live: KubeObject, registrations: Registration[]): string[] {
-  const addresses = entriesIn(live).map((entry) => withBundle(entry, undefined).clientConfig);
+function successorsOf(live: KubeObject, registrations: Registration[], planning: Planning): string[] {
+  const succeeds = (one: Registration, old: Entry): boolean =>
+    sameJson(withBundle(old, undefined).clientConfig, clientConfigOf(one)) || takesOverRules(one, old, planning);
   return registrations
-    .filter(
-      (one) => one.spec.type !== 'Conversion' && addresses.some((address) => sameJson(address, clientConfigOf(one))),
-    )
+    .filter((one) => one.spec.type !== 'Conversion' && entriesIn(live).some((old) => succeeds(one, old)))
     .flatMap(({ targets }) => targets.map(({ id }) => id));
+}
+
+/** Whether it is about to intercept all that the old one does. A removed Defaults is not served, so it cannot wait. */
+function takesOverRules(one: Registration, old: Entry, { context, observed }: Planning): boolean {
+  if (one.defaults || old.name?.endsWith(defaultsSuffix)) return false;
+  const covers = (rules: Rule[] = []): boolean => !widens(old.rules ?? [], rules);
+  const isOn = one.targets.some(({ ref }) => covers(liveEntry(one, observed.objects.get(keyOf(ref)))?.rules));
+  return !isOn && covers(rulesOf(one.spec, observed.resources, context.settings.mode));
 }
 
 /** Without a webhook the API server converts by changing `apiVersion`, and prunes what the other schema lacks. */
