@@ -54,7 +54,8 @@ function countsOf(entries: Entry[]): [string, number][] {
 
 function Steps({ entries, chosen }: { entries: Entry[]; chosen: Entry[] }): VNode {
   // A link may lead to a step that the filters leave out.
-  const wanted = entries.find(({ step }) => step.id === route().step);
+  const linked = route().step;
+  const wanted = entries.find(({ step }) => step.id === linked);
   const listed = !wanted || chosen.includes(wanted) ? chosen : [wanted, ...chosen];
   const { shown, pager } = usePages(listed, wanted && listed.indexOf(wanted));
   const [areOpen, setOpen] = useState<boolean>();
