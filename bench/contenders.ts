@@ -15,10 +15,12 @@ type Server = Pick<Cluster, 'kubeconfig'>;
 
 export const emptyCache = () => mkdtempSync(join(scratchFolder(), 'cache-'));
 
+/** A server that has just become ready, or been given CRDs, is still busy building its caches. */
+export const settle = () => sleep(3000);
+
 export async function onEmptyCluster<T>(use: (cluster: Cluster) => Promise<T>): Promise<T> {
   const cluster = await startCluster({ controllers: false });
-  // A server that has just become ready is still busy building its caches.
-  await sleep(2000);
+  await settle();
   return use(cluster).finally(() => cluster.stop());
 }
 

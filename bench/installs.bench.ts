@@ -1,10 +1,9 @@
 // A tiny repository and other projects' real installs, through every command that reads a repository.
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { globSync } from 'tinyglobby';
 import { createFolder, createRepository } from '../test/support/repository.ts';
-import { compareWith, emptyCache, onEmptyCluster, timeKubectl, timeTrimtab } from './contenders.ts';
+import { compareWith, emptyCache, onEmptyCluster, settle, timeKubectl, timeTrimtab } from './contenders.ts';
 import { benchmarkFiles, installationFile } from './repository.ts';
 import type { Report } from './run.ts';
 import { median } from './timing.ts';
@@ -40,7 +39,7 @@ export default async function (report: Report) {
       for (const stage of stages) {
         seconds += await timeKubectl(cluster, 'apply', path, { folders: stage });
         // Not counted, which favours kubectl: the server needs a moment to serve new kinds.
-        await sleep(1000);
+        await settle();
       }
       return seconds;
     });
@@ -55,6 +54,7 @@ export default async function (report: Report) {
       alone('first plan, as HTML', await time([...plan, '--format=html']));
 
       compare('first apply', await timeTrimtab(cluster, apply, emptyCache()), kubectlFirstApply);
+      await settle();
       const cold = await median(3, () => timeTrimtab(cluster, plan, emptyCache()));
       const [warm, idle] = [await time([...plan, '--detailed-exitcode']), await time(apply)];
       const diff = await median(3, () => timeKubectl(cluster, 'diff', path, { folders }));

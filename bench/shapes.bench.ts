@@ -7,7 +7,7 @@ import { parseAllDocuments, stringify } from 'yaml';
 import { definition, version } from '../test/support/manifests.ts';
 import { createFolder, createRepository } from '../test/support/repository.ts';
 import type { Cluster } from '../test/support/start-cluster.ts';
-import { compareWith, emptyCache, onEmptyCluster, timeKubectl, timeTrimtab } from './contenders.ts';
+import { compareWith, emptyCache, onEmptyCluster, settle, timeKubectl, timeTrimtab } from './contenders.ts';
 import { benchmarkFiles, installationFile } from './repository.ts';
 import type { Report } from './run.ts';
 import { median } from './timing.ts';
@@ -112,6 +112,7 @@ export default async function (report: Report) {
       ];
 
       report({ name: `${name}, first apply`, value: await timeTrimtab(server, apply, cache), unit: 's' });
+      await settle();
       const cold = await median(3, () => timeTrimtab(server, plan, emptyCache()));
       const warm = await median(3, () => timeTrimtab(server, plan, cache));
       const kubectl = await median(prepare === distant ? 1 : 3, () => timeKubectl(server, 'diff', path));
