@@ -9,8 +9,11 @@ test.each([
   ['manual', 'approval'],
   ['reviewed', 'review'],
 ])('under approval: %s, a manifest that changes without a step waits for: %s', async (approval, type) => {
-  const gate = { accepted: accepted(approval), control: {}, now: 0, changedUnseen: ['Deployment.apps/shop/web'] };
-  expect((await obstacleTo(plan, gate, async () => undefined))?.type).toBe(type);
+  const gate = { accepted: accepted(approval), control: {}, now: 0 };
+  const restating = { ...plan, restated: ['Deployment.apps/shop/web'] };
+  const unreviewed = async () => 'No pull request has shown this plan.';
+  expect((await obstacleTo(restating, gate, unreviewed))?.type).toBe(type);
+  expect(await obstacleTo(plan, gate, unreviewed)).toBeUndefined();
 });
 
 test('the approval of a plan without steps covers no other commit', () => {
