@@ -9,7 +9,7 @@ import type { Home } from '../state/stored.ts';
 import type { AgentOptions } from './options.ts';
 
 /** Applying is refused where the cluster has other installations but not this one. */
-export async function refuseStranger(client: KubeClient, home: Home): Promise<void> {
+async function refuseStranger(client: KubeClient, home: Home): Promise<void> {
   const names = (await findInstallations(client, home.namespace)).map(({ installation }) => installation);
   if (names.length === 0 || names.includes(home.installation)) return;
   throw new TrimtabError(

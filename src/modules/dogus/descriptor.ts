@@ -45,7 +45,7 @@ export interface Descriptor {
   json: string;
 }
 
-export const maxDescriptorBytes = 400_000;
+const maxDescriptorBytes = 400_000;
 
 /** `origin` names the file or address in errors. */
 export function parseDescriptor(text: string, origin: string): Descriptor {

@@ -45,7 +45,7 @@ export function planShippedManifests(site: Site, steps: Steps, dogu: Dogu): Need
   );
 }
 
-export function shippedKeys({ context: { records } }: Place, dogu: DoguRef): string[] {
+function shippedKeys({ context: { records } }: Place, dogu: DoguRef): string[] {
   const manifests = subjectsOf(records, dogu, 'image').flatMap(
     (image) => recall(records, dogu, 'image', image)?.manifests ?? [],
   );

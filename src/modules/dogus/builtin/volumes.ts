@@ -14,7 +14,7 @@ function readOnly(name: string, mountPath: string, source: Omit<V1Volume, 'name'
 }
 
 const ephemeral = (dogu: string): V1Volume => ({ name: `${dogu}-ephemeral`, emptyDir: {} });
-export const dataVolume = (dogu: string): V1Volume => ({
+const dataVolume = (dogu: string): V1Volume => ({
   name: `${dogu}-data`,
   persistentVolumeClaim: { claimName: dogu },
 });

@@ -2,7 +2,7 @@ import type { KindRef, ObjectRef } from '../../../model/object.ts';
 import type { Scanner } from '../config.ts';
 
 export const reportGroup = 'aquasecurity.github.io';
-export const reportApiVersion = `${reportGroup}/v1alpha1`;
+const reportApiVersion = `${reportGroup}/v1alpha1`;
 
 export interface ReportKind extends KindRef {
   scanner: Scanner;

@@ -26,7 +26,7 @@ export function commonLabels({ installation, reports }: Config): Record<string, 
   return { ...reports.labels, ...managedBy, [scanLabels.scannedBy]: installation };
 }
 
-export function copiedLabels({ reports }: Config, { labels }: Subject): Record<string, string> {
+function copiedLabels({ reports }: Config, { labels }: Subject): Record<string, string> {
   return Object.fromEntries(Object.entries(labels).filter(([key]) => reports.copyLabels.includes(key)));
 }
 

@@ -14,7 +14,7 @@ const kinds = (role: SubjectKind['role'], apiVersion: string, names: string[], n
     return { apiVersion, kind, plural, role, namespaced };
   });
 
-export const subjectKinds: SubjectKind[] = [
+const subjectKinds: SubjectKind[] = [
   ...kinds('workload', 'v1', ['Pod', 'ReplicationController']),
   ...kinds('workload', 'apps/v1', ['ReplicaSet', 'StatefulSet', 'DaemonSet']),
   ...kinds('workload', 'batch/v1', ['CronJob', 'Job']),
