@@ -37,6 +37,7 @@ export interface Risk {
     | 'loosened-safeguard'
     | 'unknown-outcome'
     | 'competing-reconciler'
+    | 'substituted-value'
     | 'still-in-use'
     | 'restart'
     | (string & {});

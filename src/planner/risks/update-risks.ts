@@ -4,6 +4,7 @@ import type { Risk } from '../../model/plan.ts';
 import { keepsOldPods } from '../../model/pod-spec.ts';
 import type { DryRun } from '../../ssa/dry-run.ts';
 import { lostSecretValues } from './secret-values.ts';
+import { substitutedValues } from './substituted-values.ts';
 
 const rolling = ['Deployment.apps', 'StatefulSet.apps', 'DaemonSet.apps'];
 
@@ -20,7 +21,8 @@ export function updateRisks(
     dryRun && lostSecretValues(current, next, isAdoption),
   ]
     .filter((detail) => detail !== undefined)
-    .map((detail) => ({ type: 'data-loss', detail }));
+    .map((detail): Risk => ({ type: 'data-loss', detail }))
+    .concat(substitutedValues(current, next));
   const replacement = dryRun?.immutable && {
     type: 'replacement',
     detail: `${dryRun.immutable.join(', ') || 'a field'} cannot be changed in place${dryRun.otherwise ? '; its pods and claims are kept' : ''}`,

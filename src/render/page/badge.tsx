@@ -24,7 +24,15 @@ const wordsByTone: Partial<Record<Tone, string[]>> = {
   high: ['HIGH'],
   bad: ['failed', 'unhealthy', 'unprotected', 'denied', 'delete', 'data-loss', 'mass-deletion', 'CRITICAL'],
   info: ['syncing', 'progressing', 'pending', 'allowed', 'applied', 'resumed', 'run', 'release', 'LOW'],
-  odd: ['replace', 'replacement', 'irreversible', 'loosened-safeguard', 'unknown-outcome', 'competing-reconciler'],
+  odd: [
+    'replace',
+    'replacement',
+    'irreversible',
+    'loosened-safeguard',
+    'unknown-outcome',
+    'competing-reconciler',
+    'substituted-value',
+  ],
 };
 const tones = new Map(
   Object.entries(wordsByTone).flatMap(([tone, words]) => words.map((word) => [word, tone as Tone] as const)),
