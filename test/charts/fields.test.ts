@@ -36,6 +36,49 @@ const object = (kind: string, name: string, body: object, metadata = {}) => ({
 const messages = (all: { message: string }[]) => all.map(({ message }) => message);
 
 describe('a HelmChart', () => {
+  test('sets single values as helm does, changes images and metadata, and skips hooks', async () => {
+    const sets = ['hosts[1].name=b', 'hosts[3].port=8', 'a\\.b.on=TRUE', 'list={1,x}', 'zip=007', 'gone=null'];
+    const templates = {
+      web,
+      values: configMap('values', 'all: {{ toJson .Values | quote }}'),
+      hook: configMap('hook', 'a: b', '{helm.sh/hook: pre-install}'),
+    };
+    const app = shop(
+      cluster,
+      templates,
+      {
+        valuesFiles: ['values.yaml', 'absent.yaml'],
+        ignoreMissingValuesFiles: true,
+        valuesFrom: [{ configMapRef: { name: 'sizes', key: 'small' }, targetPath: 'size', as: 'set' }],
+        values: { size: 1 },
+        set: [
+          ...sets.map((text) => ({ name: text.split('=')[0], value: text.split('=')[1] })),
+          { name: 'text', value: '12', asString: true },
+        ],
+        images: [{ name: 'app', newName: 'mirror.test/app', newTag: '2' }],
+        commonMetadata: { labels: { team: 'a' } },
+        skipHooks: ['install'],
+      },
+      {
+        'values.yaml': 'hosts: [{name: a}, {name: old, port: 1}]',
+        'chart/values.yaml': 'gone: 1',
+        'sizes.yaml': object('ConfigMap', 'sizes', { data: { small: '3' } }),
+      },
+    );
+    await app.apply('--no-wait');
+    const flags = [...sets, 'size=3'].map((text) => `--set=${text}`);
+    const { stdout } = await execa(
+      await programPath('helm'),
+      ['template', 'chart', '-f', 'values.yaml', '-s', 'templates/values.yaml', '--set-string=text=12', ...flags],
+      { cwd: app.path },
+    );
+    expect((await app.get('ConfigMap', 'values')).data).toEqual(parse(stdout).data);
+    const { metadata, spec } = await app.get('Deployment', 'web', 'apps/v1');
+    expect([metadata.labels.team, spec.template.metadata.labels.team]).toEqual(['a', undefined]);
+    expect(spec.template.spec.containers).toMatchObject([{ image: 'side:1' }, { image: 'mirror.test/app:2' }]);
+    expect(await app.get('ConfigMap', 'hook')).toBeUndefined();
+  });
+
   test('takes values from the commit and from the cluster, and hides those of Secrets', async () => {
     const valuesFrom = [
       { configMapRef: { name: 'shared' } },

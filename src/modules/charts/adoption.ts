@@ -15,6 +15,7 @@ import type { Revision, Start } from './revision.ts';
 /** What Helm stores about a revision. */
 interface HelmRecord {
   version: number;
+  namespace?: string;
   chart?: { metadata?: { version?: string } };
   config?: JsonObject | null;
   manifest?: string;
@@ -53,12 +54,13 @@ export async function firstStart(
 }
 
 export async function deployedByHelm(
-  { name, namespace }: LoadedRelease,
+  { name, namespace, spec }: LoadedRelease,
   { live, capabilities }: RenderContext,
 ): Promise<HelmRelease | undefined> {
   const kind = { apiVersion: 'v1', kind: 'Secret' };
   const labelSelector = `owner=helm,name=${name}`;
-  const history = (await live.list(kind, { namespace, labelSelector, metadataOnly: true }).catch(tolerate(403))) ?? [];
+  const where = { namespace: spec.storageNamespace ?? namespace, labelSelector, metadataOnly: true };
+  const history = (await live.list(kind, where).catch(tolerate(403))) ?? [];
   const versionOf = ({ metadata }: KubeObject): number => Number(metadata.labels?.version);
   history.sort((one, other) => versionOf(one) - versionOf(other));
   const deployed = history.findLast(({ metadata }) => metadata.labels?.status === 'deployed');
@@ -66,6 +68,8 @@ export async function deployedByHelm(
   if (!stored) return undefined;
   // Helm encodes the compressed JSON as base64 itself, and the Secret does so again.
   const record = parseJson<HelmRecord>(gunzipSync(Buffer.from(atob(stored), 'base64')).toString());
+  // A storage namespace may hold a release of this name that is installed elsewhere.
+  if (record.namespace && record.namespace !== namespace) return undefined;
   const { manifests } = await readDocuments(record.manifest ?? '', 'helm', true);
   const refs = manifests.map(({ apiVersion, kind, name, namespace: its }) => ({
     apiVersion,

@@ -44,10 +44,12 @@ export function itemsOf(
     const object = parseJson<KubeObject>(renames.reduce((text, [from, to]) => text.replaceAll(from, to), json));
     if (isNamespaced(object)) object.metadata.namespace ||= release.namespace;
     else delete object.metadata.namespace;
+    release.output?.addMetadata(object);
     if (!helmList(object, 'hook')) release.output?.markIgnored(object);
     return object;
   };
-  const isEnabled = (event: string): boolean => release.spec.deleteHooks !== 'skip' || !event.endsWith('-delete');
+  const skipped = [...(release.spec.skipHooks ?? []), ...(release.spec.deleteHooks === 'skip' ? ['delete'] : [])];
+  const isEnabled = (event: string): boolean => !skipped.some((occasion) => event.endsWith(`-${occasion}`));
   return rendered.map(({ json, again, template, sensitive: hasSecrets, secretFields: fields }) => {
     const object = objectOf(json);
     const isPatched = release.output?.isSecretlyPatched(object) ?? false;

@@ -125,6 +125,7 @@ async function begin(
   const install = nextRevision(release, last, { event: 'install', asUpgrade: false }, change);
   const needsRecord = (items: ReleaseObject[]): boolean =>
     !!last ||
+    !!release.takenVersion ||
     traits.tellsUpgrades ||
     !!spec.dependsOn?.length ||
     items.some((item) => item.again || isReleaseHook(item));

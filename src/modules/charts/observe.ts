@@ -46,7 +46,11 @@ export async function observe(context: ObserveContext): Promise<Observed> {
     const known = settled.find(release);
     if (known) return known;
     const prepared = await prepare(release, access, (chart) => store.traitsOf(release, chart));
-    return settled.keep(await observeRelease(prepared, { ...context, capabilities: served, store }));
+    const seen = { ...context, capabilities: served, store };
+    const taken = release.spec.storageNamespace
+      ? await (await import('./taken-version.ts')).withTakenVersion(prepared, seen)
+      : prepared;
+    return settled.keep(await observeRelease(taken, seen));
   });
   const definitions = first.flatMap((release) =>
     release.items

@@ -11,7 +11,7 @@ import { traitsOf, withTraitsOf } from './chart/traits.ts';
 import { hasOutputRules, type Release } from './release.ts';
 import type { LoadedRelease } from './render.ts';
 import { type KnownVersions, resolveVersion } from './resolve-version.ts';
-import { readValues } from './values.ts';
+import { isChartFile, readValues, type Values } from './values.ts';
 import { withoutLiveSources } from './values-from.ts';
 
 export function accessOf(context: ObserveContext): Access & { known: KnownVersions } {
@@ -46,12 +46,15 @@ export async function prepare(
 ): Promise<LoadedRelease> {
   // To find the rights that a chart needs, a render without the cluster's values is better than none.
   const isForRights = access.download && !access.secrets;
-  const values = await readValues(isForRights ? withoutLiveSources(declared) : declared, access.secrets?.live);
+  const valuesWith = (chart?: Chart): Promise<Values | undefined> =>
+    readValues(isForRights ? withoutLiveSources(declared) : declared, access.secrets?.live, chart);
+  const given = await valuesWith();
   const resolution = await resolveVersion(declared, access, access.known);
   const release = resolution
     ? { ...declared, resolution, spec: { ...declared.spec, version: resolution.version } }
     : declared;
   const chart = await loadChart(release, { files: release.files, pull: pullerFor(release, access) });
+  const values = declared.spec.valuesFiles?.some(isChartFile) ? await valuesWith(chart) : given;
   if (!values) throw new ChartUnavailable('Its values are encrypted.');
   const unescaped = stringifyJson(values.given)
     .replace(/\\[nt]/g, ' ')
@@ -62,7 +65,8 @@ export async function prepare(
 }
 
 /** Patches count as templates: a change to them outdates a cached render, and starts a revision. */
-function withPatches(chart: Chart, { spec: { patches = [] } }: Release): Chart {
+function withPatches(chart: Chart, { spec }: Release): Chart {
+  const patches = [...(spec.patches ?? []), ...(spec.images ?? [])];
   if (patches.length === 0) return chart;
   return { ...chart, digest: digestOf([chart.digest, patches]), substance: digestOf([chart.substance, patches]) };
 }

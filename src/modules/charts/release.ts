@@ -70,7 +70,10 @@ function identityOf({ spec, metadata }: HelmChart, settings: Settings): Pick<Rel
 }
 
 export function hasOutputRules({ spec, declaration }: Release): boolean {
-  return [spec.patches, spec.ignore, declaration.overlays].some((rules) => rules?.length);
+  return (
+    !!spec.commonMetadata ||
+    [spec.patches, spec.images, spec.ignore, declaration.overlays].some((rules) => rules?.length)
+  );
 }
 
 export function isRemote({ chart, repository }: Release['spec']): boolean {

@@ -22,6 +22,8 @@ export interface LoadedRelease extends Release {
   traits: Traits;
   values: Values;
   output?: OutputRules;
+  /** The version that `chart` has been given, to match the release that was taken over. */
+  takenVersion?: string;
 }
 
 export interface RenderOptions {
@@ -129,7 +131,7 @@ function invocationOf({ name, namespace, spec, traits }: LoadedRelease, options:
     namespace,
     asUpgrade: !!options.asUpgrade && (traits.tellsUpgrades || !!cluster),
     includesCrds: spec.crds !== 'skip',
-    skipsSchema: traits.schemaLeadsOutside,
+    skipsSchema: traits.schemaLeadsOutside || !!spec.skipSchemaValidation,
     kubeVersion,
     apiVersions: [...new Set([...options.apiVersions, ...(spec.apiVersions ?? [])])].sort(),
     cluster: cluster && { kinds: cluster.kinds, revision: traits.usesRevision ? cluster.revision : 1 },

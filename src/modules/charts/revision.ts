@@ -14,6 +14,8 @@ export type Revision = {
   asUpgrade: boolean;
   /** `.Release.Revision`, where that is not `number`. */
   helmRevision?: number;
+  /** `.Chart.Version`, where Flux had added to the chart's own. */
+  chartVersion?: string;
   /** It is rendered against the cluster. Without this, `lookup` finds nothing and `.Release.Revision` is 1. */
   seesCluster?: true;
   /** By key, the objects of Helm's release that the chart no longer rendered when it was taken over. */
@@ -63,7 +65,7 @@ export function startAfter(last: Revision, { journal }: PlanContext): Start {
 }
 
 export function nextRevision(
-  { spec, traits }: LoadedRelease,
+  { spec, traits, takenVersion }: LoadedRelease,
   last: Revision | undefined,
   start: Start,
   change: string,
@@ -76,6 +78,7 @@ export function nextRevision(
     change,
     ...rest,
     ...(helmRevision !== number && { helmRevision }),
+    ...(takenVersion && { chartVersion: takenVersion }),
     ...(traits.needsCluster && { seesCluster: true }),
     hooks: [],
     earlierHooks: last ? hooksEver(last) : [],

@@ -9,7 +9,7 @@ import { onlyDocument } from '../../source/yaml/parse.ts';
 import { loadChart } from './chart/load.ts';
 import { isRemote, type Release, releasesOf } from './release.ts';
 import { withholdSources } from './untrusted-sources.ts';
-import { readValues } from './values.ts';
+import { isChartFile, readValues } from './values.ts';
 
 interface Confined extends Declaration {
   runsBaseCode?(): Promise<boolean>;
@@ -103,7 +103,7 @@ function templatesIn(value: Json | undefined, path: (string | number)[]): string
 }
 
 async function encryptedFiles({ spec, files }: Release): Promise<string[]> {
-  const paths = spec.valuesFiles ?? [];
+  const paths = (spec.valuesFiles ?? []).filter((path) => !isChartFile(path));
   const flags = await Promise.all(paths.map((path) => holdsSecrets(path, files)));
   return paths.filter((_, index) => flags[index]);
 }

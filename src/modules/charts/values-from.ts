@@ -1,6 +1,6 @@
 import type { LiveReader } from '../../kube/client.ts';
 import { groupBy } from '../../model/group-by.ts';
-import { canonicalJson, isJsonObject, type Json, type JsonObject, parseJson, valueAt } from '../../model/json.ts';
+import { canonicalJson, type FieldPath, isJsonObject, type Json, parseJson, valueAt } from '../../model/json.ts';
 import { labels } from '../../model/names.ts';
 import { describe, type KubeObject, type ObjectRef } from '../../model/object.ts';
 import { invalid, type Problem } from '../../model/problem.ts';
@@ -12,6 +12,7 @@ import { normalizeLines } from '../../source/text.ts';
 import { onlyDocument } from '../../source/yaml/parse.ts';
 import { ChartUnavailable } from './chart/origin.ts';
 import type { Release } from './release.ts';
+import { pathOfName, valueOfText, withValueAt } from './set-values.ts';
 
 /** An entry of `valuesFrom`. */
 export interface ValuesSource {
@@ -19,19 +20,22 @@ export interface ValuesSource {
   ref: ObjectRef;
   key: string;
   targetPath?: string;
+  as?: 'set' | 'text';
   optional?: boolean;
   /** The object as the commit declares it, if it does. The cluster's may be older, or not there yet. */
   manifest?: Manifest;
 }
 
 export interface Layer {
-  value: JsonObject;
+  value: Json;
+  /** Where the value is set. Without it, it is a map that is merged. */
+  at?: FieldPath;
   sensitive?: boolean;
 }
 
-export function sourcesOf(spec: Release['spec'], namespace: string, { manifests, settings }: Declared): ValuesSource[] {
+export function sourcesOf(spec: Release['spec'], own: string, { manifests, settings }: Declared): ValuesSource[] {
   const fallback = settings.defaultNamespace ?? 'default';
-  return (spec.valuesFrom ?? []).map(({ secretRef, configMapRef, targetPath, optional }, index) => {
+  return (spec.valuesFrom ?? []).map(({ secretRef, configMapRef, namespace = own, ...rest }, index) => {
     const { name = '', key = 'values.yaml' } = secretRef ?? configMapRef ?? {};
     const ref = { apiVersion: 'v1', kind: secretRef ? 'Secret' : 'ConfigMap', namespace, name };
     const manifest = manifests.find(
@@ -41,21 +45,22 @@ export function sourcesOf(spec: Release['spec'], namespace: string, { manifests,
         one.apiVersion === 'v1' &&
         (one.namespace || fallback) === namespace,
     );
-    return { index, ref, key, targetPath, optional, manifest };
+    return { index, ref, key, ...rest, manifest };
   });
 }
 
 export function checkSources({ spec, declaration, sources }: Release, { settings }: Declared): Problem[] {
-  return sources.flatMap(({ index, ref, targetPath }) => {
+  return sources.flatMap(({ index, ref, targetPath, as }) => {
     const at = () => declaration.locate(['spec', 'valuesFrom', index]);
     const { secretRef, configMapRef } = spec.valuesFrom?.[index] ?? {};
     if (!secretRef === !configMapRef)
       return invalid(`valuesFrom[${index}] needs either secretRef or configMapRef.`, at());
-    if (targetPath && (partsOf(targetPath).includes('') || /[[\]]/.test(targetPath))) {
+    const path = pathOfName(targetPath ?? '');
+    if (targetPath && (!path || (!as && path.some((part) => typeof part === 'number')))) {
       return invalid(
         `"${targetPath}" is not a path of keys.`,
         at(),
-        'Write it like auth.password, with "\\." for a dot in a key. It cannot lead into a list.',
+        'Write it like auth.password, with "\\." for a dot in a key. It cannot lead into a list without "as".',
       );
     }
     if (isState(ref)) return invalid(`${describe(ref)} is trimtab's own state.`, at(), 'Name another.');
@@ -94,7 +99,7 @@ export async function readSource(
   const { index, ref, key, targetPath, optional, manifest } = source;
   const hidden = hiddenInput(source);
   if (hidden && declaration.withheld?.includes(hidden))
-    return targetPath ? { value: nest(targetPath, 'withheld'), sensitive: true } : undefined;
+    return targetPath ? { ...single(source, 'withheld'), sensitive: true } : undefined;
   if (!manifest && !live && optional) return undefined;
   if (!manifest && !live) throw new ChartUnavailable(`Its values are in ${describe(ref)}, which only the cluster has.`);
 
@@ -114,7 +119,7 @@ export async function readSource(
   // A ConfigMap that trimtab has applied, and that is no plain manifest, may be made from secret values.
   const sensitive =
     ref.kind === 'Secret' || (manifest ? manifest.sensitive : !!object?.metadata.labels?.[labels.installation]);
-  if (targetPath) return { value: nest(targetPath, text), sensitive };
+  if (targetPath) return { ...single(source, text), sensitive };
   const value = parsed(text);
   if (isJsonObject(value)) return { value, sensitive };
   if (manifest?.sensitive && !live) throw new ChartUnavailable('Its values are encrypted.');
@@ -140,10 +145,10 @@ function parsed(text: string): Json | undefined {
   }
 }
 
-function partsOf(path: string): string[] {
-  return path.split(/(?<!\\)\./).map((part) => part.replaceAll('\\.', '.'));
-}
-
-function nest(path: string, text: string): JsonObject {
-  return partsOf(path).reduceRight<Json>((value, key) => ({ [key]: value }), text) as JsonObject;
+function single({ targetPath = '', as }: ValuesSource, text: string): Layer {
+  const at = pathOfName(targetPath) ?? [];
+  if (!as) return { value: withValueAt({}, at, text) };
+  if (as === 'text') return { at, value: text };
+  const isQuoted = /^(["']).*\1$/s.test(text);
+  return { at, value: valueOfText(isQuoted ? text.replace(/^["']+|["']+$/g, '') : text, isQuoted) };
 }

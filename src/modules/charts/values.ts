@@ -1,7 +1,14 @@
+import { posix } from 'node:path';
 import type { LiveReader } from '../../kube/client.ts';
 import { isJsonObject, type Json, type JsonObject, sameJson } from '../../model/json.ts';
+import type { Files } from '../../model/repository.ts';
 import { SourceError } from '../../source/source-error.ts';
+import { normalizeLines } from '../../source/text.ts';
+import { onlyDocument } from '../../source/yaml/parse.ts';
+import { archiveName, unpack } from './chart/archive.ts';
+import type { Chart } from './chart/load.ts';
 import type { Release } from './release.ts';
+import { pathOfName, valueOfText, withValueAt } from './set-values.ts';
 import { type Layer, readSource } from './values-from.ts';
 
 export interface Values {
@@ -10,12 +17,20 @@ export interface Values {
   redacted?: JsonObject;
 }
 
-/** Undefined when a file is encrypted and the command looks for no key. */
-export async function readValues(release: Release, live?: LiveReader): Promise<Values | undefined> {
+const inChart = 'chart://';
+
+export function isChartFile(path: string): boolean {
+  return path.startsWith(inChart);
+}
+
+/** Undefined when a file is encrypted and the command looks for no key. Without `chart`, its own files are left out. */
+export async function readValues(release: Release, live?: LiveReader, chart?: Chart): Promise<Values | undefined> {
   const { spec, declaration, files, sources } = release;
   const layers: Layer[] = [];
   for (const [index, path] of (spec.valuesFiles ?? []).entries()) {
-    const file = await files.readValues(path);
+    if (isChartFile(path) && !chart) continue;
+    const file = await (chart && isChartFile(path) ? readChartFile(chart, path) : files.readValues(path));
+    if (!file && spec.ignoreMissingValuesFiles) continue;
     if (!file) {
       const position = declaration.locate(['spec', 'valuesFiles', index]);
       throw new SourceError(`There is no file "${path}".`, position, "Paths start at the repository's root.");
@@ -28,12 +43,40 @@ export async function readValues(release: Release, live?: LiveReader): Promise<V
   const read = await Promise.all(sources.map((source) => readSource(source, release, live)));
   layers.push(...read.filter((layer) => layer !== undefined));
   layers.push({ value: (spec.values ?? {}) as JsonObject, sensitive: declaration.sensitive });
-  const given = layers.map(({ value }) => value).reduce(merge);
-  const redacted = layers
-    .map(({ value, sensitive }) => (sensitive ? (redact(value) as JsonObject) : value))
-    .reduce(merge);
-  const hasSecretPatches = declaration.sensitive && spec.patches?.length;
+  layers.push(...(await Promise.all((spec.set ?? []).map((entry, index) => setLayer(entry, index, release)))));
+  const given = combine(layers);
+  const redacted = combine(layers.map((layer) => (layer.sensitive ? { ...layer, value: redact(layer.value) } : layer)));
+  const hasSecretPatches =
+    declaration.sensitive && (spec.patches?.length || spec.images?.length || spec.commonMetadata);
   return sameJson(given, redacted) && !hasSecretPatches ? { given } : { given, redacted };
+}
+
+async function readChartFile({ files }: Chart, path: string): ReturnType<Files['readValues']> {
+  const archive = files.get(archiveName);
+  const bytes = (archive ? await unpack(archive) : files).get(posix.normalize(path.slice(inChart.length)));
+  return bytes && { value: onlyDocument(normalizeLines(String(bytes)), path)?.value ?? null, sensitive: false };
+}
+
+async function setLayer(
+  { name, value = '', asString, file }: NonNullable<Release['spec']['set']>[number],
+  index: number,
+  { declaration, files }: Release,
+): Promise<Layer> {
+  const refuse = (message: string, remedy: string): never => {
+    throw new SourceError(`set[${index}] ${message}.`, declaration.locate(['spec', 'set', index]), remedy);
+  };
+  const at = pathOfName(name) ?? refuse('has a name that is no path', 'Write it like ingress.hosts[0].name.');
+  if (file === undefined) return { at, value: valueOfText(value, asString), sensitive: declaration.sensitive };
+  return {
+    at,
+    value: (await files.readText(file)) ?? refuse('names no file', "Paths start at the repository's root."),
+  };
+}
+
+/** Single values are set after all maps are merged, as helm sets them. */
+function combine(layers: Layer[]): JsonObject {
+  const merged = layers.flatMap(({ at, value }) => (at ? [] : [value as JsonObject])).reduce(merge);
+  return layers.reduce((all, { at, value }) => (at ? (withValueAt(all, at, value) as JsonObject) : all), merged);
 }
 
 /** As Helm merges its `--values`: maps key by key, anything else whole. A null stays, to remove the chart's default. */

@@ -20,6 +20,7 @@ export function ignoreMarker({ spec, namespace }: Release): (object: KubeObject)
 export function secretPatchTest(release: Release): (object: KubeObject) => boolean {
   const patches = patchesOf(release);
   // A patch may change the very label that selected its object, so the target is no help here.
-  if (release.declaration.sensitive) return () => patches.length > 0;
+  const { images, commonMetadata } = release.spec;
+  if (release.declaration.sensitive) return () => patches.length > 0 || !!images?.length || !!commonMetadata;
   return (object) => isSecret(object) && patches.some(movesValues);
 }

@@ -1,10 +1,11 @@
-import { type JsonObject, objectsAt, sameJson } from '../../../model/json.ts';
+import { objectsAt, sameJson } from '../../../model/json.ts';
 import { describe, type KubeObject, refOf } from '../../../model/object.ts';
 import { podSpecOf } from '../../../model/pod-spec.ts';
 import type { Notice } from '../../../model/problem.ts';
 import type { OverlayEntry } from '../../../model/repository.ts';
 import type { ReleaseObject } from '../items.ts';
 import type { Release } from '../release.ts';
+import { changedImage, type ImageRule } from './images.ts';
 import { deletesObject, patchesOf } from './patches.ts';
 import { selectorOf, type Target } from './target.ts';
 
@@ -38,14 +39,15 @@ function missedBy(
   if (field === 'patches' && spec.patches?.some((own) => sameJson(own.target, target))) return undefined;
   const fits =
     field === 'images'
-      ? (object: KubeObject) => imagesOf(object).some((image) => wouldChange(value, image))
+      ? (object: KubeObject) =>
+          imagesOf(object).some((image) => changedImage(value as unknown as ImageRule, image) !== image)
       : lenientSelector(target, namespace);
   // Whether an image fits would tell something about a secret value.
   const missed = items.find(({ object, sensitive }) => !(sensitive && field === 'images') && fits(object));
   if (!missed) return undefined;
   const remedy =
     field === 'images'
-      ? "Set the image in the HelmChart's values or patches"
+      ? "Set the image in the HelmChart's values or images"
       : "Put it in the HelmChart's patches, or narrow its target";
   return {
     message: `This entry of ${field} fits ${describe(refOf(missed.object))}, but an overlay does not reach a chart's output. ${remedy}.`,
@@ -66,14 +68,4 @@ function imagesOf(object: KubeObject): string[] {
   return ['containers', 'initContainers']
     .flatMap((list) => objectsAt(podSpecOf(object), list))
     .map(({ image }) => String(image));
-}
-
-function wouldChange({ name, newName, newTag, digest }: JsonObject, image: string): boolean {
-  const [, itsName, tag, itsDigest] = /^([^@]*?)(?::([^:/@]+))?(?:@(.+))?$/s.exec(image) ?? [];
-  const wanted = [
-    [newName, itsName],
-    [newTag, tag],
-    [digest, itsDigest],
-  ];
-  return itsName === name && wanted.some(([next, now]) => next && String(next) !== now);
 }
