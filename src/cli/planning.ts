@@ -36,6 +36,7 @@ export async function planPath(path: string, options: PlanOptions): Promise<Plan
     path,
     ref: options.ref,
     ageKeys: ({ value }) => readAgeKeys(connect(), value),
+    readLive: (ref) => connect().get(ref),
     onInstallation: ({ value }) => {
       name = value.metadata.name;
       const view = (async () => read(connect().until(abandoned.signal), value))();

@@ -3,6 +3,8 @@ export interface Position {
   file: string;
   line?: number;
   column?: number;
+  /** The App for which the file was read. */
+  app?: string;
 }
 
 export interface Notice {
@@ -10,13 +12,15 @@ export interface Notice {
   position?: Position;
   /** The key of the object that this is about. */
   target?: string;
+  /** The App that this is about, where the position does not say so or names another. */
+  app?: string;
   /** For the notices that other code has to recognise. */
   code?: 'saved-plan';
 }
 
 export interface Problem extends Notice {
   /**
-   * `invalid`: the repository is wrong, so none of its steps run.
+   * `invalid`: the repository is wrong, so none of its steps run, or none of one App's if it is about that App.
    * `unknown`: something live could not be determined; steps that do not need it go on.
    */
   type: 'invalid' | 'unknown';
@@ -35,6 +39,10 @@ export class TrimtabError extends Error {
 
 export function invalid(message: string, position?: Position, remedy?: string): Problem {
   return { type: 'invalid', message, position, remedy };
+}
+
+export function appOf({ app, position }: Notice): string | undefined {
+  return app ?? position?.app;
 }
 
 export function messageOf(error: unknown): string {

@@ -9,6 +9,8 @@ interface Located {
   locate(path: FieldPath): Position;
   /** Made from decrypted values. None of its values is ever shown, stored, or digested without a key. */
   sensitive?: boolean;
+  /** The App whose build gave it. */
+  app?: string;
   /** For a declaration that Kustomize built. */
   overlays?: OverlayEntry[];
 }
@@ -27,6 +29,8 @@ export type Resolved = Record<string, string>;
 export interface Manifest extends ObjectRef, Located {
   /** The whole object as `canonicalJson`. Text is small to keep, and an unchanged object is never parsed. */
   json: string;
+  /** Of a sensitive manifest, only these hold secret values. They are named as by `differingFields`. */
+  secretFields?: string[];
 }
 
 /** A `trimtab.dev/v1` document that has passed its schema. */
@@ -98,6 +102,18 @@ export interface Departed {
   name: string;
   /** Where it was declared. */
   file?: string;
+  app?: string;
+}
+
+/** What loading has found out about an App. */
+export interface LoadedApp {
+  /** Otherwise the repository has nothing of it, not even its declaration, but for the Apps that it was seen to declare. */
+  isReadable: boolean;
+  /** What its source stands for. */
+  resolved?: Resolved;
+  /** Its confinement, which it may have from the App that declares it. */
+  namespaces?: string[];
+  serviceAccount?: string;
 }
 
 export interface Repository {
@@ -113,10 +129,18 @@ export interface Repository {
   /** The files differ from that commit. */
   dirty?: boolean;
   notices: Notice[];
+  /** By name. Absent if there is none. */
+  apps?: ReadonlyMap<string, LoadedApp>;
+  /** Why Apps could not be read. Each names its App. */
+  problems?: Problem[];
+  /** The objects of the cluster that were read, or looked for, to load it. */
+  liveInputs?: ObjectRef[];
+  /** Whether loading the commit again would give the same. With `isThorough`, Apps' sources are asked too. */
+  isCurrent?(isThorough: boolean): Promise<boolean>;
   /** A problem for each file that still holds some of these, and that is not read only because of its name. */
   findMisnamed?(departed: Departed[]): Promise<Problem[]>;
 }
 
-/** A repository with any problem is not handed on, so nothing can be pruned for being unreadable. */
+/** A repository with a problem outside its Apps is not handed on, so nothing can be pruned for being unreadable. */
 export type Loaded =
   { repository: Repository } | { repository?: undefined; problems: Problem[]; notices: Notice[]; revision?: string };

@@ -1,4 +1,5 @@
 import type { ModuleEntry } from '../planner/module.ts';
+import { apps } from './apps/module-entry.ts';
 import { charts } from './charts/module-entry.ts';
 import { dogus } from './dogus/module-entry.ts';
 import { healthRules } from './health/module-entry.ts';
@@ -7,4 +8,4 @@ import { scanners } from './scanners/module-entry.ts';
 import { webhooks } from './webhooks/module-entry.ts';
 
 /** Every command loads this list, so an entry reaches the rest of its module only by dynamic imports. */
-export const modules: ModuleEntry[] = [charts, nodePolicies, webhooks, scanners, dogus, healthRules];
+export const modules: ModuleEntry[] = [charts, nodePolicies, webhooks, scanners, dogus, healthRules, apps];

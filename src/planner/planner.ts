@@ -87,7 +87,12 @@ export async function plan(given: PlanInput): Promise<Planned> {
   const planning = { installation, settings: settingsOf(value), state, live, discovery: await live.discovery() };
 
   // What is desired: the manifests, and what the modules make of their declarations.
-  const safeguards = { problems: await checkSafeguards(repository) };
+  const safeguards = {
+    problems: [
+      ...(await checkSafeguards(repository)),
+      ...(repository.problems ?? []).map((one) => ({ ...one, type: 'invalid' as const })),
+    ],
+  };
   const moduleOptions = { ...input, now, memory, changed: input.changedInputs };
   const runs = await runModules(planning, repository, moduleOptions);
   const candidate = candidateOf(planning, repository, runs);

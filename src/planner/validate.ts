@@ -40,6 +40,7 @@ export async function checkRepository(
   const { desired, problems } = place(objects, settings, ({ ref }) => ({ namespaced: definitions.isNamespaced(ref) }));
   return {
     problems: [
+      ...(repository.problems ?? []),
       ...problems,
       ...readDirectives(desired, inUse.length > 0 || problems.length > 0).problems,
       ...(await checkSafeguards(repository)),

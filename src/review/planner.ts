@@ -150,6 +150,7 @@ export class ReviewPlanner {
       cache: this.#cache,
       decryptionGuard,
       ageKeys,
+      readLive: (object) => this.#live.get(object),
     });
   }
 }

@@ -5,7 +5,8 @@ import { describe, keyOf } from '../model/object.ts';
 import { declarationId } from '../model/plan.ts';
 import { formatPosition, invalid, type Problem } from '../model/problem.ts';
 import type { DataFileOwner, Declaration, Manifest, Repository } from '../model/repository.ts';
-import { checkDeclaration, checkInstallation, isDeclaration, isInstallation } from './declarations.ts';
+import { checkDeclaration, checkInstallation, isApp, isDeclaration, isInstallation } from './declarations.ts';
+import { metadataErrors } from './identity.ts';
 import { holdsCiphertext, strayCiphertext } from './sops/ciphertext.ts';
 import { problemOf } from './source-error.ts';
 
@@ -22,6 +23,7 @@ export async function assemble(
   let firstInstallation: Manifest | undefined;
   for (const document of documents) {
     if (holdsCiphertext(document.json)) problems.push(problemOf(strayCiphertext(document.position)));
+    if (`${document.name}${document.namespace}`.includes('${')) problems.push(...unsubstitutedNames(document));
     const declares = isDeclaration(document);
     if (declares && isInstallation(document)) {
       if (firstInstallation) return tooMany(firstInstallation, document, problems);
@@ -35,10 +37,12 @@ export async function assemble(
     const isNamespaced =
       declares && modules.some(({ kinds, namespaced }) => namespaced && kinds.includes(document.kind));
     const name = isNamespaced ? qualifiedName(parseJson(document.json)) : document.name;
-    const key = declares ? `${document.kind} ${name}` : keyOf(document);
+    // Which of two Apps may have an object depends on which has it now, so that is left to the planner.
+    const key = declares ? `${document.kind} ${name}` : (document.app ? `${document.app} ` : '') + keyOf(document);
     const earlier = seen.get(key);
-    if (earlier) problems.push(duplicate(earlier, document));
+    if (earlier) problems.push(...duplicates(earlier, document));
     else seen.set(key, document);
+    if (earlier && isApp(document)) continue;
     if (declares) await addDeclaration(document, contents.declarations, problems);
     else contents.manifests.push(document);
   }
@@ -58,9 +62,16 @@ async function addDeclaration(document: Manifest, declarations: Declaration[], p
   else problems.push(...checked.problems);
 }
 
-function duplicate(earlier: Manifest, later: Manifest): Problem {
+/** Where two Apps declare one chart, both wait: either might take it from the other. */
+function duplicates(earlier: Manifest, later: Manifest): Problem[] {
   const message = `${describe(later)} is declared twice; the first is at ${formatPosition(earlier.position)}.`;
-  return invalid(message, later.position, 'Remove or rename one.');
+  const problem = invalid(message, later.position, 'Remove or rename one.');
+  if (isApp(later)) return [{ ...problem, app: earlier.app === later.app ? later.name : later.app }];
+  return earlier.app && earlier.app !== later.app ? [problem, { ...problem, app: earlier.app }] : [problem];
+}
+
+function unsubstitutedNames({ json, locate }: Manifest): Problem[] {
+  return metadataErrors(parseJson(json)).map(({ path, message, remedy }) => invalid(message, locate(path), remedy));
 }
 
 /** Replaces all other problems: the objects of two Installations would be reported as duplicates, hiding the cause. */

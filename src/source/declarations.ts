@@ -23,20 +23,26 @@ export function isInstallation(ref: KindRef): boolean {
   return ref.kind === 'Installation' && isDeclaration(ref);
 }
 
+export function isApp(ref: KindRef): boolean {
+  return ref.kind === 'App' && isDeclaration(ref);
+}
+
 export async function checkDeclaration(manifest: Manifest): Promise<Checked> {
-  const { kind, name, json, position, locate, sensitive, overlays } = manifest;
+  const { kind, name, json, position, locate, sensitive, overlays, app } = manifest;
   const validate = await validators.get(kind)?.();
   if (!validate) {
     const remedy = didYouMean(kind, validators.keys()) ?? `The kinds are ${[...validators.keys()].join(', ')}.`;
     return { problems: [invalid(`${declarationApiVersion} has no kind ${visible(kind)}.`, locate(['kind']), remedy)] };
   }
   const value = parseJson<KubeObject>(json);
-  if (validate(value)) return { declaration: { kind, name, value, position, locate, sensitive, overlays } };
+  if (validate(value)) return { declaration: { kind, name, value, position, locate, sensitive, overlays, app } };
   const fieldErrors = schemaErrors(validate.errors ?? [], value, !sensitive);
   return {
-    problems: fieldErrors.map(({ path, message, remedy }) =>
-      invalid(`${kind} ${name}: ${message}`, locate(path), remedy),
-    ),
+    problems: fieldErrors.map(({ path, message, remedy }) => ({
+      ...invalid(`${kind} ${name}: ${message}`, locate(path), remedy),
+      // A faulty App stops only itself, and not whatever declares it.
+      ...(kind === 'App' && { app: name }),
+    })),
   };
 }
 

@@ -53,14 +53,14 @@ export function visible(text: string): string {
   );
 }
 
-/** Why an object cannot be told from others, or labelled. */
-export function metadataErrors(object: JsonObject): FieldError[] {
+/** Why an object cannot be told from others, or labelled. Until it is known whether they are substituted, variables pass. */
+export function metadataErrors(object: JsonObject, mayHoldVariables = false): FieldError[] {
   const { metadata, kind } = object;
   if (kind === 'List') return [{ path: ['items'], message: 'A List needs "items", which is a list.' }];
   if (!isJsonObject(metadata) || metadata.name === undefined || metadata.name === null || metadata.name === '') {
     return [{ path: ['metadata'], message: `The ${kind} has no metadata.name.`, remedy: nameRemedy(object) }];
   }
-  const fieldErrors = [...nameErrors(metadata, 'name'), ...nameErrors(metadata, 'namespace')];
+  const fieldErrors = ['name', 'namespace'].flatMap((field) => nameErrors(metadata, field, mayHoldVariables));
   for (const field of ['labels', 'annotations']) {
     const map = metadata[field] ?? {};
     if (!isJsonObject(map))
@@ -80,10 +80,10 @@ function nameRemedy(object: JsonObject): string {
   return metadata === undefined ? `Add one. ${ignoreHint}` : 'Add one, or check the indentation.';
 }
 
-function nameErrors(metadata: JsonObject, field: string): FieldError[] {
+function nameErrors(metadata: JsonObject, field: string, mayHoldVariables: boolean): FieldError[] {
   const [value, path] = [metadata[field], ['metadata', field]];
   if (typeof value !== 'string') return stringErrors(value, path);
-  return /[/%]|^\.\.?$/.test(value)
+  return /[/%]|^\.\.?$/.test(mayHoldVariables ? value.replace(/\$\{[^}]*\}/g, 'x') : value)
     ? [{ path, message: `${formatPath(path)} cannot hold "/" or "%", or be dots.` }]
     : [];
 }

@@ -1,22 +1,21 @@
 import type { Installation } from '../generated/installation.ts';
+import type { KubeObject, ObjectRef } from '../model/object.ts';
 import { invalid, messageOf, type Notice, type Problem } from '../model/problem.ts';
-import type { DataFileOwner, Declaration, Loaded, Manifest, Repository } from '../model/repository.ts';
+import type { DataFileOwner, Declaration, Loaded, Manifest, Repository, Resolved } from '../model/repository.ts';
 import { assemble } from './assemble.ts';
 import { type ContentCache, diskCache } from './content-cache.ts';
-import { isAboutDataFile } from './data-files.ts';
-import { checkInstallation, isDeclaration, isInstallation } from './declarations.ts';
+import { checkInstallation, isApp, isDeclaration, isInstallation } from './declarations.ts';
 import type { Documents } from './documents.ts';
 import { filesOf } from './files.ts';
 import { idleDirectives } from './idle-directives.ts';
-import { findMisnamed, misspeltEndings, type Walked } from './misnamed.ts';
-import { checkObjectCount, type Part, type ReadContext } from './part.ts';
-import { readPlainFiles } from './plain-files.ts';
+import { findMisnamed } from './misnamed.ts';
+import { checkObjectCount } from './part.ts';
+import { readFolder, unsealed } from './read-folder.ts';
 import { uncheckedNotice } from './sops/ciphertext.ts';
 import { type Decrypt, type DecryptionGuard, withStandIns } from './sops/sealed.ts';
 import { problemOf, SourceError } from './source-error.ts';
 import { openSource } from './tree/open.ts';
-import { type Opened, resolvePath } from './tree/tree.ts';
-import { findManifests } from './tree/walk.ts';
+import type { Opened } from './tree/tree.ts';
 
 export interface LoadOptions {
   /** The folder with the Installation. With `ref` it need not be on disk, and the clone above it may be bare. */
@@ -32,6 +31,10 @@ export interface LoadOptions {
   /** Decrypts nothing: encrypted values become stand-ins, so the result is fit only to be checked. */
   withoutKeys?: boolean;
   decryptionGuard?: DecryptionGuard;
+  /** Reads an object that an App takes variables from. Without it, the variables that only the cluster has are left as written. */
+  readLive?(ref: ObjectRef): Promise<KubeObject | undefined>;
+  /** By App, what its source stood for when it was accepted. */
+  pinned?: ReadonlyMap<string, Resolved>;
   /** By default a file under XDG_CACHE_HOME. A process that loads many commits passes one `memoryCache()`. */
   cache?: ContentCache;
   signal?: AbortSignal;
@@ -76,24 +79,33 @@ async function load({ tree, folder, version }: Opened, cache: ContentCache, opti
     if (declaration) options.onInstallation?.(declaration);
   };
   const { signal, decryptionGuard, modules } = options;
-  const { parts, walked } = await readParts(folder, modules, { tree, cache, signal, decryptionGuard, onDocuments });
+  const context = { tree, cache, signal, decryptionGuard, onDocuments };
+  const { parts, walked } = await readFolder(folder, modules, context);
 
   // Without a valid Installation the load fails anyway, and missing keys would only hide the cause.
   const checked = await early;
   const keyless = options.withoutKeys || checked?.problems !== undefined;
   const decrypt = keyless ? withStandIns : decrypter(checked?.declaration, cache, options);
-  const whole = await Promise.all(parts.map((part) => part.unseal?.(decrypt) ?? part));
-  const { manifests, ...complaints } = joined(whole, keyless);
-  const isAboutData = isAboutDataFile(manifests, modules);
-  const problems = complaints.problems.filter((problem) => !isAboutData(problem));
-  const notices = complaints.notices.filter((notice) => !isAboutData(notice));
+  const loose = await unsealed(parts, decrypt, modules);
+  const apps =
+    checked?.declaration && loose.manifests.some(isApp)
+      ? await (await import('./apps/load-apps.ts')).loadApps(loose, {
+          ...context,
+          onDocuments: async () => {},
+          installation: checked.declaration,
+          options,
+          decrypt,
+        })
+      : undefined;
+  const all = apps?.documents ?? loose;
+  const { manifests, problems, notices } = keyless ? withoutUncheckable(all) : all;
   checkObjectCount(manifests.length);
 
   const { installation, ...contents } = await assemble(manifests, problems, modules);
   if (!installation && problems.length === 0) problems.push(noInstallation(options.path, walked.read));
   notices.push(...(installation ? unreviewable(installation) : []), ...idleDirectives(manifests, modules));
   const savedPlans = notices.flatMap(({ code, position }) => (code === 'saved-plan' && position?.file) || []);
-  const { revision, dirty } = await version(walked.read, savedPlans);
+  const { revision, dirty } = await version([...walked.read, ...(apps?.read ?? [])], savedPlans);
   const files = filesOf(tree, decrypt);
   const repository: Repository | undefined = installation && {
     installation,
@@ -105,35 +117,8 @@ async function load({ tree, folder, version }: Opened, cache: ContentCache, opti
     notices,
     findMisnamed: (departed) => findMisnamed(walked, departed),
   };
-  return { repository, problems, notices, revision };
-}
-
-async function readParts(
-  path: string,
-  modules: DataFileOwner[],
-  context: ReadContext,
-): Promise<{ parts: Part[]; walked: Walked }> {
-  const { tree } = context;
-  const folder = await resolvePath(tree, path);
-  if (folder?.type !== 'folder') throw new SourceError(`The revision has no folder ${path}.`);
-  const { files, kustomizations, others, dataFolders, problems } = await findManifests(tree, folder.path, { modules });
-  const kustomize = kustomizations.length > 0 ? await import('./kustomize/index.ts') : undefined;
-  const graph = await kustomize?.readGraph(tree, kustomizations);
-  const isLoose = (file: string): boolean => !graph?.used.has(file);
-  const plain = files.filter(isLoose);
-  const walked = { tree, read: [...plain, ...(graph?.used ?? [])], others: others.filter(isLoose), dataFolders };
-  const found: Part = {
-    manifests: [],
-    problems: [...problems, ...(graph?.problems ?? [])],
-    notices: misspeltEndings(walked.others),
-  };
-  if (graph?.problems.length) return { parts: [found], walked };
-
-  const [built = [], read] = await Promise.all([
-    graph && kustomize?.buildAll(graph, context),
-    readPlainFiles(plain, context),
-  ]);
-  return { parts: [found, ...built, ...read], walked };
+  if (!apps || !repository) return { repository, problems, notices, revision };
+  return { ...apps.isolate(repository, problems), notices, revision };
 }
 
 function decrypter(
@@ -154,15 +139,14 @@ function decrypter(
 }
 
 /** A declaration with stand-ins for its encrypted values would fail its checks, although it may be valid. */
-function joined(parts: Documents[], keyless: boolean): Documents {
-  const manifests = parts.flatMap((part) => part.manifests);
-  const unchecked = keyless
-    ? manifests.filter((its) => its.sensitive && isDeclaration(its) && !isInstallation(its))
-    : [];
+function withoutUncheckable({ manifests, problems, notices }: Documents): Documents {
+  const unchecked = manifests.filter(
+    (its) => its.sensitive && isDeclaration(its) && !isInstallation(its) && !isApp(its),
+  );
   return {
     manifests: unchecked.length > 0 ? manifests.filter((manifest) => !unchecked.includes(manifest)) : manifests,
-    problems: parts.flatMap((part) => part.problems),
-    notices: [...parts.flatMap((part) => part.notices), ...unchecked.map(({ position }) => uncheckedNotice(position))],
+    problems,
+    notices: [...notices, ...unchecked.map(({ position }) => uncheckedNotice(position))],
   };
 }
 

@@ -18,6 +18,8 @@ import { Fault } from './yaml/fault.ts';
 import { offsetOf } from './yaml/locate.ts';
 import { parseYaml, type YamlDocument } from './yaml/parse.ts';
 
+type LinePosition = Required<Omit<Position, 'app'>>;
+
 /** An object of a file, as plain data that a cache can hold. */
 export interface Entry extends ObjectRef {
   json: string;
@@ -66,7 +68,7 @@ class FileReader {
   readonly #result: ParsedFile = { entries: [], problems: [], notices: [], confidential: false };
   readonly #strays: YamlDocument[] = [];
   readonly #text: string;
-  readonly #positionAt: (offset: number) => Required<Position>;
+  readonly #positionAt: (offset: number) => LinePosition;
   readonly #plaintexts: Plaintexts | undefined;
 
   constructor(text: string, file: string, plaintexts?: Plaintexts) {
@@ -133,7 +135,7 @@ class FileReader {
       for (const [index, item] of (object.items ?? []).entries()) {
         this.#addObject(document, withKindOfList(item, object), [...within, 'items', index]);
       }
-    } else if (!this.#report(document, within, metadataErrors(object as JsonObject))) {
+    } else if (!this.#report(document, within, metadataErrors(object as JsonObject, true))) {
       this.#addEntry(document, object, within);
     }
   }
@@ -178,7 +180,7 @@ class FileReader {
     return fieldErrors.length > 0;
   }
 
-  #locate({ start, offset }: YamlDocument, path: FieldPath): Required<Position> {
+  #locate({ start, offset }: YamlDocument, path: FieldPath): LinePosition {
     return this.#positionAt(path.length > 0 ? offsetOf(this.#text, start, path) : offset);
   }
 }

@@ -109,6 +109,7 @@ export class Revisions {
         modules: this.#modules,
         cache: this.#cache,
         ageKeys: ({ value }) => readAgeKeys(this.#client, value),
+        readLive: (ref) => this.#client.get(ref),
         signal: this.#signal,
       });
     const loaded = await read().catch((error): Loaded => {

@@ -56,6 +56,15 @@ class SecretUseTracker implements DecryptionGuard {
     }
   }
 
+  permits(use: string): boolean {
+    try {
+      this.#onUse(use, () => new SourceError('It has no precedent.'));
+      return true;
+    } catch {
+      return false;
+    }
+  }
+
   beforeReveal(built: JsonObject, position: Position): void {
     const object = built as KubeObject;
     for (const [path, value] of leavesOf(built).filter(holdsCiphertext)) {

@@ -4,22 +4,26 @@ import { formatCount, limits } from '../limits.ts';
 import { problemOf, SourceError } from '../source-error.ts';
 import { decodeLines } from '../text.ts';
 import { readWithinLimits, resolvePath, type Tree } from '../tree/tree.ts';
-import { type Kustomization, kustomizationIn, readKustomization } from './kustomization.ts';
+import { type Amendment, type Kustomization, kustomizationIn, readKustomization } from './kustomization.ts';
 
 export interface Graph {
   /** The kustomizations that no other includes, each followed by all that it includes, as often as it does. */
   builds: Kustomization[][];
   /** Every file that belongs to a kustomization, and so is no manifest of its own. */
   used: Set<string>;
+  /** The kustomizations that another includes. */
+  included: Set<string>;
   problems: Problem[];
 }
 
-/** Follows kustomizations to all that they read. */
-export async function readGraph(tree: Tree, files: string[]): Promise<Graph> {
+/** Follows kustomizations to all that they read. `amendment` changes the first of them, which need not exist. */
+export async function readGraph(tree: Tree, files: string[], amendment?: Amendment): Promise<Graph> {
   const all = new Map<string, Kustomization>();
   // Level by level, since each read from a commit starts a process.
   for (let level = files; level.length > 0; ) {
-    for (const kustomization of await readLevel(tree, level)) all.set(kustomization.file, kustomization);
+    const read =
+      amendment && level === files ? readAmended(tree, files[0] as string, amendment) : readLevel(tree, level);
+    for (const kustomization of await read) all.set(kustomization.file, kustomization);
     level = [...new Set(level.flatMap((file) => all.get(file)?.bases ?? []))].filter((file) => !all.has(file));
   }
   const included = new Set([...all.values()].flatMap(({ bases, inlined }) => [...bases, ...inlined]));
@@ -30,11 +34,17 @@ export async function readGraph(tree: Tree, files: string[]): Promise<Graph> {
   return {
     builds: circles.length > 0 ? [] : roots.map((root) => expand(root, all)),
     used: new Set([...all.keys(), ...included, ...inputs]),
+    included,
     problems,
   };
 }
 
-async function readLevel(tree: Tree, files: string[]): Promise<Kustomization[]> {
+async function readAmended(tree: Tree, file: string, amendment: Amendment): Promise<Kustomization[]> {
+  if (await resolvePath(tree, file)) return readLevel(tree, [file], amendment);
+  return [await readKustomization(tree, file, 'resources: []', amendment)];
+}
+
+async function readLevel(tree: Tree, files: string[], amendment?: Amendment): Promise<Kustomization[]> {
   const targets: string[] = [];
   for (const file of files) {
     const found = await resolvePath(tree, kustomizationIn(tree, posix.dirname(file)));
@@ -44,7 +54,7 @@ async function readLevel(tree: Tree, files: string[]): Promise<Kustomization[]> 
   const contents = await readWithinLimits(tree, targets);
   const read = async (file: string, index: number): Promise<Kustomization> => {
     try {
-      return await readKustomization(tree, file, decodeLines(contents[index] as Buffer, file));
+      return await readKustomization(tree, file, decodeLines(contents[index] as Buffer, file), amendment);
     } catch (error) {
       return {
         file,

@@ -36,6 +36,13 @@ export interface Kustomization {
   locate(path: FieldPath): Position;
 }
 
+/** What a declaration adds to a kustomization. */
+export interface Amendment {
+  apply(content: JsonObject): JsonObject;
+  /** Where an added field is written. Undefined for one that `content` had. */
+  locate(path: FieldPath, content: JsonObject): Position | undefined;
+}
+
 const header = ['apiVersion', 'kind'];
 const remote = /^([a-z][\w+.-]*:\/\/|git::|[\w.-]+@[\w.-]+:)/i;
 const maximumPluginDepth = 10;
@@ -54,16 +61,23 @@ export function onlyLists(content: JsonObject): boolean {
   );
 }
 
-export async function readKustomization(tree: Tree, file: string, text: string): Promise<Kustomization> {
+export async function readKustomization(
+  tree: Tree,
+  file: string,
+  text: string,
+  amendment?: Amendment,
+): Promise<Kustomization> {
   const at = (offset: number): Position => ({ file, ...lineFinder(text)(offset) });
   const document = onlyDocument(text, file);
   if (!isJsonObject(document?.value) || Object.keys(document.value).every((key) => header.includes(key))) {
     throw new SourceError('The kustomization is empty.', { file }, 'If that is meant, write "resources: []".');
   }
-  const locate = (path: FieldPath): Position => at(offsetOf(text, document.start, path));
+  const written = document.value;
+  const locate = (path: FieldPath): Position =>
+    amendment?.locate(path, written) ?? at(offsetOf(text, document.start, path));
   const result: Kustomization = { file, content: {}, bases: [], inputs: [], inlined: [], problems: [], locate };
   // A copy, since aliases share their values and references are rewritten in place.
-  result.content = parseJson<JsonObject>(stringifyJson(document.value));
+  result.content = parseJson<JsonObject>(stringifyJson(amendment?.apply(written) ?? written));
   for (const { key, offset } of document.repeatedKeys) {
     result.problems.push(invalid(`The key ${visible(key)} is written twice.`, at(offset), 'Merge the two.'));
   }

@@ -19,6 +19,8 @@ export interface DecryptionGuard {
   beforeDecrypt(sealed: Sealed): void;
   /** `built` is what Kustomize made, with the ciphertexts still in it. */
   beforeReveal(built: JsonObject, position: Position): void;
+  /** Whether the cluster may be read, or a secret value substituted, in the way that this text identifies. */
+  permits(use: string): boolean;
 }
 
 export function sealedDocuments(file: string, text: string): Sealed {

@@ -1,9 +1,9 @@
+import { selectorOf } from '../../../model/patch-target.ts';
 import { invalid, messageOf, type Problem, type TrimtabError } from '../../../model/problem.ts';
 import { problemOf } from '../../../source/source-error.ts';
 import { checkIgnorable } from '../../../ssa/ignored-fields.ts';
 import type { Release } from '../release.ts';
 import { patchesOf } from './patches.ts';
-import { selectorOf } from './target.ts';
 
 /** What is wrong with `patches` and `ignore`, whatever the chart renders. */
 export function checkOutputRules(release: Release): Problem[] {

@@ -1,9 +1,9 @@
 import { annotations } from '../../../model/names.ts';
 import { isSecret, type KubeObject } from '../../../model/object.ts';
+import { selectorOf } from '../../../model/patch-target.ts';
 import { listIn } from '../../../ssa/normalize.ts';
 import type { Release } from '../release.ts';
 import { movesValues, patchesOf } from './patches.ts';
-import { selectorOf } from './target.ts';
 
 /** Gives a function that writes `spec.ignore` onto an object, as the annotation that a manifest would have. */
 export function ignoreMarker({ spec, namespace }: Release): (object: KubeObject) => void {

@@ -1,5 +1,6 @@
 import { objectsAt, sameJson } from '../../../model/json.ts';
 import { describe, type KubeObject, refOf } from '../../../model/object.ts';
+import { selectorOf, type Target } from '../../../model/patch-target.ts';
 import { podSpecOf } from '../../../model/pod-spec.ts';
 import type { Notice } from '../../../model/problem.ts';
 import type { OverlayEntry } from '../../../model/repository.ts';
@@ -7,7 +8,6 @@ import type { ReleaseObject } from '../items.ts';
 import type { Release } from '../release.ts';
 import { changedImage, type ImageRule } from './images.ts';
 import { deletesObject, patchesOf } from './patches.ts';
-import { selectorOf, type Target } from './target.ts';
 
 /** What was written for a release's objects, and does not reach them. */
 export function outputNotices(release: Release, items: ReleaseObject[]): Notice[] {

@@ -1,10 +1,10 @@
 import { isJsonObject, type Json, type JsonObject, valueAt } from '../../../model/json.ts';
 import { groupOf, type KubeObject } from '../../../model/object.ts';
+import { selectorOf, type Target } from '../../../model/patch-target.ts';
 import { messageOf, TrimtabError } from '../../../model/problem.ts';
 import { SourceError } from '../../../source/source-error.ts';
 import { allValues } from '../../../source/yaml/parse.ts';
 import type { Release } from '../release.ts';
-import { selectorOf, type Target } from './target.ts';
 
 export interface Patch {
   /** Its place in `spec.patches`. */

@@ -1,10 +1,10 @@
 import { RE2JS } from 're2js';
-import { groupOf, type KubeObject } from '../../../model/object.ts';
-import { TrimtabError } from '../../../model/problem.ts';
-import { meets, parseSelector } from '../../../model/selector-text.ts';
-import type { Release } from '../release.ts';
+import type { HelmChart } from '../generated/helm-chart.ts';
+import { groupOf, type KubeObject } from './object.ts';
+import { TrimtabError } from './problem.ts';
+import { meets, parseSelector } from './selector-text.ts';
 
-export type Target = NonNullable<NonNullable<Release['spec']['patches']>[number]['target']>;
+export type Target = NonNullable<NonNullable<HelmChart['spec']['patches']>[number]['target']>;
 
 /** Selects as a kustomization's `target` does. An object that names no namespace is in `fallback`. Throws if it is malformed. */
 export function selectorOf(target: Target = {}, fallback?: string): (object: KubeObject) => boolean {

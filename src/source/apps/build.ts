@@ -1,0 +1,87 @@
+import { posix } from 'node:path';
+import { didYouMean } from '../../model/suggestion.ts';
+import type { ContentCache } from '../content-cache.ts';
+import type { Documents } from '../documents.ts';
+import { misspeltEndings, type Walked } from '../misnamed.ts';
+import type { Part, ReadContext } from '../part.ts';
+import { readPlainFiles } from '../plain-files.ts';
+import { type Folder, normalPath, readFolder, unsealed } from '../read-folder.ts';
+import { SourceError } from '../source-error.ts';
+import { pathIn, readWithinLimits, resolvePath, type Tree } from '../tree/tree.ts';
+import { type Found, findManifests } from '../tree/walk.ts';
+import { amendmentOf, needsKustomize } from './amendment.ts';
+import type { AppContext, AppDeclaration } from './context.ts';
+import { type AppSource, openAppSource } from './open-source.ts';
+
+/** An App's documents, before variables are substituted. */
+export interface Built extends Documents {
+  walked?: Walked;
+  source?: AppSource;
+}
+
+export async function buildApp(app: AppDeclaration, context: AppContext): Promise<Built> {
+  const { spec } = app.value;
+  const { modules } = context.options;
+  const source = spec.source && (await openAppSource(app, context));
+  const tree = source?.tree ?? context.tree;
+  const folder = await folderOf(app, tree);
+  // The patches of an App that was decrypted, or that holds a secret value, pass that on to what they touch.
+  const isSecretlyChanged = app.sensitive && needsKustomize(app);
+  const own = { ...context, tree, cache: isSecretlyChanged ? confidential(context.cache) : context.cache };
+  const { parts, walked } = needsKustomize(app)
+    ? await buildAmended(app, folder, await findManifests(tree, folder, { modules }), own)
+    : await readFolder(folder, modules, own);
+  const documents = await unsealed(parts, context.decrypt, modules);
+  if (!isSecretlyChanged) return { ...documents, walked, source };
+  return {
+    manifests: documents.manifests.map((manifest) => ({ ...manifest, sensitive: true })),
+    problems: documents.problems.map((problem) =>
+      problem.message.startsWith('kustomize failed') ? { ...problem, message: withoutQuotes } : problem,
+    ),
+    notices: documents.notices,
+    walked,
+    source,
+  };
+}
+
+const withoutQuotes = 'kustomize failed. The App holds secret values, so its message is left out.';
+
+async function folderOf({ value: { spec }, locate }: AppDeclaration, tree: Tree): Promise<string> {
+  const path = normalPath(spec.path);
+  const found = await resolvePath(tree, path);
+  if (found?.type === 'folder') return found.path;
+  const parent = await resolvePath(tree, posix.dirname(path));
+  const siblings = parent?.type === 'folder' ? tree.entries(parent.path).keys() : [];
+  const remedy = (!found && didYouMean(posix.basename(path), siblings)) || "Name a folder, from the repository's root.";
+  throw new SourceError(`There is no folder ${spec.path}.`, locate(['spec', 'path']), remedy);
+}
+
+/** A folder without a kustomization gets one that lists its manifests, and the kustomizations below it. */
+async function buildAmended(app: AppDeclaration, folder: string, found: Found, context: ReadContext): Promise<Folder> {
+  const { tree } = context;
+  const { buildAll, readGraph } = await import('../kustomize/index.ts');
+  const own = found.kustomizations.find((file) => posix.dirname(file) === folder);
+  const below = own || found.kustomizations.length === 0 ? undefined : await readGraph(tree, found.kustomizations);
+  const files = found.files.filter((file) => !below?.used.has(file));
+  const contents = await readWithinLimits(tree, files);
+  // Kustomize would refuse a file of values. Read by itself, it is skipped or reported as anywhere else.
+  const strays = files.filter((_, index) => !/a\0?p\0?i\0?V/.test(contents[index]?.toString('latin1') ?? ''));
+  const listed = [
+    ...files.filter((file) => !strays.includes(file)),
+    ...(below?.builds.flatMap(([root]) => (root ? posix.dirname(root.file) : [])) ?? []),
+  ];
+  const resources = own ? undefined : listed.map((path) => `./${posix.relative(`/${folder}`, `/${path}`)}`);
+  const graph = await readGraph(tree, [own ?? pathIn(folder, 'kustomization.yaml')], amendmentOf(app, resources));
+  const problems = [...found.problems, ...(below?.problems.length ? below.problems : graph.problems)];
+  const others = found.others.filter((file) => !graph.used.has(file));
+  const walk: Part = { manifests: [], problems, notices: misspeltEndings(others) };
+  const built = problems.length > 0 ? [] : await buildAll(graph, context);
+  return {
+    parts: [walk, ...built, ...(await readPlainFiles(strays, context))],
+    walked: { tree, read: [...graph.used, ...strays], others, dataFolders: found.dataFolders },
+  };
+}
+
+function confidential(cache: ContentCache): ContentCache {
+  return { ...cache, set: (key, value) => cache.set(key, value, true) };
+}

@@ -1,0 +1,123 @@
+import { describe } from '../../model/object.ts';
+import type { Problem } from '../../model/problem.ts';
+import type { Manifest } from '../../model/repository.ts';
+import { settingsOf } from '../../model/settings.ts';
+import { checkDeclaration, isDeclaration, isInstallation } from '../declarations.ts';
+import type { Documents } from '../documents.ts';
+import { problemOf } from '../source-error.ts';
+import { type Built, buildApp } from './build.ts';
+import { type Confinement, confinementOf, misplacedDeclarations } from './confinement.ts';
+import type { AppContext, AppDeclaration } from './context.ts';
+import type { LiveInputs } from './live-inputs.ts';
+import { markDocuments } from './marks.ts';
+import { Unavailable } from './open-source.ts';
+import { type Supply, type VariableSource, variableSourcesOf, variablesOf } from './variables.ts';
+
+/** Finds an entry's object among some documents. */
+export type FindSupply = (source: VariableSource, own: Manifest[]) => Manifest | undefined;
+
+/** One App on its way from its declaration to its documents. Nothing that is wrong with it is thrown. */
+export class AppReading {
+  readonly document: Manifest;
+  /** What it has given so far. With problems, it is fit only for finding the Apps that it declares. */
+  documents: Documents = { manifests: [], problems: [], notices: [] };
+  built: Built | undefined;
+  confinement: Confinement = {};
+  readonly #context: AppContext;
+  #app: AppDeclaration | undefined;
+  #sources: VariableSource[] = [];
+  /** The content of the commit's objects that `documents` were made with, or null for each that it lacked. */
+  #madeWith: (string | null)[] | undefined;
+
+  constructor(document: Manifest, context: AppContext) {
+    this.document = document;
+    this.#context = context;
+  }
+
+  async build(parent: Confinement | undefined): Promise<void> {
+    this.confinement = parent ?? {};
+    // Assembling the repository reports a declaration that fails its schema.
+    const app = (await checkDeclaration(this.document)).declaration as AppDeclaration | undefined;
+    if (!app) return;
+    try {
+      this.confinement = confinementOf(app, parent);
+      this.#sources = variableSourcesOf(app, settingsOf(this.#context.installation.value), this.confinement.namespaces);
+      this.built = await buildApp(app, this.#context);
+      this.#app = app;
+    } catch (error) {
+      this.#fail(error, app);
+    }
+  }
+
+  /**
+   * Substitutes, unless that has been done with the same objects. Without `live`, it waits for a later round to bring
+   * what the commit seems to lack. Gives whether the documents have changed.
+   */
+  async finish(find: FindSupply, live?: LiveInputs): Promise<boolean> {
+    const [app, built] = [this.#app, this.built];
+    if (!app || !built) return false;
+    const own = built.manifests.map((one) =>
+      one.namespace ? one : { ...one, namespace: app.value.spec.defaultNamespace },
+    );
+    const inCommit = this.#sources.map((source) => find(source, own));
+    const contents = inCommit.map((manifest) => manifest?.json ?? null);
+    if (this.#madeWith?.every((content, index) => content === contents[index])) return false;
+    if (!live && contents.includes(null)) return false;
+    this.#madeWith = contents;
+    try {
+      const supplies = await Promise.all(
+        this.#sources.map((source, index) => inCommit[index] ?? (live?.supply(source) as Promise<Supply>)),
+      );
+      this.documents = await this.#documentsOf(app, built, supplies);
+    } catch (error) {
+      this.#fail(error, app);
+    }
+    return true;
+  }
+
+  async #documentsOf(app: AppDeclaration, built: Built, supplies: Supply[]): Promise<Documents> {
+    const variables = variablesOf(app, this.#sources, supplies);
+    const written = built.manifests.filter((manifest) => !this.#staysOutside(manifest, built));
+    // As in Flux, with no variable at all even a default is left as it is.
+    const substituted =
+      variables.values.size > 0 || variables.isPartial
+        ? (await import('./substitute.ts')).substitute(written, variables, this.#context.decryptionGuard)
+        : { manifests: written, problems: [], notices: [] };
+    const manifests = await markDocuments(app, substituted.manifests);
+    const offline = this.#sources
+      .filter((_, index) => supplies[index] === 'offline')
+      .map(({ ref, locate }) => ({
+        message: `Only the cluster has ${describe(ref)}, so its variables are left as they are written.`,
+        position: locate(),
+      }));
+    const problems = [
+      ...built.problems,
+      ...substituted.problems,
+      ...misplacedDeclarations(manifests, this.confinement),
+    ];
+    const notices = [...built.notices, ...substituted.notices, ...offline];
+    return {
+      // A second Installation would fail the whole repository.
+      manifests: manifests.filter((manifest) => !isInstallation(manifest)),
+      problems: problems.map((problem) => ({ ...problem, app: app.name })),
+      notices: notices.map((notice) => ({ ...notice, app: app.name })),
+    };
+  }
+
+  /** An App's folder may hold its own declaration, or even the Installation with its Policies. */
+  #staysOutside(manifest: Manifest, { source, walked }: Built): boolean {
+    if (source) return false;
+    const { kind, name, position } = manifest;
+    const own = this.document;
+    if (isDeclaration(manifest) && kind === 'App') return name === own.name && position.file === own.position.file;
+    const isSafeguard = isDeclaration(manifest) && (kind === 'Installation' || kind === 'Policy');
+    return isSafeguard && !!walked?.read.includes(this.#context.installation.position.file);
+  }
+
+  #fail(error: unknown, app: AppDeclaration): void {
+    this.#context.signal?.throwIfAborted();
+    const type: Problem['type'] = error instanceof Unavailable ? 'unknown' : 'invalid';
+    const problem = { ...problemOf(error, app.position), type, app: app.name };
+    this.documents = { manifests: [], problems: [problem], notices: [] };
+  }
+}
