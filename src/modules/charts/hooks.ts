@@ -1,19 +1,12 @@
 import type { Json } from '../../model/json.ts';
-import { labels } from '../../model/names.ts';
-import { type ObjectMeta, refOf } from '../../model/object.ts';
+import { refOf } from '../../model/object.ts';
 import type { Need } from '../../model/plan.ts';
+import { hookRisks } from '../../planner/hooks/hook.ts';
 import type { PlanContext } from '../../planner/module.ts';
 import { helmList, type ReleaseObject } from './items.ts';
 import type { Release } from './release.ts';
 import type { Revision } from './revision.ts';
 import type { ChartTask, HookInput } from './task.ts';
-
-export const hookManager = 'trimtab-hook';
-
-/** Whether an object is neither a hook nor managed by trimtab. Such an object may hold the only copy of its data. */
-export function isForeign({ annotations, labels: its }: ObjectMeta): boolean {
-  return annotations?.['helm.sh/hook'] === undefined && its?.[labels.installation] === undefined;
-}
 
 type Run = { number: number; event: Revision['event'] | 'delete' };
 
@@ -44,9 +37,6 @@ export function isReleaseHook({ events }: ReleaseObject): boolean {
   return events?.some((event) => /^(pre|post)-(install|upgrade|delete)$/.test(event)) ?? false;
 }
 
-const overwrites =
-  'an object of that name exists that neither trimtab nor a hook made; the hook overwrites or deletes it';
-
 /** The hooks of one phase as a chain of tasks, of which the first has `needs`. */
 export function hookTasks(
   release: Pick<Release, 'id' | 'name'> & { items: ReleaseObject[] },
@@ -67,6 +57,7 @@ export function hookTasks(
       object,
       sensitive,
       deleteOnFailure: hasPolicy(hook, 'hook-failed'),
+      // Helm removes the hooks that have `hook-succeeded` only once the last of the phase is through.
       thenDelete: index === hooks.length - 1 ? spent.toReversed() : [],
     };
     const before = hooks[index - 1];
@@ -77,7 +68,7 @@ export function hookTasks(
       summary: `${event} hook of ${release.name}`,
       position,
       needs: before ? [{ step: idOf(before), gate: 'applied' }] : needs,
-      risks: occupant && isForeign(occupant) ? [{ type: 'data-loss', detail: overwrites }] : [],
+      risks: hookRisks(occupant),
       observed: occupant?.uid,
       after: object as Json,
       input,

@@ -5,7 +5,7 @@ import { changedLookup, type LookupsObserved } from './lookup/task.ts';
 import { type Observed, observe } from './observe.ts';
 import { renderOffline } from './offline.ts';
 import { checkReleases, hasOutputRules, releasesOf } from './release.ts';
-import { runHook } from './run-hook.ts';
+import { recordedRevision } from './revision.ts';
 import type { ChartTask } from './task.ts';
 import { confine } from './untrusted.ts';
 import { checkSources, watchedSources } from './values-from.ts';
@@ -32,7 +32,11 @@ export const charts = defineModule<Observed, ChartTask>({
   check: async ({ input, observed }, live) =>
     input.type === 'lookups' ? changedLookup(observed as LookupsObserved, live) : undefined,
   async execute({ id, input, observed }, context) {
-    if (input.type === 'hook') return void (await runHook(id, input, observed, context));
+    if (input.type === 'hook') {
+      const { runHook } = await import('../../applier/effects/run-hook.ts');
+      const run = `${id} ${recordedRevision(context.records, input.release)?.startedAt}`;
+      return void (await runHook(input, { run, seen: observed, outputsOf: input.release }, context));
+    }
     if (input.type === 'lookups') {
       const change = await changedLookup(observed as LookupsObserved, context.client);
       if (change) throw new PlanAgain(change);

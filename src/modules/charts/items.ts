@@ -4,6 +4,7 @@ import { parseJson } from '../../model/json.ts';
 import { annotations } from '../../model/names.ts';
 import { type KindRef, type KubeObject, keyOf, type ObjectMeta, refOf } from '../../model/object.ts';
 import type { Position } from '../../model/problem.ts';
+import { runsToCompletion } from '../../planner/hooks/hook.ts';
 import { markGenerated } from './generated/only-copy.ts';
 import { fill, patternOf } from './generated/pattern.ts';
 import type { LoadedRelease, Rendered } from './render.ts';
@@ -87,10 +88,6 @@ export function provesInstalled(item: ReleaseObject): boolean {
 /** Neither a hook, nor something that releases share. */
 export function isOwn({ object, events }: ReleaseObject): boolean {
   return !events && !isDefinition(object) && object.kind !== 'Namespace';
-}
-
-export function runsToCompletion({ kind }: KindRef): boolean {
-  return kind === 'Job' || kind === 'Pod';
 }
 
 /** A generated name becomes a fixed one, also where others refer to it. A Job gets a new one for each revision. */

@@ -1,5 +1,5 @@
-import type { KubeObject, ObjectRef } from '../../model/object.ts';
 import type { Outputs } from '../../model/output.ts';
+import type { HookRun } from '../../planner/hooks/hook.ts';
 import type { Task } from '../../planner/module.ts';
 import type { LookupsInput, LookupsObserved } from './lookup/task.ts';
 import type { Revision } from './revision.ts';
@@ -10,15 +10,10 @@ export interface RevisionInput {
   revision: Revision;
 }
 
-export interface HookInput {
+export interface HookInput extends HookRun {
   type: 'hook';
   /** The release's id, which also names the task whose outputs the object may refer to. */
   release: string;
-  object: KubeObject;
-  sensitive?: boolean;
-  deleteOnFailure: boolean;
-  /** Helm removes the hooks that have `hook-succeeded` only once the last of the phase is through. */
-  thenDelete: ObjectRef[];
 }
 
 /** A revision observes the outputs that it is to store, and a hook the UID of the object that now has its name. */

@@ -6,30 +6,38 @@ import { labels } from '../../model/names.ts';
 import { describe, type KubeObject, type ObjectRef, refOf } from '../../model/object.ts';
 import { outputValue, replaceOutputRefs } from '../../model/output.ts';
 import { messageOf, TrimtabError } from '../../model/problem.ts';
+import { type HookRun, isForeign, hookManager as manager, runsToCompletion } from '../../planner/hooks/hook.ts';
 import { type ExecuteContext, TaskFailed } from '../../planner/module.ts';
 import { isAboutImmutability } from '../../ssa/refusal.ts';
-import { isForeign, hookManager as manager } from './hooks.ts';
-import { runsToCompletion } from './items.ts';
-import { recordedRevision } from './revision.ts';
-import type { HookInput } from './task.ts';
 
 /** On a hook's Job or Pod: which run it is, so that a second attempt waits for it and does not start another. */
 const runAnnotation = 'trimtab.dev/hook-run';
 const holdsData = new Set(['CustomResourceDefinition', 'Namespace', 'PersistentVolume', 'PersistentVolumeClaim']);
 
-/** `seen` is the UID of the object that the plan found in the hook's place. */
-export async function runHook(id: string, input: HookInput, seen: unknown, context: ExecuteContext): Promise<void> {
+interface Occasion {
+  /** Tells this run from every other. */
+  run: string;
+  /** The UID of the object that the plan found in the hook's place. */
+  seen: unknown;
+  /** The task whose outputs the object may refer to. */
+  outputsOf?: string;
+}
+
+export async function runHook(
+  input: HookRun,
+  { run, seen, outputsOf }: Occasion,
+  context: ExecuteContext,
+): Promise<void> {
   const ref = refOf(input.object);
   try {
-    const outputs = await context.outputs(input.release);
-    const object = replaceOutputRefs(input.object, (output) => outputValue(output, outputs));
+    const outputs = outputsOf ? await context.outputs(outputsOf) : undefined;
+    const object = outputsOf ? replaceOutputRefs(input.object, (output) => outputValue(output, outputs)) : input.object;
     const live = await context.client.get(ref);
     if (isManaged(live))
       throw new TrimtabError(`${describe(ref)} is managed as a manifest, so no hook may replace it.`);
     if (live && isForeign(live.metadata) && live.metadata.uid !== seen) {
       throw new TrimtabError(`Somebody has made ${describe(ref)} since the plan.`, 'Plan again.');
     }
-    const run = `${id} ${recordedRevision(context.records, input.release)?.startedAt}`;
     if (runsToCompletion(object)) await complete(object, live, run, context);
     else await put(object, context);
     for (const spent of input.thenDelete) await remove(spent, context);
