@@ -249,7 +249,10 @@ function spreadWaits(steps: Step[], ownWaitOf: (step: Step) => Wait | undefined)
       steps.flatMap((step) => keysOf(step).map((key) => ({ key, step }))),
       ({ key }) => key,
     );
-  const [dependents, members] = [indexBy(({ needs }) => needs.map((need) => need.step)), indexBy(unitsOf)];
+  const [dependents, members] = [
+    indexBy(({ needs, waitsWith = [] }) => [...needs.map((need) => need.step), ...waitsWith]),
+    indexBy(unitsOf),
+  ];
 
   // A Map's iterator also visits what is added meanwhile.
   for (const [id, { reason }] of waits) {

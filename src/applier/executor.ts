@@ -6,6 +6,7 @@ import type { ApplyEvent } from '../model/event.ts';
 import type { KubeObject } from '../model/object.ts';
 import type { Accepted, Plan, Step } from '../model/plan.ts';
 import { TrimtabError } from '../model/problem.ts';
+import { hooksModule } from '../planner/hooks/section.ts';
 import type { Module, ModuleEntry } from '../planner/module.ts';
 import type { Housekeeping } from '../planner/planner.ts';
 import { recordSteps } from '../planner/policy/step-records.ts';
@@ -154,6 +155,7 @@ export class Executor {
   }
 
   #moduleOf(name: string | undefined): Promise<Module> {
+    if (name === hooksModule) return import('./effects/sync-task.ts').then(({ syncTasks }) => syncTasks);
     const entry = this.#modules.find((one) => one.name === name);
     if (!entry) throw new TrimtabError(`This trimtab has no module "${name}".`);
     return entry.load();

@@ -43,6 +43,9 @@ interface Setback {
   planAgain?: boolean;
 }
 
+/** For a step that was to run only after a failure. */
+const unneeded: Setback = { outcome: 'done', message: 'nothing failed, so it did not run' };
+
 /** Runs each step as soon as what it needs has passed its gate. A failure stops only the steps that need it. */
 export async function runSteps(
   run: Run,
@@ -52,6 +55,7 @@ export async function runSteps(
   const queue = new PQueue({ concurrency });
   const byId = new Map(steps.map((step) => [step.id, step]));
   const progress = new Map<string, Progress>();
+  const ended = new Map<string, Promise<StepResult>>();
   const awaited = new Set(steps.flatMap(({ needs, after = [] }) => [...needs.map((need) => need.step), ...after]));
   const passed = Promise.resolve(undefined);
   const refuseUnshownLoss = dataLossCheck(run, steps);
@@ -87,6 +91,11 @@ export async function runSteps(
   const isSkipped = (step: Step, target: Step['target']): boolean =>
     wait === 'none' && !isModulesOwn(step) && target.kind !== 'CustomResourceDefinition';
 
+  const hasFailed = async (id: string): Promise<boolean> => {
+    const setbacks = await Promise.all([progress.get(id)?.applied, ...(progress.get(id)?.gates.values() ?? [])]);
+    return setbacks.some((setback) => setback?.outcome === 'failed' || setback?.outcome === 'unhealthy');
+  };
+
   const prerequisites = async (step: Step): Promise<Setback | undefined> => {
     const needs = step.needs.map(async ({ step: id, gate }) => {
       const needed = byId.get(id) as Step;
@@ -104,6 +113,11 @@ export async function runSteps(
         );
       });
     await Promise.all((step.after ?? []).map((id) => progress.get(id)?.applied));
+    if (step.operation?.type === 'task' && step.operation.onFailure) {
+      const { after = [] } = step;
+      await Promise.all(after.map((id) => ended.get(id)));
+      if (!(await Promise.all(after.map(hasFailed))).includes(true)) return unneeded;
+    }
     const setback = (await Promise.all([...needs, ...awaits])).find(Boolean);
     const message = setback ? undefined : passedGates.whyToKeep(step);
     if (message) return { outcome: 'held', message };
@@ -139,7 +153,7 @@ export async function runSteps(
   };
 
   let planAgain = false;
-  const results = steps.map(async (step): Promise<StepResult> => {
+  const runStep = async (step: Step): Promise<StepResult> => {
     const gates: Progress['gates'] = new Map();
     const applied = prerequisites(step).then(
       (setback) =>
@@ -158,14 +172,15 @@ export async function runSteps(
     const result = { outcome: setback?.outcome ?? 'done', message: setback?.message };
     run.emit({ type: 'finished', step, ...result });
     return { step: step.id, ...result };
-  });
+  };
+  for (const step of steps) ended.set(step.id, runStep(step));
 
   // A step that was written may since have failed a gate that another step needed.
-  const settled = await Promise.all(results);
+  const settled = await Promise.all(ended.values());
   for (const result of settled) {
     const setbacks = await Promise.all((progress.get(result.step) as Progress).gates.values());
     const missed = result.outcome === 'done' && setbacks.find((setback) => setback && setback.outcome !== 'skipped');
-    if (result.outcome === 'done') result.message = passedGates.remarkOn(result.step);
+    if (result.outcome === 'done') result.message ??= passedGates.remarkOn(result.step);
     if (!missed) continue;
     Object.assign(result, missed);
     run.emit({ type: 'finished', step: byId.get(result.step) as Step, ...missed });

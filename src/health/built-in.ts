@@ -157,6 +157,6 @@ export function builtInRule(object: KubeObject): Reading {
   return rules[groupKindOf(object)]?.(object as never) ?? healthy;
 }
 
-export function hasPods(object: KubeObject): boolean {
+export function hasPods(object: Pick<KubeObject, 'apiVersion' | 'kind'>): boolean {
   return groupKindOf(object) in controlled || groupKindOf(object) === 'Job.batch';
 }

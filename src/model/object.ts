@@ -21,6 +21,7 @@ export interface OwnerReference {
 
 export interface ObjectMeta {
   name: string;
+  generateName?: string;
   namespace?: string;
   uid?: string;
   resourceVersion?: string;

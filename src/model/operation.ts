@@ -99,6 +99,8 @@ export interface TaskOperation {
   input: Json;
   observed?: Json;
   once?: true;
+  /** It runs only if one of the steps in `after` has failed. */
+  onFailure?: true;
 }
 
 /** Accepts the plan's candidate for the declaration that is the step's target. */

@@ -90,6 +90,8 @@ export interface Step {
   awaits?: { target: ObjectRef; gate: Gate }[];
   /** Steps that go first, whether or not they succeed. */
   after?: string[];
+  /** Steps that it does not need, and with any of which it waits. */
+  waitsWith?: string[];
   risks: Risk[];
   alsoDeletes?: AlsoDeleted;
   findings?: Findings;

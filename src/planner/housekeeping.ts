@@ -20,26 +20,40 @@ export function housekeepingFor(
     runs,
     objects,
     steps,
+    syncs,
     hasProblems,
-  }: { runs: ModuleRun[]; objects: PlannedObjects; steps: Step[]; hasProblems: boolean },
+  }: {
+    runs: ModuleRun[];
+    objects: PlannedObjects;
+    steps: Step[];
+    syncs?: Pick<Housekeeping, 'tasks' | 'records'> & { forget: string[] };
+    hasProblems: boolean;
+  },
 ): Housekeeping {
   const planned = runs.filter(({ failed }) => !failed);
   // A problem can hide a step, whose record must not lapse.
   const isComplete = !hasProblems && objects.unchecked.size === 0 && planned.length === runs.length;
   return {
-    entries: new Map([...objects.entries, ...objects.forget.map((key) => [key, undefined] as const)]),
-    tasks: planned.flatMap(({ name, context, result }) => {
-      const journal = state.journal(name);
-      const isGone =
-        context.declarations.length + context.inventory.size + context.records.size + (result.tasks?.length ?? 0) === 0;
-      const ids = isGone ? [...journal.keys()] : (result.forget ?? []).filter((id) => journal.has(id));
-      return ids.map((id) => ({ module: name, id }));
-    }),
+    entries: new Map([
+      ...objects.entries,
+      ...[...objects.forget, ...(syncs?.forget ?? [])].map((key) => [key, undefined] as const),
+    ]),
+    tasks: planned
+      .flatMap(({ name, context, result }) => {
+        const journal = state.journal(name);
+        const isGone =
+          context.declarations.length + context.inventory.size + context.records.size + (result.tasks?.length ?? 0) ===
+          0;
+        const ids = isGone ? [...journal.keys()] : (result.forget ?? []).filter((id) => journal.has(id));
+        return ids.map((id) => ({ module: name, id }));
+      })
+      .concat(syncs?.tasks ?? []),
     memos: planned.flatMap(({ name, result }) => (result.memos ?? []).map((memo) => ({ ...memo, module: name }))),
     records: [
       ...planned.flatMap(({ name, result }) =>
         (result.dropRecords ?? []).filter((key) => state.records(name).has(key)).map((key) => ({ module: name, key })),
       ),
+      ...(syncs?.records ?? []),
       ...(isComplete ? lapsedRecords(state, steps) : []),
     ],
   };

@@ -42,6 +42,12 @@ export interface ModuleEntry extends Pick<DataFileOwner, 'namespaced' | 'instead
   load(): Promise<Module>;
 }
 
+export interface ManifestOptions {
+  download: boolean;
+  /** For a declaration whose credentials or values are in the cluster. It throws where there is none. */
+  connect?(): LiveReader;
+}
+
 export interface Refusal extends Problem {
   /** The built-in policy that denies it. */
   policy: string;
@@ -59,7 +65,7 @@ export interface Module<Observed = unknown, OwnTask extends AnyTask = Task> {
   /** The ordinary manifests that its declarations stand for, as far as that can be told without a cluster, and the kinds that it may read to make them. */
   manifests?(
     declared: Declared,
-    options: { download: boolean },
+    options: ManifestOptions,
   ): Promise<{ manifests: Manifest[]; problems: Problem[]; notices: Notice[]; mayRead?: KindRef[] }>;
   /**
    * Makes a pull request's declarations safe to plan before anybody has approved them, and returns all of them.
@@ -294,6 +300,10 @@ export interface Task<Work = Json, Seen = Json> extends StepDetails {
   observed?: Seen;
   /** Journalled: once finished it is left out of every plan, and once interrupted it is held. */
   once?: boolean;
+  /** It runs only if one of the steps that it comes after has failed. */
+  onFailure?: true;
+  /** It does not run while one of these steps waits, although it does not need them. */
+  waitsWith?: string[];
   /** `input` holds secret values. */
   sensitive?: boolean;
 }

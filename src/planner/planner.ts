@@ -6,6 +6,7 @@ import { settingsOf } from '../model/settings.ts';
 import { layOut } from './desired/layout.ts';
 import { factsOf, type ModuleMemory, planAccepted, rememberSettled, runModules } from './desired/run-modules.ts';
 import { taskDrafts } from './desired/task-drafts.ts';
+import { hooksModule } from './hooks/section.ts';
 import { type Housekeeping, housekeepingFor } from './housekeeping.ts';
 import type { ClusterView } from './live/cluster-view.ts';
 import { readOldPods } from './live/old-pods.ts';
@@ -99,14 +100,19 @@ export async function plan(given: PlanInput): Promise<Planned> {
   const layout = layOut(planning, repository, runs);
 
   // What has to change: a draft for each declaration, task, write and removal.
-  const tasks = runs.flatMap((run) => taskDrafts(planning, run, input.inFlight));
+  const tasks = runs.flatMap(({ name, result }) => taskDrafts(planning, name, result.tasks ?? [], input.inFlight));
   const objects = await planObjects(planning, input, { layout, runs, tasks });
+  const hasSyncs = !input.acceptedOnly && (layout.hasSyncMarks || state.records(hooksModule).size > 0);
+  const syncs = hasSyncs
+    ? await (await import('./hooks/syncs.ts')).planSyncs(planning, { ...objects, layout, inFlight: input.inFlight })
+    : undefined;
   const lostState = await findLostState(planning, objects.ownsObjects);
   const drafts = [
     ...(lostState
       ? [lostStateDraft(repository, candidate, lostState)]
       : safeguardDrafts(repository, state.accepted, candidate)),
     ...declarationDrafts(planning, runs, candidate),
+    ...(syncs?.drafts ?? []),
     ...(await deriveCauses(planning, [...tasks, ...objects.drafts], runs, (run) =>
       planAccepted(planning, repository, run, moduleOptions),
     )),
@@ -119,7 +125,7 @@ export async function plan(given: PlanInput): Promise<Planned> {
     destructionBy(planning, drafts, { isPartial: input.changedInputs !== undefined }),
   ]);
   const keepBlocked = [...safeguards.problems, ...objects.problems].some(({ type }) => type === 'invalid');
-  const ordered = order(planning, drafts, { ...objects, layout, oldPods, dependents, destruction, keepBlocked });
+  const ordered = order(planning, drafts, { ...objects, layout, oldPods, dependents, destruction, keepBlocked, syncs });
   const risks = await findRisks(planning, drafts, { oldPods, destruction, gone: objects.forget });
   const scan = await scanChanges(planning, runs, ordered.drafts, { asked: input.scan, candidate });
 
@@ -130,11 +136,11 @@ export async function plan(given: PlanInput): Promise<Planned> {
   const steps = buildSteps(assessed, verdicts, ordered.prerequisites);
 
   rememberSettled(memory, runs, steps, { repository, generation: state.generation });
-  const diagnostics = mergeDiagnostics([safeguards, objects, ordered, scan]);
+  const diagnostics = mergeDiagnostics([safeguards, objects, syncs ?? {}, ordered, scan]);
   const results = { steps, verdicts, facts, cluster, lostState, candidate, runs, objects, diagnostics };
   return {
     plan: await planDocument(planning, repository, results),
-    housekeeping: housekeepingFor(planning, { ...results, hasProblems: diagnostics.problems.length > 0 }),
+    housekeeping: housekeepingFor(planning, { ...results, syncs, hasProblems: diagnostics.problems.length > 0 }),
     gauges: runs.flatMap(({ result }) => result.gauges ?? []),
     queries: new Map(runs.map(({ name, result }) => [name, result.queries ?? []])),
     unchecked: objects.unchecked,

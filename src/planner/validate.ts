@@ -4,6 +4,7 @@ import { type Settings, settingsOf } from '../model/settings.ts';
 import { fromManifest, place } from './desired/desired.ts';
 import { readDirectives } from './desired/directives.ts';
 import { Definitions } from './desired/kinds.ts';
+import { markNotices } from './hooks/notices.ts';
 import type { Declared, ModuleEntry } from './module.ts';
 import { checkPolicies, declaredPolicies } from './policy/policies.ts';
 import { checkDataKinds } from './risks/data-kinds.ts';
@@ -36,17 +37,26 @@ export async function checkRepository(
   );
 
   const objects = [...repository.manifests, ...ofModules.flatMap(({ manifests }) => manifests)].map(fromManifest);
+  const own = new Set(repository.manifests.map(({ json }) => json));
   const definitions = new Definitions(objects);
   const { desired, problems } = place(objects, settings, ({ ref }) => ({ namespaced: definitions.isNamespaced(ref) }));
+  const { directives, ...annotated } = readDirectives(desired, inUse.length > 0 || problems.length > 0);
   return {
     problems: [
       ...(repository.problems ?? []),
       ...problems,
-      ...readDirectives(desired, inUse.length > 0 || problems.length > 0).problems,
+      ...annotated.problems,
       ...(await checkSafeguards(repository)),
       ...ofModules.flatMap((found) => found.problems),
     ],
-    notices: [...repository.notices, ...ofModules.flatMap(({ notices }) => notices)],
+    notices: [
+      ...repository.notices,
+      ...markNotices(
+        desired.filter(({ json }) => own.has(json)),
+        directives,
+      ),
+      ...ofModules.flatMap(({ notices }) => notices),
+    ],
   };
 }
 

@@ -73,7 +73,7 @@ export function metadataErrors(object: JsonObject, mayHoldVariables = false): Fi
 function nameRemedy(object: JsonObject): string {
   const { metadata } = object;
   if (isJsonObject(metadata) && metadata.generateName) {
-    return 'generateName would make a new object on every sync: give it a name.';
+    return 'generateName would make a new object on every sync: give it a name, or make it a hook.';
   }
   const written = isJsonObject(metadata) ? spellingOf(metadata, 'name') : spellingOf(object, 'metadata');
   if (written && written !== 'name' && written !== 'metadata') return `Check the spelling of ${visible(written)}.`;

@@ -2,6 +2,7 @@ import { canonicalJson, type FieldPath, isJsonObject, type Json, type JsonObject
 import { declarationApiVersion } from '../model/names.ts';
 import { isSecret, type KubeObject, type ObjectRef } from '../model/object.ts';
 import { invalid, type Notice, type Position, type Problem } from '../model/problem.ts';
+import { nameHook } from '../model/sync-marks.ts';
 import { type FieldError, kindErrors, metadataErrors, resemblesManifest, visible } from './identity.ts';
 import { pace } from './pace.ts';
 import {
@@ -125,6 +126,7 @@ class FileReader {
   #addObject(document: YamlDocument, value: Json, within: FieldPath): void {
     if (this.#report(document, within, kindErrors(value))) return;
     const object = value as KubeObject<JsonObject>;
+    nameHook(object.metadata);
     if (isSavedPlan(object)) {
       this.#result.notices.push({
         code: 'saved-plan',

@@ -5,11 +5,10 @@ import type { KubeObject, ObjectMeta } from '../model/object.ts';
 type Annotations = Record<string, string>;
 
 /** Quickly rules out the manifests that have none of them. */
-export const mentionsOtherTools = /fluxcd\.io\/|argoproj\.io\/|helm\.sh\/resource-policy/;
+export const mentionsOtherTools = /fluxcd\.io\/|argoproj\.io\/|helm\.sh\/(resource-policy|hook)/;
 
 const fluxApply = 'kustomize.toolkit.fluxcd.io/ssa';
 const fluxReconcile = 'kustomize.toolkit.fluxcd.io/reconcile';
-const argoHook = 'argocd.argoproj.io/hook';
 
 /** Flux takes its marks as labels too, so people will write ours as labels as well. */
 export function marksOn({ labels, annotations }: ObjectMeta): Annotations {
@@ -21,7 +20,8 @@ function says(given: Annotations, name: string, value: string): boolean {
   return given[name]?.trim().toLowerCase() === value;
 }
 
-function hiddenFromFlux(given: Annotations): string | undefined {
+/** The annotation that kept Flux from applying this object, if there is one. */
+export function hiddenFromFlux(given: Annotations): string | undefined {
   if (says(given, fluxApply, 'ignore')) return fluxApply;
   return says(given, fluxReconcile, 'disabled') ? fluxReconcile : undefined;
 }
@@ -41,11 +41,4 @@ export function fieldsOnlyCreated(object: KubeObject): string[] {
   return [...new Set([...Object.keys(object), 'data', 'spec'])].filter(
     (field) => !['apiVersion', 'kind', 'metadata'].includes(field),
   );
-}
-
-/** The annotation that kept the other tool from applying this object in an ordinary sync, if there is one. */
-export function reasonNotToApply(given: Annotations): string | undefined {
-  const phases = given[argoHook]?.split(',').map((phase) => phase.trim());
-  const isOnlyForOtherOccasions = phases?.every((phase) => /^(Skip|SyncFail|PreDelete|PostDelete)$/.test(phase));
-  return isOnlyForOtherOccasions ? argoHook : hiddenFromFlux(given);
 }

@@ -668,9 +668,9 @@ describe('taking over', () => {
     await project.kubectl('patch', 'configmap/seed', '-p', '{"data":{"key":"real","more":"too"}}');
     project.declare([seed]);
     expect(summarize(await project.apply())).toEqual(['release ConfigMap/kept']);
-    project.declare([seed, annotated(job('teardown'), { 'argocd.argoproj.io/hook': 'PostDelete' })]);
+    project.declare([seed, annotated(job('teardown'), { 'kustomize.toolkit.fluxcd.io/ssa': 'Ignore' })]);
     expect((await project.plan()).problems).toMatchObject([
-      { type: 'invalid', message: expect.stringContaining('PostDelete') },
+      { type: 'invalid', message: expect.stringContaining('ssa: Ignore') },
     ]);
   });
 

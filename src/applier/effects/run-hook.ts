@@ -21,11 +21,13 @@ interface Occasion {
   seen: unknown;
   /** The task whose outputs the object may refer to. */
   outputsOf?: string;
+  /** Argo CD waits for the health of any hook, and Helm only for what runs to completion. */
+  awaitHealth?: boolean;
 }
 
 export async function runHook(
   input: HookRun,
-  { run, seen, outputsOf }: Occasion,
+  { run, seen, outputsOf, awaitHealth }: Occasion,
   context: ExecuteContext,
 ): Promise<void> {
   const ref = refOf(input.object);
@@ -40,9 +42,10 @@ export async function runHook(
     }
     if (runsToCompletion(object)) await complete(object, live, run, context);
     else await put(object, context);
-    for (const spent of input.thenDelete) await remove(spent, context);
+    if (awaitHealth) await context.waitFor(ref, 'healthy');
+    for (const spent of input.thenDelete) await removeHook(spent, context);
   } catch (error) {
-    if (input.deleteOnFailure && (await hasFailed(ref, context))) await remove(ref, context);
+    if (input.deleteOnFailure && (await hasFailed(ref, context))) await removeHook(ref, context);
     // The server's refusal may quote the object.
     const reason =
       input.sensitive && error instanceof ApiError ? `The API server answered ${error.code}.` : messageOf(error);
@@ -60,7 +63,7 @@ async function complete(
   // A Job that deletes itself when done might be gone before we have seen how it ended.
   const { ttlSecondsAfterFinished, ...spec } = (object.spec ?? {}) as JsonObject;
   if (live?.metadata.annotations?.[runAnnotation] !== run || healthOf(live).state === 'failed') {
-    await remove(ref, context);
+    await removeHook(ref, context);
     const annotations = { ...object.metadata.annotations, [runAnnotation]: run };
     const fresh = { ...object, metadata: { ...object.metadata, annotations }, spec };
     // Helm takes a variable that is listed twice, and server-side apply does not.
@@ -79,13 +82,13 @@ async function put(object: KubeObject, context: ExecuteContext): Promise<void> {
   const ref = refOf(object);
   await context.client.apply(object, { manager }).catch(async (error) => {
     if (!(error instanceof ApiError && isAboutImmutability(error))) throw error;
-    await remove(ref, context);
+    await removeHook(ref, context);
     await context.client.apply(object, { manager });
   });
   if (isDefinition(object)) await context.waitFor(ref, 'healthy');
 }
 
-async function remove(ref: ObjectRef, { client, waitFor }: ExecuteContext): Promise<void> {
+export async function removeHook(ref: ObjectRef, { client, waitFor }: ExecuteContext): Promise<void> {
   const live = holdsData.has(ref.kind) ? undefined : await client.get(ref, { metadataOnly: true });
   if (live && !isManaged(live) && (await client.delete(ref, { uid: live.metadata.uid }))) await waitFor(ref, 'gone');
 }

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { collect, withExamples } from '../options.ts';
+import { collect, withConnection, withExamples, withSource } from '../options.ts';
 
 export function addRepositoryCommands(program: Command): void {
   const init = program
@@ -21,4 +21,11 @@ export function addRepositoryCommands(program: Command): void {
     .option('--ref <revision>', 'read the folder at a git revision')
     .action(async (path, options) => (await import('../actions/validate.ts')).validateAction(path, options));
   withExamples(validate, ['validate', 'validate clusters/prod --ref HEAD']);
+
+  const render = withConnection(withSource(program.command('render')))
+    .description('Print the manifests as YAML documents, with secret values masked.')
+    .option('--only <selector>', 'print only these objects, selected as for apply; may be repeated', collect)
+    .option('--offline', 'download nothing, use no cluster and no keys, and name what is left out')
+    .action(async (path, options) => (await import('../actions/render.ts')).renderAction(path, options));
+  withExamples(render, ['render clusters/prod', 'render clusters/prod --offline --only kind=Deployment']);
 }

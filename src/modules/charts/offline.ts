@@ -1,7 +1,7 @@
 import { canonicalJson } from '../../model/json.ts';
 import { type KindRef, refOf } from '../../model/object.ts';
 import type { Manifest } from '../../model/repository.ts';
-import type { Declared } from '../../planner/module.ts';
+import type { Declared, ManifestOptions } from '../../planner/module.ts';
 import type { Documents } from '../../source/documents.ts';
 import { ChartUnavailable } from './chart/pull.ts';
 import { isReleaseHook } from './hooks.ts';
@@ -13,14 +13,16 @@ import { render } from './render.ts';
 /** Renders as for an install with helm's own idea of a cluster. Which kinds have namespaces is not known here. */
 export async function renderOffline(
   declared: Declared,
-  { download }: { download: boolean },
+  { download, connect }: ManifestOptions,
 ): Promise<Documents & { mayRead: KindRef[] }> {
   const mayRead: KindRef[] = [];
   const documents: Documents = { manifests: [], problems: [], notices: [] };
   const manifests = new Map<string, Manifest>();
   for (const release of releasesOf(declared)) {
     try {
-      const prepared = await prepare(release, { download });
+      const needsCluster = release.spec.secretRef || release.sources.some(({ manifest }) => !manifest);
+      const secrets = needsCluster && connect ? { live: connect(), namespace: declared.settings.namespace } : undefined;
+      const prepared = await prepare(release, { download, secrets });
       mayRead.push(...prepared.traits.looksUp);
       const items = itemsOf(prepared, (await render(prepared, { apiVersions: [] })).objects, {
         isNamespaced: () => true,

@@ -5,7 +5,8 @@ import { annotations, labels } from '../../model/names.ts';
 import { describe, groupKindOf, type KubeObject, type ObjectMeta } from '../../model/object.ts';
 import { invalid, messageOf, type Problem, type TrimtabError } from '../../model/problem.ts';
 import { didYouMean } from '../../model/suggestion.ts';
-import { forbidsPruning, marksOn, mentionsOtherTools, reasonNotToApply } from '../../ssa/foreign-annotations.ts';
+import { type Phase, phasesOf, waveOf } from '../../model/sync-marks.ts';
+import { forbidsPruning, hiddenFromFlux, marksOn, mentionsOtherTools } from '../../ssa/foreign-annotations.ts';
 import { checkIgnorable } from '../../ssa/ignored-fields.ts';
 import { listIn } from '../../ssa/normalize.ts';
 import type { FindDeclarations } from './declared-dependencies.ts';
@@ -19,6 +20,12 @@ export interface Directives {
   follows?: string[];
   adoptFrom?: string;
   keep?: true;
+  /** Set on a manifest that is a hook. */
+  phases?: Phase[];
+  /** Set on a manifest that has any annotation for hooks or waves. */
+  wave?: number;
+  /** The keys of the hooks that it depends on. */
+  afterHooks?: string[];
 }
 
 /** By step id. With `partial`, modules may declare more objects than are given, so a missing dependency is no error. */
@@ -46,7 +53,7 @@ export function readDirectives(
       const message = `${describe(desired.ref)} is made by ${controller.kind} ${controller.name}, and the two would fight over it.`;
       problems.push(invalid(message, desired.details.position, 'Remove it, or remove its ownerReferences.'));
     }
-    const unapplied = reasonNotToApply(marksOn(metadata));
+    const unapplied = hiddenFromFlux(marksOn(metadata));
     if (unapplied) {
       const message = `"${unapplied}: ${marksOn(metadata)[unapplied]}" kept it out of ordinary syncs, and trimtab would apply it.`;
       complain(unapplied, message, 'Remove the annotation, or list the file in .trimtabignore.');
@@ -91,6 +98,7 @@ export function readDirectives(
       follows: follows.length > 0 ? follows : undefined,
       adoptFrom: given[annotations.adoptFrom],
       keep: isKept(metadata) || undefined,
+      ...(!desired.module && Object.keys(given).some(isSyncMark) && { phases: phasesOf(given), wave: waveOf(given) }),
     });
   }
 
@@ -99,8 +107,17 @@ export function readDirectives(
     const first = all.find(({ id }) => id === cycle[0]);
     problems.push(cycleProblem(cycle, first?.locate?.(['metadata', 'annotations', annotations.dependsOn])));
   }
+  // A hook's object may be long gone, so what depends on it waits for its run and not for its health.
+  for (const one of directives.values()) {
+    const hooks = one.dependsOn?.filter((key) => directives.get(key)?.phases);
+    if (!hooks?.length) continue;
+    Object.assign(one, { afterHooks: hooks, dependsOn: one.dependsOn?.filter((key) => !hooks.includes(key)) });
+  }
   return { directives, problems };
 }
+
+const isSyncMark = (name: string): boolean =>
+  /^(argocd\.argoproj\.io\/(hook|sync-wave)|helm\.sh\/hook(-weight)?)$/.test(name);
 
 export function isKept(metadata: ObjectMeta): boolean {
   const given = marksOn(metadata);

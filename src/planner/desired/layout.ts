@@ -15,6 +15,10 @@ import { ServedKinds } from './served-kinds.ts';
 /** Where each desired object goes and what its annotations ask for. No live object plays a part. */
 export interface Layout {
   desired: Desired[];
+  /** The manifests that are run in a sync, and not kept applied. */
+  hooks: Desired[];
+  /** Some manifest has an annotation for hooks or waves. */
+  hasSyncMarks: boolean;
   /** The ids of the objects that have been placed. */
   ids(): ReadonlySet<string>;
   unplaced: string[];
@@ -74,11 +78,15 @@ export function layOut(planning: Planning, repository: Repository, runs: ModuleR
     if (found) providers.set(one.id, found);
     else refused.add(one);
   }
-  const desired = placement.desired.filter((one) => !refused.has(one));
+  const hasSyncMarks = [...directives.values()].some(({ wave }) => wave !== undefined);
+  const isHook = ({ id }: Desired): boolean => hasSyncMarks && directives.get(id)?.phases !== undefined;
+  const desired = placement.desired.filter((one) => !refused.has(one) && !isHook(one));
 
   let ids: Set<string> | undefined;
   const layout = {
     desired,
+    hooks: hasSyncMarks ? placement.desired.filter(isHook) : [],
+    hasSyncMarks,
     ids: () => {
       ids ??= new Set(desired.map(({ id }) => id));
       return ids;

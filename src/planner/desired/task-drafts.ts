@@ -5,12 +5,11 @@ import { maskedButNamed, secretWord } from '../diff/display.ts';
 import { type Draft, lazyDiff, outline } from '../draft.ts';
 import type { Task } from '../module.ts';
 import type { Planning } from '../planning.ts';
-import type { ModuleRun } from './run-modules.ts';
 
 /** `inFlight` are the ids of the steps that this process is running, which the journal alone would show as interrupted. */
-export function taskDrafts({ state }: Planning, { name, result }: ModuleRun, inFlight?: ReadonlySet<string>): Draft[] {
+export function taskDrafts({ state }: Planning, name: string, tasks: Task[], inFlight?: ReadonlySet<string>): Draft[] {
   const journalOf = ({ id, once }: Task): JournalEntry | undefined => (once ? state.journal(name).get(id) : undefined);
-  return (result.tasks ?? [])
+  return tasks
     .filter((task) => journalOf(task)?.status !== 'finished')
     .map((task) => {
       const { id, action, target, input, observed, sensitive } = task;
@@ -26,7 +25,8 @@ export function taskDrafts({ state }: Planning, { name, result }: ModuleRun, inF
           module: name,
           risks: interrupted ? [{ type: 'unknown-outcome', detail: 'an earlier run was interrupted' }] : [],
           sensitive: sensitive || undefined,
-          operation: { type: 'task', input, observed, once: task.once || undefined },
+          operation: { type: 'task', input, observed, once: task.once || undefined, onFailure: task.onFailure },
+          waitsWith: task.waitsWith,
         },
         task,
       );

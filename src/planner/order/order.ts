@@ -11,7 +11,7 @@ import { admissionRulesFirst, lostStateFirst } from './acceptance.ts';
 import { backendsFirst } from './backends.ts';
 import { collectedObjectsFirst } from './collected.ts';
 import { referencedObjectsFirst, referringObjectsFirst } from './custom-resources.ts';
-import { hard, type NeedEdge, soft } from './edge.ts';
+import { hard, type NeedEdge, type OrderEdge, soft } from './edge.ts';
 import { finalizedResourcesFirst, operatorsOutliveResources } from './finalizers.ts';
 import { selectedPodsFirst, servicesOutlivePods, successorsFirst } from './handovers.ts';
 import { operatorsFirst, resourcesBeforeProviders } from './operators.ts';
@@ -33,6 +33,8 @@ export interface OrderInputs {
   destruction?: ReadonlyMap<string, Destruction>;
   /** With an invalid repository nothing runs, so the plan may as well show the steps whose needs cannot be met. */
   keepBlocked: boolean;
+  /** The order that hooks and waves ask for. */
+  syncs?: { edges(needs: NeedEdge[]): OrderEdge[] };
 }
 
 /** Runs the ordering rules, and hands their edges to the resolver. Of two soft edges, the one listed first wins. */
@@ -41,11 +43,14 @@ export function order(planning: Planning, drafts: Draft[], inputs: OrderInputs):
   const backends = backendsFirst(drafts, layout.desired);
   const successors = successorsFirst(planning, drafts, layout.desired);
   const providers = resourcesBeforeProviders(drafts);
+  const dependencies = dependenciesFirst(drafts, layout);
+  const waves = inputs.syncs?.edges(dependencies) ?? [];
   const needs = withoutCycles([
+    ...waves.filter(isNeed),
     ...drafts.flatMap(inferredNeeds),
     ...drafts.flatMap(declaredNeeds),
     ...lostStateFirst(drafts),
-    ...dependenciesFirst(drafts, layout),
+    ...dependencies,
     ...backends.edges,
     ...oneWriteAtATime(drafts),
     ...collectedObjectsFirst(inputs.destruction),
@@ -64,6 +69,7 @@ export function order(planning: Planning, drafts: Draft[], inputs: OrderInputs):
   // Two of the remaining rules build on the needs that survived.
   const edges = [
     ...needs,
+    ...waves.filter((edge) => !isNeed(edge)),
     ...servicesOutlivePods(drafts, needs),
     ...successors.edges.filter((edge) => !isNeed(edge)),
     ...providers.filter((edge) => !isNeed(edge)),

@@ -38,6 +38,7 @@ export async function planRemovals(
     (acceptedOnly && !generated) || (unrecorded && failed.size > 0);
   const retained = new Set([
     ...layout.unplaced,
+    ...layout.hooks.map(({ entryKey }) => entryKey),
     ...runs.flatMap(({ failed, context, result }) => (failed ? [...context.inventory] : (result.retain ?? []))),
     ...(acceptedOnly || failed.size > 0 ? [...state.inventory, ...found] : []).flatMap(([key, entry]) =>
       isRetained(entry) ? key : [],
@@ -97,7 +98,10 @@ async function findUnrecorded(
   const undeclared = (entries: Entries = []): Entries => {
     if (entries.length === 0) return [];
     const isInScope = scopeFilter(settings);
-    const known = new Set([...state.unconfirmed.keys(), ...layout.desired.map(({ entryKey }) => entryKey)]);
+    const known = new Set([
+      ...state.unconfirmed.keys(),
+      ...[...layout.desired, ...layout.hooks].map(({ entryKey }) => entryKey),
+    ]);
     return entries.filter(
       ([key, entry]) => !known.has(key) && !state.inventory.has(key) && isInScope(refOfEntry(key, entry)),
     );

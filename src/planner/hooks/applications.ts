@@ -1,0 +1,38 @@
+import { groupBy } from '../../model/group-by.ts';
+import type { Desired } from '../desired/desired.ts';
+import type { Layout } from '../desired/layout.ts';
+import type { Draft } from '../draft.ts';
+import type { Planning } from '../planning.ts';
+
+/** The manifests that are synced as one, as those of an Argo CD Application are. */
+export interface Application {
+  /** That of its declaration, or of the Installation for the loose manifests. */
+  id: string;
+  /** Absent for the loose manifests. */
+  declaration?: string;
+  hooks: Desired[];
+  objects: Desired[];
+  /** Its writes and removals that the repository causes. */
+  changes: Draft[];
+}
+
+export function applicationsIn({ installation }: Planning, layout: Layout, drafts: Draft[]): Application[] {
+  const loose = `Installation/${installation}`;
+  const idOf = ({ details }: Desired): string => details.causedBy?.[0] ?? loose;
+  const hooks = groupBy(layout.hooks, idOf);
+  const objects = groupBy(
+    layout.desired.filter(({ module }) => !module),
+    idOf,
+  );
+  const changes = groupBy(
+    drafts.filter(({ step }) => step.cause === 'repository' && !step.module),
+    ({ step }) => step.causedBy?.[0] ?? loose,
+  );
+  return [...new Set([...hooks.keys(), ...objects.keys(), ...changes.keys()])].map((id) => ({
+    id,
+    declaration: id === loose ? undefined : id,
+    hooks: hooks.get(id) ?? [],
+    objects: objects.get(id) ?? [],
+    changes: changes.get(id) ?? [],
+  }));
+}
