@@ -146,11 +146,14 @@ test('no hook runs on adoption, ahead of a held change, or when it is sure to fa
 
 test('a manifest that becomes a hook is not deleted, and its run replaces it', async () => {
   const project = createProject(cluster, [configMap('app'), job('migrate'), job('wipe')]);
-  await project.apply();
+  await project.apply({ wait: 'all' });
   const before = await uidOf(project, 'migrate');
   const user = annotated(configMap('app'), { 'trimtab.dev/depends-on': 'Job/migrate' });
   project.declare([user, hook(job('migrate'), 'Sync'), annotated(job('wipe'), { 'helm.sh/hook': 'pre-delete' })]);
-  expect(summarize(await project.apply()).slice(1)).toEqual(['run Job/migrate', 'update ConfigMap/app']);
+  expect(summarize(await project.apply({ timeout: 20_000 })).slice(1)).toEqual([
+    'run Job/migrate',
+    'update ConfigMap/app',
+  ]);
   expect(await uidOf(project, 'migrate')).not.toBe(before);
   expect(await uidOf(project, 'wipe')).toBeDefined();
   expect(await project.remaining()).toEqual([]);
