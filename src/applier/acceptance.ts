@@ -11,11 +11,18 @@ export function isAcceptedAtOnce({ operation, needs }: Step): boolean {
 }
 
 /** The ids of the declarations whose change waits, so that the old ones stay in force. */
-export function waitingUnits({ steps }: Plan, { waits, run }: Authorization): Set<string> {
+export function waitingUnits({ steps, candidate }: Plan, { waits, run, appWaits }: Authorization): Set<string> {
   const waiting = steps.filter(({ id }) => waits.has(id));
   const units = new Set(
-    waiting.flatMap(({ id, operation, causedBy = [] }) => (operation?.type === 'accept' ? id : causedBy)),
+    waiting.flatMap(({ id, operation, causedBy = [] }) =>
+      operation?.type === 'accept' ? [id, ...causedBy] : causedBy,
+    ),
   );
+  for (const app of appWaits.keys()) units.add(`App/${app}`);
+  // What an App declares stays at the App's revision.
+  for (const one of candidate?.declarations ?? []) {
+    if (one.app && one.kind !== 'App' && units.has(`App/${one.app}`)) units.add(declarationId(one));
+  }
   // `--only` may pick some of a declaration's steps, and those need the declaration.
   for (const { id } of run) units.delete(id);
   return units;
@@ -27,11 +34,13 @@ export function nextAccepted(before: Accepted | undefined, plan: Plan, authoriza
   let next = before ?? { ...candidate, revision: undefined, declarations: [] };
   if (authorization.acceptsRevision) {
     const waiting = waitingUnits(plan, authorization);
-    const digests = new Map(candidate.declarations.map((one) => [declarationId(one), !one.revision && one.digest]));
+    const proposed = new Map(candidate.declarations.map((one) => [declarationId(one), one]));
     const declarations = next.declarations.map((one) => {
-      const movesOn = digests.get(declarationId(one)) === one.digest && !waiting.has(declarationId(one));
+      const same = proposed.get(declarationId(one));
+      const movesOn = same?.digest === one.digest && !same.revision && !waiting.has(declarationId(one));
       const revision = movesOn ? undefined : (one.revision ?? before?.revision);
-      return { ...one, revision: revision === candidate.revision ? undefined : revision };
+      const { app, terms } = movesOn ? same : one;
+      return { ...one, app, terms, revision: revision === candidate.revision ? undefined : revision };
     });
     next = { ...next, revision: candidate.revision, dirty: candidate.dirty, declarations };
   }

@@ -21,9 +21,11 @@ export async function apply(input: ApplyInput): Promise<Applied> {
   return { ...applied, results: [...applied.results, ...heldResults(authorization)] };
 }
 
-/** A result for each step that a policy keeps back. */
-export function heldResults({ waits }: Authorization): StepResult[] {
+/** A result for each step that a policy, or an App's fault, keeps back. */
+export function heldResults({ waits, commitWait }: Authorization): StepResult[] {
   return [...waits].flatMap(([step, { reason, message }]): StepResult[] =>
-    reason === 'held' || reason === 'denied' ? [{ step, outcome: 'held', message }] : [],
+    reason === 'held' || reason === 'denied' || (reason === 'invalid' && !commitWait)
+      ? [{ step, outcome: 'held', message }]
+      : [],
   );
 }

@@ -11,10 +11,12 @@ import {
   standingVerdicts,
   type Verdict,
 } from '../model/plan.ts';
+import { stopsCommit } from '../model/problem.ts';
 import { isOpen } from '../model/window.ts';
 import type { Control } from '../state/control.ts';
-import type { Obstacle } from '../state/status.ts';
+import { appWaitsOf } from './app-waits.ts';
 import { consentIn } from './approval.ts';
+import type { Wait } from './wait.ts';
 
 /** A person runs `trimtab apply`. That needs no approval, signature or window. */
 export interface PersonControl {
@@ -26,7 +28,7 @@ export interface PersonControl {
   isNew?: boolean;
 }
 
-export interface AgentControl extends Pick<Control, 'suspended' | 'pinned' | 'approval'> {
+export interface AgentControl extends Pick<Control, 'suspended' | 'suspendedApps' | 'pinned' | 'approval'> {
   actor: 'agent';
   /** The plan is of the pinned revision, or of a head that this leader has fetched itself. */
   isHead: boolean;
@@ -38,21 +40,7 @@ export interface AgentControl extends Pick<Control, 'suspended' | 'pinned' | 'ap
   backingOff?: ReadonlySet<string>;
 }
 
-export interface Wait {
-  reason:
-    | Obstacle['type']
-    | 'other-installations'
-    | 'not-head'
-    | 'not-selected'
-    | 'in-flight'
-    | 'terminating'
-    | 'drift-reported'
-    | 'backing-off';
-  message: string;
-  remedy?: string;
-  /** The step that it waits for, where the reason is that step's. */
-  behind?: string;
-}
+export type { Wait };
 
 export interface Authorization {
   /** In the plan's order. */
@@ -61,6 +49,8 @@ export interface Authorization {
   waits: ReadonlyMap<string, Wait>;
   /** Why the commit waits as a whole, if it does. */
   commitWait?: Wait;
+  /** By App, why it waits as a whole, even if it has no step. One that only has a held step is not among them. */
+  appWaits: ReadonlyMap<string, Wait>;
   /** Whether the plan's revision becomes the accepted one. A unit whose steps wait stays at its old revision. */
   acceptsRevision: boolean;
   consent?: Consent;
@@ -82,16 +72,21 @@ export function authorize(
   const gate = accepted ?? plan.candidate;
   const agent =
     control.actor === 'agent' && gate ? { ...control, gate, pause: pauseOf(control, gate, now) } : undefined;
+  const denials = denialsOf(plan, verdicts);
+  const appWaits = appWaitsOf(plan, { denials, suspendedApps: agent?.suspendedApps });
+  const appWaitOf = appWaitFinder(plan, appWaits);
+  const isChange = plan.steps.some((step) => step.cause === 'repository' && !appWaitOf(step));
   const commitWait =
-    refusalOf(plan, control, verdicts) ?? (agent ? agentCommitWait(plan, agent, consent, inFlight) : undefined);
+    refusalOf(plan, control, denials) ?? (agent ? agentCommitWait(isChange, agent, consent, inFlight) : undefined);
 
   const verdictOn = new Map(verdicts.map((verdict) => [verdict.step, verdict]));
   const conflictOf = conflictsWith(inFlight);
   const ownWaitOf = (step: Step): Wait | undefined =>
     (step.cause === 'repository' || !agent ? commitWait : routineWait(step, agent)) ??
+    (step.cause === 'repository' ? appWaitOf(step) : undefined) ??
     conflictOf(step) ??
     policyWait(verdictOn.get(step.id));
-  const waits = spreadWaits(plan.steps, ownWaitOf);
+  const waits = spreadWaits(plan, ownWaitOf);
 
   const only = control.actor === 'person' ? control.only : undefined;
   if (only) for (const { id } of unselected(plan.steps, only)) waits.set(id, notSelected);
@@ -101,6 +96,7 @@ export function authorize(
     run: plan.steps.filter(({ id }) => !waits.has(id)),
     waits,
     commitWait,
+    appWaits,
     acceptsRevision: !commitWait && !only && !isStateMissing,
     consent,
     verdicts,
@@ -138,18 +134,20 @@ function consentOf(plan: Plan, control: PersonControl | AgentControl): Consent |
     : control.consent;
 }
 
-/** Why nobody may run the commit. A denial of drift or upkeep stops only its own step. */
-function refusalOf(plan: Plan, control: PersonControl | AgentControl, verdicts: Verdict[]): Wait | undefined {
+/** Why nobody may run the commit. What is wrong with an App stops only that App. */
+function refusalOf(plan: Plan, control: PersonControl | AgentControl, denials: Verdict[]): Wait | undefined {
   if (control.actor === 'agent' && control.isUnsigned) {
     return {
       reason: 'unsigned',
       message: `Commit ${plan.revision?.slice(0, 8)} is not signed by a key in sync.signers.`,
     };
   }
-  if (!plan.candidate || plan.problems.some(({ type }) => type === 'invalid')) {
+  if (!plan.candidate || plan.problems.some(stopsCommit)) {
     return { reason: 'invalid', message: 'The repository has errors, so nothing was applied.' };
   }
-  if (plan.unverified) {
+  const isOnlyInApps =
+    control.actor === 'agent' && plan.apps && plan.steps.every(({ unverified, app }) => app || !unverified);
+  if (plan.unverified && !isOnlyInApps) {
     if (control.actor === 'agent') return lacksRights;
     const first = plan.steps.find(({ unverified }) => unverified)?.id;
     return {
@@ -165,13 +163,29 @@ function refusalOf(plan: Plan, control: PersonControl | AgentControl, verdicts: 
       remedy: 'Check the context and the name; to add an installation here, pass --new.',
     };
   }
-  const asked = new Set(
-    plan.steps.flatMap(({ id, cause }) => (cause === 'repository' || cause === 'command' ? id : [])),
-  );
-  const denial = verdicts.find(({ effect, step }) => effect === 'deny' && asked.has(step));
+  const denial = denials.find(({ step }) => !plan.apps || !plan.steps.find(({ id }) => id === step)?.app);
   return (
     denial && { reason: 'denied', message: `The policy ${denial.policy} denies this commit, so nothing was applied.` }
   );
+}
+
+/** A denial of drift or upkeep stops only its own step. */
+function denialsOf({ steps }: Plan, verdicts: Verdict[]): Verdict[] {
+  const asked = new Set(steps.flatMap(({ id, cause }) => (cause === 'repository' || cause === 'command' ? id : [])));
+  return verdicts.filter(({ effect, step }) => effect === 'deny' && asked.has(step));
+}
+
+/** The declaration of an App is also part of what the App that declares it changes. */
+function appWaitFinder(plan: Plan, waits: ReadonlyMap<string, Wait>): (step: Step) => Wait | undefined {
+  if (waits.size === 0) return () => undefined;
+  const parentOf = parentFinder(plan);
+  return (step) => waits.get(step.app ?? '') ?? waits.get(parentOf(step) ?? '');
+}
+
+/** Gives, for the step that adds, changes or removes an App, the App that declares that one. */
+function parentFinder({ apps = [] }: Plan): (step: Step) => string | undefined {
+  const parents = new Map(apps.map(({ name, parent }) => [`App/${name}`, parent]));
+  return (step) => (step.action !== 'run' && isDeclarationStep(step) ? parents.get(step.id) : undefined);
 }
 
 const lacksRights: Wait = { reason: 'rights', message: 'The agent lacks rights that this plan needs.' };
@@ -184,14 +198,13 @@ function pauseOf({ suspended, pinned }: AgentControl, { settings }: Accepted, no
 }
 
 function agentCommitWait(
-  { steps }: Plan,
+  isChange: boolean,
   { isHead, gate, pause, unreviewed }: Agent,
   consent: Consent | undefined,
   inFlight: readonly Step[],
 ): Wait | undefined {
   if (!isHead) return { reason: 'not-head', message: 'Only the head of the branch is applied.' };
   // A commit that changes nothing needs no consent and no window.
-  const isChange = steps.some(({ cause }) => cause === 'repository');
   if (pause && (isChange || pause.reason === 'suspended')) return pause;
   const approval = isChange && !consent ? gate.settings.sync.approval : 'auto';
   if (approval === 'manual') return { reason: 'approval', message: 'The plan needs approval.' };
@@ -200,7 +213,7 @@ function agentCommitWait(
 }
 
 /** For drift and upkeep, which the accepted units call for. */
-function routineWait({ id, cause, unverified, operation }: Step, agent: Agent): Wait | undefined {
+function routineWait({ id, cause, unverified, operation, app }: Step, agent: Agent): Wait | undefined {
   if (unverified) return lacksRights;
   if (operation?.type === 'remove' && operation.terminating) {
     return { reason: 'terminating', message: 'It has been deleted, and is still terminating.' };
@@ -210,6 +223,9 @@ function routineWait({ id, cause, unverified, operation }: Step, agent: Agent): 
   // After a person has applied files that git does not have, their edits are left to them until a commit runs.
   if (gate.settings.sync.drift === 'report' || (gate.dirty && !isHead)) {
     return { reason: 'drift-reported', message: 'Drift is only reported.' };
+  }
+  if (app && agent.suspendedApps && Object.hasOwn(agent.suspendedApps, app)) {
+    return { reason: 'suspended', message: `The App ${app} is suspended.` };
   }
   return pause ?? (backingOff?.has(id) ? { reason: 'backing-off', message: 'Something keeps undoing it.' } : undefined);
 }
@@ -231,10 +247,11 @@ function conflictsWith(inFlight: readonly Step[]): (step: Step) => Wait | undefi
 }
 
 /**
- * A step also waits if it needs one that waits. A declaration's own step and the steps that it causes wait together:
+ * A step also waits if it needs one that waits. A declaration's own step and the steps that it causes wait together, as do an App's:
  * the old declaration stays in force, and its repairs would undo half a change.
  */
-function spreadWaits(steps: Step[], ownWaitOf: (step: Step) => Wait | undefined): Map<string, Wait> {
+function spreadWaits(plan: Plan, ownWaitOf: (step: Step) => Wait | undefined): Map<string, Wait> {
+  const { steps } = plan;
   const waits = new Map<string, Wait>();
   for (const step of steps) {
     const wait = ownWaitOf(step);
@@ -243,7 +260,10 @@ function spreadWaits(steps: Step[], ownWaitOf: (step: Step) => Wait | undefined)
   if (waits.size === 0 || waits.size === steps.length) return waits;
 
   const byId = new Map(steps.map((step) => [step.id, step]));
-  const unitsOf = (step: Step): string[] => (isDeclarationStep(step) ? [step.id] : (step.causedBy ?? []));
+  const unitsOf = (step: Step): string[] => [...(isDeclarationStep(step) ? [step.id] : []), ...(step.causedBy ?? [])];
+  const parentOf = parentFinder(plan);
+  // An App waits with the one that declares it, and never the other way round.
+  const unitsAbove = (step: Step): string[] => [...unitsOf(step), ...(parentOf(step) ? [`App/${parentOf(step)}`] : [])];
   const indexBy = (keysOf: (step: Step) => string[]): Map<string, { step: Step }[]> =>
     groupBy(
       steps.flatMap((step) => keysOf(step).map((key) => ({ key, step }))),
@@ -251,7 +271,7 @@ function spreadWaits(steps: Step[], ownWaitOf: (step: Step) => Wait | undefined)
     );
   const [dependents, members] = [
     indexBy(({ needs, waitsWith = [] }) => [...needs.map((need) => need.step), ...waitsWith]),
-    indexBy(unitsOf),
+    indexBy(unitsAbove),
   ];
 
   // A Map's iterator also visits what is added meanwhile.

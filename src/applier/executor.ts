@@ -21,6 +21,7 @@ import {
   markRevision,
   recordIntentions,
   unmarkOthers,
+  withoutApps,
   withoutModules,
 } from './inventory.ts';
 import { ApplyLock, type HeldLock } from './lock.ts';
@@ -130,7 +131,7 @@ export class Executor {
     if (!state.accepted) await accept(client, state, plan, { ...authorization, run: [], acceptsRevision: false });
     await work.beforeSteps?.();
     if (housekeeping && state === work.state) await keepHouse(client, state, housekeeping);
-    const previous = state.accepted?.revision === plan.revision ? undefined : state.accepted?.revision;
+    const previous = state.accepted;
     const changed = authorization.acceptsRevision ? changedManifests(state, plan) : undefined;
     const running = new Set(authorization.run.map(({ id }) => id));
     if (changed) unmarkOthers(state, changed);
@@ -138,6 +139,7 @@ export class Executor {
       state,
       [...(changed ?? [])].filter((key) => !running.has(key)),
       previous,
+      plan,
     );
     const isCommit = authorization.commitWait === undefined;
     recordSteps(
@@ -151,7 +153,7 @@ export class Executor {
     await state.save(client);
     await accept(client, state, plan, authorization);
     // Most of these steps are done before the next save, so storing this now would only slow every apply.
-    markRevision(state, changed ?? [], previous);
+    markRevision(state, changed ?? [], previous, plan);
   }
 
   #moduleOf(name: string | undefined): Promise<Module> {
@@ -170,7 +172,7 @@ function housekeepingOf({ plan, authorization, housekeeping, state }: Work): Hou
   const modules = plan.steps.flatMap(({ id, module, causedBy = [] }) =>
     [id, ...causedBy].some((unit) => waiting.has(unit)) ? (module ?? []) : [],
   );
-  const rest = withoutModules(housekeeping, new Set(modules));
+  const rest = withoutModules(withoutApps(housekeeping, waiting), new Set(modules));
   return isEmptyHousekeeping(rest) ? undefined : rest;
 }
 

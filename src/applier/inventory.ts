@@ -1,7 +1,7 @@
 import pLimit from 'p-limit';
 import type { KubeClient } from '../kube/client.ts';
 import { keyOf, type ObjectRef } from '../model/object.ts';
-import type { Plan, Step } from '../model/plan.ts';
+import type { Accepted, Plan, Step } from '../model/plan.ts';
 import { inventoryKey } from '../model/step-id.ts';
 import type { Housekeeping } from '../planner/planner.ts';
 import { writeMemo } from '../state/memos.ts';
@@ -19,8 +19,8 @@ export function recordIntentions(state: State, steps: Step[]): void {
     if (operation?.type !== 'apply') continue;
     const key = inventoryKey(keyOf(target as ObjectRef), operation.share);
     const known = state.inventory.get(key);
-    const { apiVersion, module, generated, sensitive, keep } = operation.entry;
-    if (!known) state.setEntry(key, { apiVersion, module, generated, sensitive, keep });
+    const { apiVersion, app, module, generated, sensitive, keep } = operation.entry;
+    if (!known) state.setEntry(key, { apiVersion, app, module, generated, sensitive, keep });
     else if (action !== 'update') state.setEntry(key, { ...known, uid: undefined, answer: undefined });
     else if (sensitive && !known.sensitive) state.setEntry(key, { ...known, sensitive, answer: undefined });
   }
@@ -31,25 +31,42 @@ export function recordUnconfirmed(state: State, now: Date): void {
   for (const [key, { since }] of state.unconfirmed) {
     if (now.getTime() - Date.parse(since) > lateCreationWindow) state.setUnconfirmed(key, undefined);
   }
-  for (const [key, { uid, apiVersion, module, generated, sensitive, keep }] of state.inventory) {
+  for (const [key, { uid, apiVersion, app, module, generated, sensitive, keep }] of state.inventory) {
     if (uid || state.unconfirmed.has(key)) continue;
-    state.setUnconfirmed(key, { entry: { apiVersion, module, generated, sensitive, keep }, since: now.toISOString() });
+    state.setUnconfirmed(key, {
+      entry: { apiVersion, app, module, generated, sensitive, keep },
+      since: now.toISOString(),
+    });
   }
 }
 
-/** The inventory keys of the loose manifests that the plan changes, or could not plan. */
-export function changedManifests({ inventory }: State, { steps, problems }: Plan): Set<string> {
+/** The inventory keys of the manifests that the plan changes, or could not plan. */
+export function changedManifests({ inventory }: State, { steps, problems, apps }: Plan): Set<string> {
+  const unplanned = new Set(apps?.flatMap(({ name, state }) => (state ? name : [])));
   const keys = [
+    ...(unplanned.size > 0
+      ? [...inventory].flatMap(([key, { app, revision }]) => (revision && unplanned.has(app ?? '') ? key : []))
+      : []),
     ...steps.flatMap(({ id, cause }) => (cause === 'repository' ? id : [])),
     ...problems.flatMap(({ target }) => target ?? []),
   ];
   return new Set(keys.filter((key) => inventory.get(key)?.desired && !inventory.get(key)?.module));
 }
 
-/** Until its step has run, an object is repaired from the manifest that it had in `revision`. */
-export function markRevision(state: State, keys: Iterable<string>, revision: string | undefined): void {
+/** Until its step has run, an object is repaired from the manifest that it had in its App's revision, or else in the accepted one. */
+export function markRevision(
+  state: State,
+  keys: Iterable<string>,
+  before: Accepted | undefined,
+  { revision: next }: Plan,
+): void {
+  const ofApps = new Map(
+    before?.declarations.flatMap(({ kind, name, revision }) => (kind === 'App' ? [[name, revision]] : [])),
+  );
   for (const key of keys) {
     const entry = state.inventory.get(key);
+    const last = ofApps.get(entry?.app ?? '') ?? before?.revision;
+    const revision = last === next ? undefined : last;
     if (entry && !entry.revision && revision) state.setEntry(key, { ...entry, revision });
   }
 }
@@ -73,6 +90,12 @@ export function withoutModules(housekeeping: Housekeeping, modules: ReadonlySet<
     memos: housekeeping.memos?.filter(({ module }) => !modules.has(module)),
     records: housekeeping.records.filter(({ module }) => !modules.has(module)),
   };
+}
+
+/** An App that waits is repaired from its old manifests, so its entries must go on naming those. */
+export function withoutApps(housekeeping: Housekeeping, waitingUnits: ReadonlySet<string>): Housekeeping {
+  const entries = [...housekeeping.entries].filter(([, entry]) => !entry?.app || !waitingUnits.has(`App/${entry.app}`));
+  return { ...housekeeping, entries: new Map(entries) };
 }
 
 export async function keepHouse(

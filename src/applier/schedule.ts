@@ -136,15 +136,16 @@ export async function runSteps(
       stop.throwIfAborted();
     }
     run.emit({ type: 'started', step });
-    const { operation } = step;
+    const { operation, serviceAccount } = step;
+    const confined = serviceAccount ? { ...run, client: run.client.as(serviceAccount) } : run;
     if (operation?.type === 'task') await runTask(run, step, operation, idle);
     else if (operation?.type === 'accept' && !isAcceptedAtOnce(step)) await acceptDeclaration(run, step);
     else if (operation?.type === 'record') run.state.setEntry(step.id, operation.entry);
-    else if (operation?.type === 'resize') await resizeClaim(run, step, operation);
+    else if (operation?.type === 'resize') await resizeClaim(confined, step, operation);
     else if (operation?.type === 'remove')
-      await removeObject(run, step, operation, idle, wait === 'all' || awaited.has(step.id));
+      await removeObject(confined, step, operation, idle, wait === 'all' || awaited.has(step.id));
     else if (operation?.type === 'apply') {
-      const answer = await writeObject(run, step, operation, idle);
+      const answer = await writeObject(confined, step, operation, idle);
       if (await passedGates.isHealthyAtOnce(step, answer, wait === 'all' || awaited.has(step.id)))
         gates.set('running', passed).set('healthy', passed);
     }

@@ -19,7 +19,7 @@ export interface ListOptions extends Pick<Request, 'retries' | 'signal'> {
   cached?: boolean;
 }
 
-export interface WriteOptions extends Pick<Request, 'retries' | 'signal' | 'onWarning'> {
+export interface WriteOptions extends Pick<Request, 'retries' | 'signal' | 'onWarning' | 'serviceAccount'> {
   manager?: string;
   subresource?: string;
 }
@@ -51,6 +51,7 @@ export class KubeClient implements LiveReader {
   readonly server: string;
   readonly signal: AbortSignal | undefined;
   readonly #shared: { discovery?: Promise<Discovery> };
+  #serviceAccount: string | undefined;
 
   static connect(options: ConnectionOptions): KubeClient {
     return new KubeClient(new Transport(readContext(options)));
@@ -67,7 +68,21 @@ export class KubeClient implements LiveReader {
 
   /** The same connection, on which nothing more is sent once `signal` is aborted. */
   until(signal: AbortSignal): KubeClient {
-    return new KubeClient(this.transport, this.signal ? AbortSignal.any([this.signal, signal]) : signal, this.#shared);
+    const client = new KubeClient(
+      this.transport,
+      this.signal ? AbortSignal.any([this.signal, signal]) : signal,
+      this.#shared,
+    );
+    client.#serviceAccount = this.#serviceAccount;
+    return client;
+  }
+
+  /** The same connection with the rights of a ServiceAccount, given as `namespace/name`, or with undefined our own. */
+  as(serviceAccount: string | undefined): KubeClient {
+    if (serviceAccount === this.#serviceAccount) return this;
+    const client = new KubeClient(this.transport, this.signal, this.#shared);
+    client.#serviceAccount = serviceAccount;
+    return client;
   }
 
   discovery(): Promise<Discovery> {
@@ -198,7 +213,10 @@ export class KubeClient implements LiveReader {
   request<T>(request: Request): Promise<T> {
     const both = request.signal && this.signal && AbortSignal.any([request.signal, this.signal]);
     // With a spread, V8 would give each request a hidden class of its own.
-    return this.transport.json(Object.assign({}, request, { signal: both ?? request.signal ?? this.signal }));
+    const serviceAccount = request.serviceAccount ?? this.#serviceAccount;
+    return this.transport.json(
+      Object.assign({}, request, { signal: both ?? request.signal ?? this.signal, serviceAccount }),
+    );
   }
 
   async #write<T extends KubeObject<unknown>>(

@@ -19,6 +19,8 @@ export interface Request {
   contentType?: string;
   accept?: string;
   headers?: Record<string, string>;
+  /** As `namespace/name`. The request is made with this account's rights. */
+  serviceAccount?: string;
   /** On 429, 5xx and lost connections. */
   retries?: number;
   /** How long the connection may stay silent. */
@@ -177,7 +179,7 @@ export class Transport {
         'User-Agent': 'trimtab',
         Accept: request.accept ?? 'application/json',
         ...request.headers,
-        ...identity.headers,
+        ...(request.serviceAccount ? impersonating(identity.headers, request.serviceAccount) : identity.headers),
         ...(this.#compress && !request.query?.watch && { 'Accept-Encoding': 'gzip' }),
         ...(body && { 'Content-Type': request.contentType ?? 'application/json', 'Content-Length': body.length }),
       },
@@ -219,4 +221,13 @@ export class Transport {
   #failure(error: Error, signal: AbortSignal | undefined): unknown {
     return signal?.aborted ? signal.reason : new ConnectionError(this.server, error);
   }
+}
+
+/** Whoever the kubeconfig impersonates must not lend the account their groups. */
+function impersonating<Headers extends object>(headers: Headers, serviceAccount: string): Record<string, string> {
+  const own = Object.entries(headers).filter(([name]) => !name.startsWith('Impersonate-'));
+  return {
+    ...Object.fromEntries(own),
+    'Impersonate-User': `system:serviceaccount:${serviceAccount.replace('/', ':')}`,
+  };
 }

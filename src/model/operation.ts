@@ -26,6 +26,7 @@ export interface InventoryEntry {
   environment?: string;
   /** Where it was declared. */
   file?: string;
+  app?: string;
   module?: string;
   /** The declarations that its module made it from, as `Kind/name`. Its removal waits with their change. */
   declaredBy?: string[];

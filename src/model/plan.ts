@@ -75,6 +75,10 @@ export interface Step {
   cause: Cause;
   /** The declarations, as `Kind/name`, whose change calls for it. They and all their steps run or wait together. */
   causedBy?: string[];
+  /** The App that it is part of. */
+  app?: string;
+  /** As `namespace/name`. The step is run with this account's rights. */
+  serviceAccount?: string;
   /** For drift: the field managers that did it. */
   driftBy?: string[];
   /** `file:line`. */
@@ -131,6 +135,29 @@ export interface AcceptedDeclaration {
   resolved?: Resolved;
   /** The commit that holds it and its files, where that is not the revision of the loose manifests. */
   revision?: string;
+  /** The App that declares it. */
+  app?: string;
+  /** Of an App. */
+  terms?: AppTerms;
+}
+
+/** How an App's objects are removed, which must be known when its declaration is gone or encrypted. */
+export interface AppTerms {
+  /** They are released. */
+  keep?: true;
+  /** The ids of the declarations whose objects go after them. */
+  dependsOn?: string[];
+  serviceAccount?: string;
+}
+
+export interface PlannedApp {
+  name: string;
+  /** The App that declares it. */
+  parent?: string;
+  /** Apps, among them those that declare the charts which it depends on. */
+  dependsOn?: string[];
+  /** `unseen`: its declaration may be in an App that is unreadable. `unresolved`: what it depends on may be. */
+  state?: 'unreadable' | 'unseen' | 'unresolved' | 'suspended';
 }
 
 /** The id of a declaration's step. */
@@ -163,6 +190,8 @@ export interface Plan {
   cluster: { server: string; landmark?: { namespace: string; uid: string } };
   /** In an order that respects `needs`. */
   steps: Step[];
+  /** The declared Apps, and those that leave. Absent if there is none. */
+  apps?: PlannedApp[];
   unchanged: number;
   verdicts: Verdict[];
   /** In a plan that the agent shows: why each step waits, by its id. */

@@ -45,6 +45,11 @@ export function appOf({ app, position }: Notice): string | undefined {
   return app ?? position?.app;
 }
 
+/** Whether it keeps every step of a commit from running, and not only those of one App. */
+export function stopsCommit(problem: Problem): boolean {
+  return problem.type === 'invalid' && appOf(problem) === undefined;
+}
+
 export function messageOf(error: unknown): string {
   if (error instanceof TrimtabError && error.remedy) return `${error.message} ${error.remedy}`;
   return error instanceof Error ? error.message : String(error);

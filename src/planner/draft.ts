@@ -40,6 +40,7 @@ export function outline(essentials: Essentials, details: StepDetails): Outline {
     cause: details.cause ?? cause,
     source: details.position && formatPosition({ ...details.position, column: undefined }),
     causedBy: details.causedBy,
+    app: details.app ?? details.position?.app,
     group: details.group,
     needs: [...(details.needs ?? []), ...needs],
     risks: [...risks, ...(details.risks ?? [])],

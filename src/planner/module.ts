@@ -14,6 +14,7 @@ import type {
   FieldReference,
   Files,
   Manifest,
+  Repository,
   Resolved,
 } from '../model/repository.ts';
 import type { Settings } from '../model/settings.ts';
@@ -110,7 +111,7 @@ export interface Change {
   after?: KubeObject;
 }
 
-export interface Declared {
+export interface Declared extends Pick<Repository, 'apps' | 'liveInputs'> {
   installation: string;
   settings: Settings;
   /** Of this module's kinds only. */
@@ -245,6 +246,8 @@ export interface AdmissionWrite {
 
 export interface StepDetails {
   position?: Position;
+  /** By default, the App of the first of `causedBy`, or else that of the position. */
+  app?: string;
   /**
    * A need may name a task, or the key of any object (`KEY#PHASE` for a phase). An object that has no step is
    * awaited; a task that is not in the plan counts as done.

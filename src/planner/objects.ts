@@ -1,6 +1,7 @@
 import type { KubeObject } from '../model/object.ts';
 import type { InventoryEntry } from '../model/operation.ts';
 import type { Repository } from '../model/repository.ts';
+import type { AppStages } from './apps/index.ts';
 import { unplannedDependencies } from './desired/declared-dependencies.ts';
 import { type Desired, isApplied } from './desired/desired.ts';
 import type { Layout } from './desired/layout.ts';
@@ -31,6 +32,7 @@ export interface ObjectOptions {
   sampleCreations?: boolean;
   acceptedOnly?: { leaving: ReadonlySet<string> };
   slowDryRuns?: SlowDryRuns;
+  apps?: Pick<AppStages, 'spared' | 'releases'>;
 }
 
 export interface PlannedObjects extends Required<Diagnostics> {

@@ -1,7 +1,7 @@
 import { emptyPlan } from '../model/empty-plan.ts';
 import type { Accepted, Plan } from '../model/plan.ts';
 import { planDigest } from '../model/plan-digest.ts';
-import { formatProblem, type Notice } from '../model/problem.ts';
+import { appOf, formatProblem, type Notice } from '../model/problem.ts';
 import type { Loaded, Repository } from '../model/repository.ts';
 import { findInstallations } from '../state/neighbours.ts';
 import type { ModuleRun } from './desired/run-modules.ts';
@@ -9,7 +9,7 @@ import type { PlannedObjects } from './objects.ts';
 import { type Diagnostics, mergeDiagnostics, type Planning } from './planning.ts';
 
 /** What the stages of a plan have returned. */
-export interface Results extends Pick<Plan, 'steps' | 'verdicts' | 'facts' | 'cluster' | 'lostState'> {
+export interface Results extends Pick<Plan, 'steps' | 'verdicts' | 'facts' | 'cluster' | 'lostState' | 'apps'> {
   candidate: Accepted;
   runs: ModuleRun[];
   objects: PlannedObjects;
@@ -28,6 +28,7 @@ export async function planDocument(planning: Planning, repository: Repository, r
     digest: planDigest(installation, steps, state.accepted ? undefined : candidate),
     cluster,
     steps,
+    apps: results.apps,
     unchanged: objects.unchanged,
     verdicts,
     problems: inFileOrder(problems),
@@ -73,6 +74,6 @@ function bindingOf({ state }: Planning, { revision, dirty }: Repository): Plan['
 
 /** Answers come in any order; the plan must not. */
 function inFileOrder<T extends Notice>(items: T[]): T[] {
-  const unique = [...new Map(items.map((item) => [formatProblem(item), item]))];
+  const unique = [...new Map(items.map((item) => [`${formatProblem(item)} ${appOf(item) ?? ''}`, item]))];
   return unique.sort(([left], [right]) => left.localeCompare(right, 'en', { numeric: true })).map(([, item]) => item);
 }

@@ -1,6 +1,7 @@
 import type { LiveReader } from '../kube/client.ts';
 import type { Json } from '../model/json.ts';
 import type { Plan } from '../model/plan.ts';
+import { stopsCommit } from '../model/problem.ts';
 import type { Repository } from '../model/repository.ts';
 import { settingsOf } from '../model/settings.ts';
 import { layOut } from './desired/layout.ts';
@@ -88,26 +89,24 @@ export async function plan(given: PlanInput): Promise<Planned> {
   const planning = { installation, settings: settingsOf(value), state, live, discovery: await live.discovery() };
 
   // What is desired: the manifests, and what the modules make of their declarations.
-  const safeguards = {
-    problems: [
-      ...(await checkSafeguards(repository)),
-      ...(repository.problems ?? []).map((one) => ({ ...one, type: 'invalid' as const })),
-    ],
-  };
+  const safeguards = { problems: await checkSafeguards(repository) };
   const moduleOptions = { ...input, now, memory, changed: input.changedInputs };
-  const runs = await runModules(planning, repository, moduleOptions);
-  const candidate = candidateOf(planning, repository, runs);
-  const layout = layOut(planning, repository, runs);
+  const asked = await runModules(planning, repository, moduleOptions);
+  const hasApps = repository.apps || asked.some(({ entry }) => entry.kinds.includes('App'));
+  const apps = hasApps ? new (await import('./apps/index.ts')).AppStages(planning, repository, asked) : undefined;
+  const runs = apps?.runs ?? asked;
+  const [units, placed] = [candidateOf(planning, repository, runs), layOut(planning, repository, runs)];
+  const [candidate, layout] = apps ? [apps.withTerms(units), apps.arrange(placed)] : [units, placed];
 
   // What has to change: a draft for each declaration, task, write and removal.
   const tasks = runs.flatMap(({ name, result }) => taskDrafts(planning, name, result.tasks ?? [], input.inFlight));
-  const objects = await planObjects(planning, input, { layout, runs, tasks });
+  const objects = await planObjects(planning, { ...input, apps }, { layout, runs, tasks });
   const hasSyncs = !input.acceptedOnly && (layout.hasSyncMarks || state.records(hooksModule).size > 0);
   const syncs = hasSyncs
     ? await (await import('./hooks/syncs.ts')).planSyncs(planning, { ...objects, layout, inFlight: input.inFlight })
     : undefined;
   const lostState = await findLostState(planning, objects.ownsObjects);
-  const drafts = [
+  const changes = [
     ...(lostState
       ? [lostStateDraft(repository, candidate, lostState)]
       : safeguardDrafts(repository, state.accepted, candidate)),
@@ -119,13 +118,24 @@ export async function plan(given: PlanInput): Promise<Planned> {
   ];
 
   // In which order, and at what risk.
+  const ofApps = await apps?.order(changes, layout, objects.problems);
+  const drafts = ofApps?.drafts ?? changes;
   const [oldPods, dependents, destruction] = await Promise.all([
     readOldPods(planning, drafts, layout.desired),
     readUsedDependents(planning, drafts),
     destructionBy(planning, drafts, { isPartial: input.changedInputs !== undefined }),
   ]);
-  const keepBlocked = [...safeguards.problems, ...objects.problems].some(({ type }) => type === 'invalid');
-  const ordered = order(planning, drafts, { ...objects, layout, oldPods, dependents, destruction, keepBlocked, syncs });
+  const keepBlocked = [...safeguards.problems, ...objects.problems].some(stopsCommit);
+  const ordered = order(planning, drafts, {
+    ...objects,
+    layout,
+    oldPods,
+    dependents,
+    destruction,
+    keepBlocked,
+    syncs,
+    appEdges: ofApps?.edges,
+  });
   const risks = await findRisks(planning, drafts, { oldPods, destruction, gone: objects.forget });
   const scan = await scanChanges(planning, runs, ordered.drafts, { asked: input.scan, candidate });
 
@@ -136,10 +146,10 @@ export async function plan(given: PlanInput): Promise<Planned> {
   const steps = buildSteps(assessed, verdicts, ordered.prerequisites);
 
   rememberSettled(memory, runs, steps, { repository, generation: state.generation });
-  const diagnostics = mergeDiagnostics([safeguards, objects, syncs ?? {}, ordered, scan]);
+  const diagnostics = mergeDiagnostics([safeguards, objects, syncs ?? {}, ofApps ?? {}, ordered, scan]);
   const results = { steps, verdicts, facts, cluster, lostState, candidate, runs, objects, diagnostics };
   return {
-    plan: await planDocument(planning, repository, results),
+    plan: await planDocument(planning, repository, { ...results, apps: apps?.summary() }),
     housekeeping: housekeepingFor(planning, { ...results, syncs, hasProblems: diagnostics.problems.length > 0 }),
     gauges: runs.flatMap(({ result }) => result.gauges ?? []),
     queries: new Map(runs.map(({ name, result }) => [name, result.queries ?? []])),

@@ -16,6 +16,8 @@ export function declaredFor(entry: ModuleEntry, repository: Repository, settings
     settings,
     declarations: repository.declarations.filter(({ kind }) => entry.kinds.includes(kind)),
     manifests: repository.manifests,
+    apps: repository.apps,
+    liveInputs: repository.liveInputs,
     filesOf: (declaration) => declaration?.files ?? repository.files,
   };
 }
@@ -40,10 +42,13 @@ export async function checkRepository(
   const own = new Set(repository.manifests.map(({ json }) => json));
   const definitions = new Definitions(objects);
   const { desired, problems } = place(objects, settings, ({ ref }) => ({ namespaced: definitions.isNamespaced(ref) }));
-  const { directives, ...annotated } = readDirectives(desired, inUse.length > 0 || problems.length > 0);
+  const { directives, ...annotated } = readDirectives(
+    desired,
+    inUse.some(({ name }) => name !== 'apps') || !!repository.problems?.length || problems.length > 0,
+  );
   return {
     problems: [
-      ...(repository.problems ?? []),
+      ...(repository.apps ? (await import('./apps/check.ts')).checkApps(repository, desired) : []),
       ...problems,
       ...annotated.problems,
       ...(await checkSafeguards(repository)),
@@ -55,6 +60,7 @@ export async function checkRepository(
         desired.filter(({ json }) => own.has(json)),
         directives,
       ),
+      ...(repository.problems ?? []).filter(({ type }) => type === 'unknown'),
       ...ofModules.flatMap(({ notices }) => notices),
     ],
   };

@@ -20,6 +20,11 @@ function commitText({ commit, commits }: SyncSummary): string {
   return describeCommit({ ...commit, id: '' }) + (commits ? `, and ${commits - 1} more` : '');
 }
 
+function appsText({ apps = [], command }: SyncSummary): string {
+  const names = command?.app ? [command.app] : apps;
+  return names.length > 0 ? `(${names.slice(0, 3).join(', ')}${names.length > 3 ? ', …' : ''})` : '';
+}
+
 export function renderHistoryText(syncs: SyncSummary[], colors: Colors): string {
   const header = ['#', 'STARTED', 'REVISION', 'CAUSE', 'OUTCOME', 'HEALTH', 'STEPS', 'BY', 'COMMIT'];
   const rows = syncs.map((sync) =>
@@ -30,7 +35,7 @@ export function renderHistoryText(syncs: SyncSummary[], colors: Colors): string 
       sync.causes.join(', '),
       outcomeWord(sync),
       sync.health ?? '-',
-      sync.command ? '-' : totalsText(sync.totals),
+      [sync.command ? '-' : totalsText(sync.totals), appsText(sync)].filter(Boolean).join(' '),
       authorsOf(sync),
       commitText(sync),
     ].map(printable),
@@ -55,6 +60,7 @@ export function renderSyncText(entry: HistoryEntry, colors: Colors): string {
     [...head, ...earlierCommits].flatMap((one, index) => field(index ? '' : 'Commit', printable(describeCommit(one)))),
     field('Allowed by', printable(consentText(entry) ?? '')),
     field('Steps', command ? undefined : totalsText(entry.totals)),
+    field('Apps', command?.app ?? entry.apps?.join(', ')),
     field('Health', health && tinted(health, colors)),
   ];
   const results = resultsOf(entry);

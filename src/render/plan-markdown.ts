@@ -1,8 +1,10 @@
 import type { Plan, Step } from '../model/plan.ts';
+import { stopsCommit } from '../model/problem.ts';
 import type { ModuleEntry } from '../planner/module.ts';
-import { code } from './markdown/escape.ts';
+import { code, prose } from './markdown/escape.ts';
 import { layOut } from './markdown/layout.ts';
 import { destroys, parted, restarts, sectionsOf } from './markdown/sections.ts';
+import { restingNotes } from './waits.ts';
 import { changesIn, count, short, unverifiedNote } from './words.ts';
 
 /** GitHub's, which is the lowest of the forges'. */
@@ -71,7 +73,8 @@ function remarksOn(plan: Plan, own: Step[], earlier: Step[]): string[] {
   ];
   return [
     figures.flatMap(([number, what]) => (number > 0 ? `${number} ${what}` : [])).join(' · '),
-    plan.problems.some(({ type }) => type === 'invalid') && 'Nothing is applied until the errors are mended.',
+    plan.problems.some(stopsCommit) && 'Nothing is applied until the errors are mended.',
+    ...restingNotes(plan).map(prose),
     plan.unverified && unverifiedNote,
     plan.otherInstallations && 'This cluster has other installations, but not this one. Applying needs `--new`.',
   ].filter((remark): remark is string => Boolean(remark));

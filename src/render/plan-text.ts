@@ -10,9 +10,9 @@ import {
   totalsOf,
   type Verdict,
 } from '../model/plan.ts';
-import { formatProblem, type Notice, type Problem } from '../model/problem.ts';
+import { formatProblem, type Notice, type Problem, stopsCommit } from '../model/problem.ts';
 import type { RecordedResult } from '../state/history-entry.ts';
-import { waitsOf } from './waits.ts';
+import { restingNotes, waitsOf } from './waits.ts';
 import { alsoDeletesText, changesIn, count, pastTense, printable, short, tinted, unverifiedNote } from './words.ts';
 
 export interface TextOptions {
@@ -50,7 +50,8 @@ export function renderStepsText(plan: Plan, { colors, full, given, ran }: TextOp
   const waits = waitsOf(plan, given?.consent);
   const isBrief = !full && totalsOf(plan.steps).create > createsShown;
   const lines: string[] = [];
-  for (const [group, steps] of groupBy(plan.steps, (step) => step.group ?? '')) {
+  const headingOf = ({ app, group }: Step): string => [app && `App ${app}`, group].filter(Boolean).join(': ');
+  for (const [group, steps] of groupBy(plan.steps, headingOf)) {
     if (lines.at(-1)) lines.push('');
     if (group) lines.push(colors.bold(printable(group)));
     for (const step of steps) {
@@ -154,7 +155,7 @@ function diffLines(diff: string, colors: Colors, full: boolean | undefined): str
 
 function conclusion(plan: Plan, colors: Colors, given: TextOptions['given']): string {
   const { installation, revision, steps, unchanged, problems } = plan;
-  if (problems.some(({ type }) => type === 'invalid')) {
+  if (problems.some(stopsCommit)) {
     return colors.red(`${count(problems.length, 'error')}. Nothing is applied until these errors are fixed.`);
   }
   const subject = `${installation}${revision ? ` at ${short(revision)}${plan.dirty ? ' with local changes' : ''}` : ''}`;
@@ -165,6 +166,7 @@ function conclusion(plan: Plan, colors: Colors, given: TextOptions['given']): st
   const held = new Set(standing('hold').map(({ step }) => step)).size;
   const lines = [
     colors.bold(`Plan for ${subject}: ${changesIn(steps) || nothing}; ${unchanged} unchanged.`),
+    ...restingNotes(plan, given?.consent).map(colors.yellow),
     held > 0 && colors.yellow(`${count(held, 'step')} held. Consent with: ${allow(policies('hold'))}`),
     policies('deny').length > 0 &&
       colors.red(`Denied by ${policies('deny').join(', ')}. Only --allow with --reason lifts a denial.`),

@@ -5,7 +5,7 @@ import type { Action, Plan } from '../model/plan.ts';
 import { commandLine } from '../model/shell.ts';
 import type { OperatorCommand } from '../state/control.ts';
 import type { Overview } from '../state/overview.ts';
-import type { Drift } from '../state/status.ts';
+import type { AppStatus, Drift } from '../state/status.ts';
 import { reportLines } from './health-text.ts';
 import { waitingOf } from './waiting.ts';
 import { count, printable, short, tinted } from './words.ts';
@@ -46,6 +46,7 @@ export function renderStatusText(overview: Overview, plan: Plan | undefined, fla
     lines.push('', colors.bold(title), ...body.map((line) => `  ${line}`));
   };
   const ofReport = (report: HealthReport): string[] => reportLines(report, colors);
+  section('Apps', appLines(overview.apps ?? [], colors), (line) => [line]);
   section('Errors', overview.errors, ({ message }) => [printable(message)]);
   section('Waiting', pendingLines(overview, plan, flags), (line) => [printable(line)]);
   section('Drift', overview.drift, (drift) => [printable(driftLine(drift))]);
@@ -58,6 +59,15 @@ export function renderStatusText(overview: Overview, plan: Plan | undefined, fla
   section('Paused on purpose', overview.unhealthy?.filter(isPaused), ofReport);
   section('Waits and modules', overview.reports, ofReport);
   return `${lines.join('\n')}\n`;
+}
+
+function appLines(apps: AppStatus[], colors: Colors): string[] {
+  const width = Math.max(0, ...apps.slice(0, itemsPerSection).map(({ name }) => name.length));
+  const padded = (word: AppStatus['sync' | 'health']): string => tinted(word, colors) + ' '.repeat(13 - word.length);
+  return apps.map(({ name, revision, sync, health, objects, message }) => {
+    const rest = [count(objects, 'object'), message && printable(message)].filter(Boolean).join('; ');
+    return `${name.padEnd(width)}  ${short(revision).padEnd(8)}  ${padded(sync)}${padded(health)}${rest}`;
+  });
 }
 
 function pendingLines(overview: Overview, plan: Plan | undefined, flags: string[]): string[] {

@@ -58,7 +58,10 @@ export function waitingOf(
     isRefused: ['invalid', 'unsigned', 'denied', 'rights'].includes(type),
     approval,
   };
-  if (type === 'suspended') return { ...waiting, remedy: { words: ['resume'] } };
+  const app = overview.suspended
+    ? undefined
+    : overview.apps?.find(({ name }) => Object.hasOwn(overview.suspendedApps ?? {}, name));
+  if (type === 'suspended') return { ...waiting, remedy: { words: ['resume', ...(app ? [app.name] : [])] } };
   if (!wantsConsent || !verdicts) return waiting;
 
   // A new approval replaces the old one, so it must lift the same denials again. With --allow, only what is named runs.

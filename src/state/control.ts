@@ -22,6 +22,8 @@ export interface Approval extends OperatorCommand {
 /** What people and hooks have asked of the agent. */
 export interface Control {
   suspended?: OperatorCommand;
+  /** By name. */
+  suspendedApps?: Record<string, OperatorCommand>;
   /** The agent enforces this commit, and does not follow its branch. */
   pinned?: OperatorCommand & { revision: string };
   approval?: Approval;

@@ -19,6 +19,7 @@ export const summaryAnnotation = 'trimtab.dev/summary-v1';
 const creationsShown = 200;
 const largestCreationShown = 32 * 1024;
 const setbacksKept = 200;
+const appsKept = 50;
 const unhealthyKept = 5;
 
 export function encodeSync(installationRef: InstallationRef, number: number, sync: Sync): EncodedSync {
@@ -120,6 +121,7 @@ function summarize(sync: Sync): Omit<SyncSummary, 'number'> {
   const having = (...wanted: StepOutcome[]): Step[] =>
     plan.steps.filter(({ id }) => wanted.includes(byStep.get(id) ?? (unfinished ? 'done' : 'held')));
   const tried = having('done', 'unhealthy', 'failed');
+  const apps = [...new Set(tried.flatMap(({ app }) => app ?? []))].sort();
   const { files: _, ...commit } = commits[0] ?? {};
   return {
     startedAt: startedAt.toISOString(),
@@ -132,6 +134,7 @@ function summarize(sync: Sync): Omit<SyncSummary, 'number'> {
     outcome: outcomeOf(sync),
     unfinished,
     totals: totalsOf(having('done', 'unhealthy')),
+    apps: apps.length > 0 ? apps.slice(0, appsKept) : undefined,
     consent: consent && { by: consent.by, reason: consent.reason },
     commit: commits[0] && (commit as SyncSummary['commit']),
     commits: commits.length > 1 ? commits.length : undefined,

@@ -30,6 +30,8 @@ export interface SyncSummary {
   unfinished?: true;
   /** Of the steps that ran. */
   totals: Record<Action, number>;
+  /** The first few of the Apps whose steps it tried. */
+  apps?: string[];
   /** Who approved it or lifted a verdict, and why. */
   consent?: Omit<Consent, 'allow'>;
   /** The commit that `revision` names. */
@@ -39,7 +41,7 @@ export interface SyncSummary {
   /** The worst of the objects that it wrote. `unknown` if nobody waited to see. */
   health?: Health['state'];
   /** Set when the entry is no sync but a person's command to the agent. It has no steps. */
-  command?: { type: 'suspend' | 'resume' | 'rollback'; reason?: string };
+  command?: { type: 'suspend' | 'resume' | 'rollback'; reason?: string; app?: string };
 }
 
 export interface HistoryEntry extends SyncSummary {
@@ -139,6 +141,7 @@ export function searchTextOf(entry: HistoryEntry): string {
       consent?.reason,
       command?.type,
       command?.reason,
+      command?.app && `App/${command.app}`,
     ],
     entry.causes,
     images,
@@ -148,8 +151,9 @@ export function searchTextOf(entry: HistoryEntry): string {
       one?.author,
       one?.pullRequest && `#${one.pullRequest}`,
     ]),
-    plan.steps.flatMap(({ id, action, target, source, summary, diff }) => [
+    plan.steps.flatMap(({ id, action, target, app, source, summary, diff }) => [
       `${action} ${describe(target)} ${target.kind}/${target.name} ${id}`,
+      app && `App/${app}`,
       source,
       summary,
       diff,

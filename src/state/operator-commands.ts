@@ -8,6 +8,8 @@ export interface GivenCommand extends OperatorCommand {
   type: NonNullable<SyncSummary['command']>['type'];
   /** What the agent is to enforce from then on. */
   revision?: string;
+  /** The one App that it is about. */
+  app?: string;
 }
 
 /**
@@ -17,8 +19,8 @@ export interface GivenCommand extends OperatorCommand {
 export async function giveCommand(
   client: KubeClient,
   installationRef: InstallationRef,
-  { type, by, at, reason, revision }: GivenCommand,
-  control: Control,
+  { type, by, at, reason, revision, app }: GivenCommand,
+  control: Control | ((now: Control) => Control),
 ): Promise<{ unrecorded?: unknown }> {
   const history = new History(client, installationRef);
   const record = async (): Promise<SyncSummary> => {
@@ -26,7 +28,7 @@ export async function giveCommand(
     return history.add({
       startedAt: new Date(at),
       by,
-      command: { type, reason },
+      command: { type, reason, app },
       plan: emptyPlan(installationRef.installation, revision),
       commits: commit && [{ ...commit, files: [] }],
       results: [],
@@ -34,7 +36,7 @@ export async function giveCommand(
   };
   const [entry] = await Promise.allSettled([record()]);
   try {
-    await changeControl(client, installationRef, () => control);
+    await changeControl(client, installationRef, typeof control === 'function' ? control : () => control);
   } catch (error) {
     if (entry.status === 'fulfilled') await history.drop(entry.value.number).catch(() => {});
     throw error;

@@ -7,19 +7,19 @@ import type { InstallationRef } from './stored.ts';
 
 /** What `trimtab status` shows. The fields of the status are absent until an agent has reported. */
 export type Overview = InstallationRef &
-  Pick<Control, 'suspended' | 'pinned' | 'approval'> &
+  Pick<Control, 'suspended' | 'suspendedApps' | 'pinned' | 'approval'> &
   Partial<Omit<Status, 'leader'>> & {
     /** Absent when no agent is running. */
     leader?: string;
   };
 
 export async function readOverview(client: KubeClient, installationRef: InstallationRef): Promise<Overview> {
-  const [status, { suspended, pinned, approval }, leader] = await Promise.all([
+  const [status, { suspended, suspendedApps, pinned, approval }, leader] = await Promise.all([
     readStatus(client, installationRef),
     readControl(client, installationRef),
     currentLeader(client, installationRef),
   ]);
-  const overview = { ...installationRef, ...status, leader, suspended, pinned, approval };
+  const overview = { ...installationRef, ...status, leader, suspended, suspendedApps, pinned, approval };
   if (!status || status.leader === leader) return overview;
   // Health is only as good as the watches of the agent that reported it.
   const unknown = (report: HealthReport): HealthReport => ({
@@ -32,5 +32,6 @@ export async function readOverview(client: KubeClient, installationRef: Installa
     health: 'unknown',
     unhealthy: status.unhealthy.map(unknown),
     reports: status.reports.map(unknown),
+    apps: status.apps?.map((app) => ({ ...app, health: 'unknown' })),
   };
 }

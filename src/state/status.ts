@@ -2,6 +2,7 @@ import type { LiveReader } from '../kube/client.ts';
 import type { Health, HealthReport } from '../model/health.ts';
 import type { Json } from '../model/json.ts';
 import type { Action, Target } from '../model/plan.ts';
+import type { Resolved } from '../model/repository.ts';
 import { readRecord } from './record.ts';
 import type { InstallationRef } from './stored.ts';
 
@@ -25,6 +26,19 @@ export interface StatusError {
   message: string;
 }
 
+export interface AppStatus {
+  name: string;
+  /** The commit that is enforced for it. Absent until one has been accepted. */
+  revision?: string;
+  /** What its source stood for then. */
+  resolved?: Resolved;
+  sync: Status['sync'] | 'suspended';
+  /** Why it is not synced. */
+  message?: string;
+  health: Health['state'];
+  objects: number;
+}
+
 /** What the leader last saw. It is written only when it changes, and each list is cut at `listLimit`. */
 export interface Status {
   source: { url: string; ref: string; path: string };
@@ -43,6 +57,8 @@ export interface Status {
   /** What the modules and their services say, the worst first. */
   reports: HealthReport[];
   drift: Drift[];
+  /** Those that need attention come first. Absent if there is none. */
+  apps?: AppStatus[];
   /** The whole plan is in the record `pending`. */
   pending?: {
     revision?: string;

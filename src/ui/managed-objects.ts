@@ -15,6 +15,7 @@ export function managedObjectsIn(inventory: ReadonlyMap<string, InventoryEntry>)
       ...refOfEntry(...(entries[0] as [string, InventoryEntry])),
       file: all(({ file }) => file),
       module: all(({ module }) => module),
+      app: all(({ app }) => app),
       declaredBy: all(({ declaredBy }) => declaredBy),
     };
   });

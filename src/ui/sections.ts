@@ -54,6 +54,7 @@ export interface ManagedObject extends ObjectRef {
   /** Where it comes from. Each names several, with commas, if several apply parts of it. */
   file?: string;
   module?: string;
+  app?: string;
   declaredBy?: string;
 }
 

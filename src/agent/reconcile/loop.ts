@@ -19,6 +19,7 @@ import { Reviews } from '../reviews/reviews.ts';
 import { Services } from '../services.ts';
 import { AcceptedSource } from '../source/accepted-source.ts';
 import type { Revisions } from '../source/revisions.ts';
+import { appStatuses } from '../status/app-status.ts';
 import { Metrics } from '../status/metrics.ts';
 import { type News, Notifier } from '../status/notifier.ts';
 import { type Publication, Publisher } from '../status/publisher.ts';
@@ -177,7 +178,8 @@ export class Loop {
     if (control.preview && syncs.commits.length === 0) await answerPreview(this.#leader, control.preview);
 
     const head = control.pinned?.revision ?? revisions.head;
-    const isNew = head !== board.decidedOn || (this.#isHeadPostponed && syncs.commits.length === 0);
+    const hasNewVariables = plans.mayHaveNewsFor('apps') && (await revisions.refresh(false));
+    const isNew = hasNewVariables || head !== board.decidedOn || (this.#isHeadPostponed && syncs.commits.length === 0);
     const reconciliation = new Reconciliation(this.#leader, { control, head, reconsiders: reconsiders || isNew });
     await reconciliation.run();
     plans.end(startedAt);
@@ -277,8 +279,10 @@ export class Loop {
     board.setErrors('reviews', 'review', [reviews.error]);
     board.setErrors('watches', 'cluster', [...plans.objects.watches.errors, ...plans.inputs.watches.errors]);
     const status = { source, leader: replica, ...board.statusOf(revisions.head, plans.objects.unhealthy()) };
-    metrics.describe(status, board.control);
-    return { status, pending: board.pending, state: plans.knownState };
+    const findings = { ...status, decisions: board.apps, failures: syncs.failedSteps, control: board.control };
+    const apps = plans.knownState && appStatuses(plans.knownState, findings);
+    metrics.describe({ ...status, apps }, board.control);
+    return { status: { ...status, apps }, pending: board.pending, state: plans.knownState };
   }
 
   #prompt(options?: { isFull: boolean }): void {

@@ -38,7 +38,7 @@ export function shownPlan(plan: Plan, authorization: Authorization, accepted: Ac
 
 function obstacleOf(
   plan: Plan,
-  { commitWait, waits }: Authorization,
+  { commitWait, waits, appWaits }: Authorization,
   accepted: Accepted | undefined,
 ): Obstacle | undefined {
   const ofCommit = plan.steps.filter(({ cause }) => cause === 'repository');
@@ -48,7 +48,14 @@ function obstacleOf(
   }
   const reasons = new Set([...waits.values()].map(({ reason }) => reason));
   if (reasons.has('held')) return { type: 'held', message: 'Policies hold steps of the plan.' };
+  const denial = [...appWaits.values()].find(({ reason }) => reason === 'denied');
+  if (denial) return { type: 'denied', message: denial.message };
   if (reasons.has('denied')) return { type: 'denied', message: 'Policies deny a repair or upkeep.' };
+  const ofApp = commitWait
+    ? undefined
+    : (ofCommit.map(({ app }) => appWaits.get(app ?? '')).find(Boolean) ??
+      ofCommit.map(({ id }) => waits.get(id)).find((wait) => wait && /^(invalid|rights|suspended)$/.test(wait.reason)));
+  if (ofApp) return { type: ofApp.reason as Obstacle['type'], message: ofApp.message };
   const isBehindDrift = ofCommit.some(({ id }) => /^(drift-reported|backing-off)$/.test(waits.get(id)?.reason ?? ''));
   return isBehindDrift
     ? { type: 'held', message: 'Steps need an object whose drift is not being corrected.' }

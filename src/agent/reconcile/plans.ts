@@ -1,7 +1,7 @@
 import type { Executor } from '../../applier/executor.ts';
 import { sameJson } from '../../model/json.ts';
 import type { Plan, Step } from '../../model/plan.ts';
-import { invalid } from '../../model/problem.ts';
+import { appOf, invalid } from '../../model/problem.ts';
 import type { Repository } from '../../model/repository.ts';
 import { withoutPhase } from '../../model/step-id.ts';
 import type { ModuleMemory } from '../../planner/desired/run-modules.ts';
@@ -57,6 +57,11 @@ export class Plans {
 
   get hasNews(): boolean {
     return this.inputs.hasNews || this.objects.hasNews(this.#changed);
+  }
+
+  /** Whether something that a module has read may have changed since the last reconcile. */
+  mayHaveNewsFor(module: string): boolean {
+    return this.#changedInputs?.has(module) ?? true;
   }
 
   /** Starts a reconcile on this state. */
@@ -160,8 +165,8 @@ export class Plans {
     const { steps, problems } = planned.plan;
     this.#keepChanged(planned.plan);
     for (const key of planned.unchecked) this.#changed.add(key);
-    // A problem that names no object may be about any.
-    const keys = problems.every(({ target }) => target)
+    // A problem that names no object may be about any. An App's objects are settled by the plan of its accepted revision.
+    const keys = problems.every((problem) => problem.target || appOf(problem))
       ? [
           ...steps.map(({ id }) => withoutPhase(id)),
           ...problems.flatMap(({ target }) => target ?? []),

@@ -3,7 +3,7 @@ import { type AgentControl, authorize } from '../../applier/authorize.ts';
 import type { Executor } from '../../applier/executor.ts';
 import type { Accepted, Plan, Step } from '../../model/plan.ts';
 import { consentedSteps } from '../../model/plan-digest.ts';
-import { formatProblem } from '../../model/problem.ts';
+import { formatProblem, stopsCommit } from '../../model/problem.ts';
 import type { Repository } from '../../model/repository.ts';
 import { settingsOf } from '../../model/settings.ts';
 import { failedPlan } from '../../planner/planner.ts';
@@ -12,6 +12,7 @@ import { type Control, replaceApproval } from '../../state/control.ts';
 import type { Reviews } from '../reviews/reviews.ts';
 import type { AcceptedSource } from '../source/accepted-source.ts';
 import type { Revisions } from '../source/revisions.ts';
+import { appDecisions } from '../status/app-status.ts';
 import type { Metrics } from '../status/metrics.ts';
 import { driftOf } from '../status/news.ts';
 import type { RightsCheck } from '../status/rights-check.ts';
@@ -99,7 +100,8 @@ export class Reconciliation {
 
     const decided = await this.#decideHead(planned, isUnsigned);
     const { plan, authorization } = decided;
-    const { commitWait, run, waits, acceptsRevision } = authorization;
+    const { commitWait, run, waits, appWaits, acceptsRevision } = authorization;
+    board.apps = appDecisions(plan, waits, appWaits);
     this.isHeadPostponed = commitWait?.reason === 'in-flight';
     this.#withdrawUnwanted(plan);
     await this.#trackApproval(planned);
@@ -122,6 +124,7 @@ export class Reconciliation {
     if (!isAccepted) board.restartClocks(run.flatMap(({ cause, target }) => (cause === 'repository' ? target : [])));
     const ofCommit = plan.steps.filter(({ cause }) => cause === 'repository');
     const isWhole = !ofCommit.some(({ id }) => waits.has(id));
+    const hasRestingApps = appWaits.size > 0 || !!plan.apps?.some(({ state }) => state);
     this.isBusy = !isAccepted || run.some(({ cause }) => cause === 'repository') || (!isWhole && !pending);
     // The status may be published at any of the awaits below.
     board.isBusy ||= this.isBusy;
@@ -130,7 +133,7 @@ export class Reconciliation {
     const batch = await this.#start(decided);
     // People should not have to wait for a rollout, unless a task is finding out what the waiting steps will show.
     if (pending && changesDigest && !informsWaitingSteps(decided)) batch?.giveWay();
-    if (!isWhole) return false;
+    if (!isWhole || hasRestingApps) return false;
     await plans.inputs.cover('accepted', undefined);
     board.setErrors('accepted', 'repository', []);
     board.setErrors('enforced', 'repository', []);
@@ -172,9 +175,9 @@ export class Reconciliation {
     about: Pick<AgentControl, 'isHead' | 'isUnsigned' | 'unreviewed'>,
   ): Decided {
     const { plans, syncs } = this.#leader;
-    const { suspended, pinned, approval } = this.#occasion.control;
+    const { suspended, suspendedApps, pinned, approval } = this.#occasion.control;
     const backingOff = new Set(syncs.fights.paused(performance.now()).keys());
-    const control: AgentControl = { actor: 'agent', suspended, pinned, approval, backingOff, ...about };
+    const control: AgentControl = { actor: 'agent', suspended, suspendedApps, pinned, approval, backingOff, ...about };
     const { accepted } = plans.state;
     const authorization = authorize(plan, accepted, control, Date.now(), this.#inFlight);
     return {
@@ -218,7 +221,8 @@ export class Reconciliation {
       return;
     }
     // Any of these can hide steps, and so change the digest for a while.
-    const isCertain = plan.problems.length + this.#inFlight.length + (unchecked?.size ?? 0) === 0 && !plan.unverified;
+    const doubts = plan.problems.filter((problem) => problem.type === 'unknown' || stopsCommit(problem));
+    const isCertain = doubts.length + this.#inFlight.length + (unchecked?.size ?? 0) === 0 && !plan.unverified;
     if (isCertain) await replaceApproval(client, installationRef, approval, undefined);
   }
 

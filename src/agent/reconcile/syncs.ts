@@ -60,7 +60,7 @@ export class Syncs {
   /** Until all that follows from the batch's end is done. */
   readonly #running = new Map<Batch, { decided: Decided; closed: Promise<void> }>();
   /** Why each step last failed, by its id. */
-  readonly #failures = new Map<string, { message: string; cause: Step['cause'] }>();
+  readonly #failures = new Map<string, { message: string } & Pick<Step, 'cause' | 'app'>>();
   /** The digests of the steps that the last batch of a commit set out to run. */
   #tried = new Set<string>();
 
@@ -87,6 +87,10 @@ export class Syncs {
 
   get failures(): string[] {
     return [...this.#failures.values()].map(({ message }) => message);
+  }
+
+  get failedSteps(): { message: string; app?: string }[] {
+    return [...this.#failures.values()];
   }
 
   /** The steps that take long, each with what it is waiting for. */
@@ -208,8 +212,8 @@ export class Syncs {
   }
 
   #noLongerAllowed({ plan, accepted, control, authorization }: Decided): Step[] {
-    const { suspended } = this.#listener.control();
-    const { waits } = authorize(plan, accepted, { ...control, suspended }, Date.now(), []);
+    const { suspended, suspendedApps } = this.#listener.control();
+    const { waits } = authorize(plan, accepted, { ...control, suspended, suspendedApps }, Date.now(), []);
     return authorization.run.filter(({ id }) => waits.has(id));
   }
 
@@ -274,7 +278,8 @@ export class Syncs {
   async #useUpApproval({ control, authorization }: Decided, results: StepResult[]): Promise<void> {
     const { client, installationRef } = this.#context;
     const isPostponed = [...authorization.waits.values()].some(
-      ({ reason }) => !/^(held|denied|drift-reported)$/.test(reason),
+      ({ reason }) =>
+        !/^(held|denied|drift-reported)$/.test(reason) && (reason !== 'invalid' || authorization.commitWait),
     );
     if (!authorization.consent || !control.approval || isPostponed) return;
     if (results.some(({ outcome }) => outcome !== 'done')) return;
@@ -284,13 +289,13 @@ export class Syncs {
   /** Gives whether a step has failed that had not before. A step that was skipped has not shown that it would succeed. */
   #noteFailures(steps: Step[], resultOf: ReadonlyMap<string, StepResult>): boolean {
     let isNew = false;
-    for (const { id, action, target, cause } of steps) {
+    for (const { id, action, target, cause, app } of steps) {
       const { outcome, message = '' } = resultOf.get(id) ?? {};
       if (outcome === 'done') this.#failures.delete(id);
       if (outcome !== 'failed' && outcome !== 'unhealthy') continue;
       isNew ||= !this.#failures.has(id);
       const text = outcome === 'failed' ? `Cannot ${action} ${describe(target)}: ${message}` : message;
-      this.#failures.set(id, { message: text, cause });
+      this.#failures.set(id, { message: text, cause, app });
     }
     return isNew;
   }

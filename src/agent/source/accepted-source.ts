@@ -1,7 +1,8 @@
 import { digestOf } from '../../model/digest.ts';
-import type { Accepted, Step } from '../../model/plan.ts';
-import { formatProblem, messageOf } from '../../model/problem.ts';
-import type { Manifest, Repository } from '../../model/repository.ts';
+import { sameJson } from '../../model/json.ts';
+import type { Accepted, AcceptedDeclaration, Step } from '../../model/plan.ts';
+import { appOf, formatProblem, messageOf } from '../../model/problem.ts';
+import type { Loaded, Manifest, Repository } from '../../model/repository.ts';
 import type { State } from '../../state/state.ts';
 import type { Context } from '../reconcile/context.ts';
 import type { StatusBoard } from '../status/status-board.ts';
@@ -19,6 +20,7 @@ export class AcceptedSource {
   readonly #revisions: Revisions;
   readonly #board: StatusBoard;
   #last: { accepted: Accepted; behind: string; answer: AcceptedRepository } | undefined;
+  #reloads = 0;
   #kept: { repository: WeakRef<Repository>; until: number } | undefined;
 
   constructor(context: Context, revisions: Revisions, board: StatusBoard) {
@@ -33,7 +35,12 @@ export class AcceptedSource {
     const moving = new Set(inFlight.flatMap(({ id, cause }) => (cause === 'repository' ? id : [])));
     const behind = new Map<string, string>();
     for (const [key, { revision }] of state.inventory) if (revision && !moving.has(key)) behind.set(key, revision);
-    const version = behind.size > 0 ? digestOf([...behind].sort()) : '';
+    const older = accepted.declarations.flatMap(({ kind, name, revision, resolved }) =>
+      kind === 'App' && (revision || resolved) ? [[name, revision, resolved]] : [],
+    );
+    const version = behind.size + older.length > 0 ? digestOf([...[...behind].sort(), ...older]) : '';
+    if (this.#reloads !== this.#revisions.reloads) this.#last = undefined;
+    this.#reloads = this.#revisions.reloads;
 
     const last = this.#last?.accepted === accepted && this.#last.behind === version ? this.#last.answer : undefined;
     const answer = last && (last.isComplete || !retries) ? last : await this.#assemble(state, behind, version);
@@ -49,7 +56,20 @@ export class AcceptedSource {
     const repositories = new Map<string | undefined, Repository>();
     const errors: string[] = [];
     for (const commit of this.revisionsInUse) {
-      const loaded = await this.#revisions.load(commit);
+      const apps = accepted.declarations.filter(
+        ({ kind, revision = accepted.revision }) => kind === 'App' && revision === commit,
+      );
+      const loaded = await this.#loadAsAccepted(commit, apps);
+      for (const { name } of loaded.repository ? apps : []) {
+        if (loaded.repository?.apps?.get(name)?.isReadable) continue;
+        const reason = loaded.repository?.problems
+          ?.filter((problem) => appOf(problem) === name)
+          .slice(0, 1)
+          .map(formatProblem);
+        errors.push(
+          `The App ${name} cannot be read at its accepted revision ${commit.slice(0, 8)}, so it is enforced only in part. ${reason}`,
+        );
+      }
       if (loaded.repository) repositories.set(commit, loaded.repository);
       else {
         const reason = loaded.problems.slice(0, 1).map(formatProblem);
@@ -69,6 +89,16 @@ export class AcceptedSource {
     const answer = assembleAccepted(state, { repositories, kept: kept ?? [], behind });
     this.#last = kept && { accepted, behind: version, answer };
     return answer;
+  }
+
+  /** Where a source has moved on since, the commit is loaded once more, with what was accepted. */
+  async #loadAsAccepted(commit: string, apps: AcceptedDeclaration[]): Promise<Loaded> {
+    const loaded = await this.#revisions.load(commit);
+    const pins = new Map(apps.flatMap(({ name, resolved }) => (resolved ? [[name, resolved] as const] : [])));
+    const hasMoved = [...pins].some(
+      ([name, resolved]) => !sameJson(loaded.repository?.apps?.get(name)?.resolved, resolved),
+    );
+    return loaded.repository && hasMoved ? this.#revisions.load(commit, pins) : loaded;
   }
 
   /** A failure, such as a full quota, must not stop the reconcile. */

@@ -66,11 +66,12 @@ function inParts(manifests: Manifest[]): Manifest[][] {
 
 function encode(manifests: Manifest[]): string {
   const kept = manifests.map(
-    ({ apiVersion, kind, namespace, name, position, json }): Kept => ({
+    ({ apiVersion, kind, namespace, name, app, position, json }): Kept => ({
       apiVersion,
       kind,
       namespace,
       name,
+      app,
       position,
       json,
     }),

@@ -4,14 +4,17 @@ import pLimit from 'p-limit';
 import type { KubeClient } from '../../kube/client.ts';
 import { Alarm } from '../../model/alarm.ts';
 import { backoff } from '../../model/backoff.ts';
+import { digestOf } from '../../model/digest.ts';
 import { invalid, messageOf, TrimtabError } from '../../model/problem.ts';
-import type { DataFileOwner, Loaded } from '../../model/repository.ts';
+import type { DataFileOwner, Loaded, Resolved } from '../../model/repository.ts';
 import { memoryCache } from '../../source/content-cache.ts';
 import type { GitCredentials } from '../../source/git-credentials.ts';
 import { loadRepository } from '../../source/load.ts';
 import { Mirror } from '../../source/mirror.ts';
 import { readAgeKeys } from '../../state/age-keys.ts';
 import type { AgentOptions } from '../options.ts';
+
+type Pins = ReadonlyMap<string, Resolved>;
 
 const firstRetry = 1000;
 const compactEvery = 200;
@@ -27,13 +30,15 @@ export class Revisions {
   error: string | undefined;
   credentials: GitCredentials = {};
   interval = 60_000;
+  /** Counts how often a commit has come to mean something else. */
+  reloads = 0;
   onChange: () => void = () => {};
   readonly #path: string;
   readonly #client: KubeClient;
   readonly #modules: DataFileOwner[];
   readonly #signal: AbortSignal;
   readonly #alarm: Alarm;
-  readonly #loaded = new Map<string, Loaded>();
+  readonly #loaded = new Map<string, { commit: string; pinned?: Pins; loaded: Loaded }>();
   readonly #inTurn = pLimit(1);
   readonly #cache = memoryCache();
   readonly #obtaining = new Map<string, Promise<string>>();
@@ -56,6 +61,8 @@ export class Revisions {
   async follow(): Promise<void> {
     for (let failures = 0; !this.#signal.aborted; failures = this.error ? failures + 1 : 0) {
       await this.fetch();
+      // Apps' sources are followed here too, where a slow one delays no repair.
+      if (await this.refresh(true).catch(() => false)) this.onChange();
       await this.#alarm.sleep(
         this.error ? backoff(failures, { first: firstRetry, longest: this.interval }) : this.interval,
       );
@@ -95,29 +102,47 @@ export class Revisions {
     if (head !== this.head && ++this.#moves % compactEvery === 0) await this.mirror.compact().catch(() => {});
   }
 
-  /** A commit that cannot be fetched is one more that does not load. */
-  async load(commit: string): Promise<Loaded> {
+  /** A commit that cannot be fetched is one more that does not load. `pinned` holds Apps' sources to what they stood for. */
+  async load(commit: string, pinned?: Pins): Promise<Loaded> {
+    const key = pinned ? `${commit} ${digestOf([...pinned])}` : commit;
+    const load = async (): Promise<Loaded> => {
+      const known = this.#loaded.get(key) ?? { commit, pinned, loaded: await this.#read(commit, pinned) };
+      this.#loaded.set(key, known);
+      return known.loaded;
+    };
     // In turn, so that two callers that want one commit parse it once.
-    return this.#loaded.get(commit) ?? this.#inTurn(() => this.#loaded.get(commit) ?? this.#load(commit));
+    return this.#loaded.get(key)?.loaded ?? this.#inTurn(load);
   }
 
-  async #load(commit: string): Promise<Loaded> {
+  /** Loads again each commit whose Apps have read something that has changed since. Gives whether there was one. */
+  async refresh(isThorough: boolean): Promise<boolean> {
+    const before = this.reloads;
+    for (const [key, known] of [...this.#loaded]) {
+      if ((await known.loaded.repository?.isCurrent?.(isThorough)) !== false) continue;
+      const loaded = await this.#read(known.commit, known.pinned);
+      if (this.#loaded.get(key) !== known || !loaded.repository) continue;
+      this.#loaded.set(key, { ...known, loaded });
+      this.reloads++;
+    }
+    return this.reloads > before;
+  }
+
+  #read(commit: string, pinned: Pins | undefined): Promise<Loaded> {
     const read = async (): Promise<Loaded> =>
       loadRepository({
         path: join(this.mirror.folder, this.#path),
         ref: commit === this.head ? commit : await this.#obtain(commit),
         modules: this.#modules,
         cache: this.#cache,
+        pinned,
         ageKeys: ({ value }) => readAgeKeys(this.#client, value),
         readLive: (ref) => this.#client.get(ref),
         signal: this.#signal,
       });
-    const loaded = await read().catch((error): Loaded => {
+    return read().catch((error): Loaded => {
       this.#signal.throwIfAborted();
       return { revision: commit, problems: [invalid(messageOf(error))], notices: [] };
     });
-    this.#loaded.set(commit, loaded);
-    return loaded;
   }
 
   /** A server that does not answer takes a minute to fail. Once one fetch has failed, repairs wait for no other. */
@@ -135,8 +160,8 @@ export class Revisions {
 
   /** A failed load is never kept for long, because a key or a remote base may have been missing. */
   keepOnly(commits: (string | undefined)[]): void {
-    for (const [commit, { repository }] of this.#loaded) {
-      if (!repository || !commits.includes(commit)) this.#loaded.delete(commit);
+    for (const [key, { commit, loaded }] of this.#loaded) {
+      if (!loaded.repository || !commits.includes(commit)) this.#loaded.delete(key);
     }
   }
 

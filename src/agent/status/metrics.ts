@@ -8,7 +8,7 @@ import type { Status } from '../../state/status.ts';
 
 type Sample = Planned['gauges'][number];
 
-/** The leader's metrics. They count things, and name none. */
+/** The leader's metrics. They count things, and name none but Apps. */
 export class Metrics {
   readonly droppedNotifications: Counter;
   readonly #registry: Registry;
@@ -59,7 +59,7 @@ export class Metrics {
 
   /** Takes the status before its lists are cut. */
   describe(
-    { revision = '', objects, unhealthy, reports, drift, errors, pending }: Omit<Status, 'changedAt'>,
+    { revision = '', objects, unhealthy, reports, drift, errors, pending, apps = [] }: Omit<Status, 'changedAt'>,
     control: Control,
   ): void {
     const one = (name: string, help: string, value: number, labels?: Record<string, string>): Sample => ({
@@ -89,6 +89,10 @@ export class Metrics {
         'area',
         errors.map(({ area }) => area),
       ),
+      ...apps.flatMap(({ name: app, revision = '', sync, health, objects }) => [
+        one('app_info', "An App's enforced revision, and how it stands.", 1, { app, revision, sync, health }),
+        one('app_managed_objects', "An App's objects in the inventory.", objects, { app }),
+      ]),
       ...each('fights', 'Objects on which another controller keeps undoing corrections.', 'manager', fighters),
     ]);
   }

@@ -98,6 +98,7 @@ function bounded(status: Content): Content {
     unhealthy: unhealthy.slice(0, listLimit),
     reports: reports.slice(0, listLimit),
     drift: drift.slice(0, listLimit),
+    apps: status.apps?.slice(0, 5 * listLimit).map((app) => ({ ...app, message: app.message?.slice(0, 300) })),
     errors: errors.slice(0, listLimit).map((error) => ({ ...error, message: error.message.slice(0, 2000) })),
     pending: pending && { ...pending, held: pending.held.slice(0, listLimit) },
     facts: stringifyJson(facts).length > factsLimit ? {} : facts,

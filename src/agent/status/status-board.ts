@@ -5,6 +5,7 @@ import { type Target, totalsOf } from '../../model/plan.ts';
 import type { Control } from '../../state/control.ts';
 import type { Drift, Status, StatusError } from '../../state/status.ts';
 import type { Pending } from '../reconcile/pending.ts';
+import type { AppDecision } from './app-status.ts';
 
 /** What the loop has found out. The status is made from this. */
 export class StatusBoard {
@@ -20,6 +21,7 @@ export class StatusBoard {
   timeout = Number.POSITIVE_INFINITY;
   drift: Drift[] = [];
   pending: Pending | undefined;
+  apps: ReadonlyMap<string, AppDecision> = new Map();
   facts: Record<string, Json> = {};
   /** These two are by who found them. */
   readonly errors = new Map<string, StatusError[]>();

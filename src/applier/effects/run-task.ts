@@ -23,7 +23,7 @@ export async function runTask(run: Run, step: Step, operation: TaskOperation, id
   const context: ExecuteContext = {
     installation: run.installation,
     settings: run.settings,
-    client,
+    client: client.as(step.serviceAccount),
     outputs: (task) => readOutputs(client, state.installationRef, task),
     records: state.records(name),
     record: (key, value) => {

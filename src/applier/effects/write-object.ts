@@ -46,7 +46,7 @@ export async function writeObject(run: Run, step: Step, operation: ApplyOperatio
       : writeWhole(run, step, { ...operation, object }, expected);
   // The server learns of a new schema, class or rule a moment after the step that brought it has finished.
   const answer = await (step.unvalidated
-    ? pRetry(write, { retries: 5, minTimeout: 100, shouldRetry: ({ error }) => mayBeLag(error) })
+    ? pRetry(write, { retries: 5, minTimeout: 100, shouldRetry: ({ error }) => mayBeLag(error, step) })
     : write());
 
   if (written.has(key)) written.set(key, answer);
@@ -61,13 +61,13 @@ export async function writeObject(run: Run, step: Step, operation: ApplyOperatio
     inventoryKey(key, share),
     Object.assign({}, entry, { uid: answer.metadata.uid, answer: remembered, revision, changedIn }),
   );
-  if (entry.selfDeleting) await state.save(run.client);
+  if (entry.selfDeleting) await state.save(run.client.as(undefined));
   return answer;
 }
 
 /** Admission and schemas work from caches, and each plug-in has its own words for what it has not seen yet. */
-function mayBeLag(error: Error): boolean {
-  return error instanceof ApiError && !error.isTransient && !error.isUnauthorized;
+function mayBeLag(error: Error, { serviceAccount }: Step): boolean {
+  return error instanceof ApiError && !error.isTransient && (!error.isUnauthorized || !!serviceAccount);
 }
 
 async function writeWhole(run: Run, step: Step, operation: ApplyOperation, planned: Precondition): Promise<KubeObject> {
@@ -142,7 +142,8 @@ async function writeShare(run: Run, step: Step, { share }: ApplyOperation, objec
 
 async function withOutputs({ client, state }: Run, object: KubeObject): Promise<KubeObject> {
   const outputs = new Map<string, Outputs | undefined>();
-  for (const task of tasksReferredTo(object)) outputs.set(task, await readOutputs(client, state.installationRef, task));
+  for (const task of tasksReferredTo(object))
+    outputs.set(task, await readOutputs(client.as(undefined), state.installationRef, task));
   return replaceOutputRefs(object, (ref) => {
     const value = outputValue(ref, outputs.get(ref.step));
     if (value === undefined) throw new TrimtabError(`${ref.step} left no output "${ref.name}".`);

@@ -67,7 +67,13 @@ async function inCluster(flags: Flags, fits: Filter): Promise<Found[]> {
   const managed = [...state.inventory]
     .filter(([key]) => !isPartialApply(key))
     .sort(([left], [right]) => (left < right ? -1 : 1))
-    .map(([id, entry]) => ({ id, target: refOfEntry(id, entry), source: entry.file, module: entry.module }));
+    .map(([id, entry]) => ({
+      id,
+      target: refOfEntry(id, entry),
+      source: entry.file,
+      module: entry.module,
+      app: entry.app,
+    }));
   const reading = asManaged(installationRef.installation, state.accepted.settings);
   const observed = await readAll(
     client,

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { authorizePerson } from '../../applier/authorize.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { currentUser } from '../../kube/user.ts';
-import { type Plan, standingVerdicts } from '../../model/plan.ts';
+import { type Plan, standingVerdicts, withSteps } from '../../model/plan.ts';
 import { messageOf, TrimtabError } from '../../model/problem.ts';
 import { didYouMean } from '../../model/suggestion.ts';
 import { renderPlanText } from '../../render/plan-text.ts';
@@ -70,7 +70,9 @@ export async function suspend(flags: Flags): Promise<void> {
 
 export async function resume(flags: Flags): Promise<void> {
   const { client, installationRef } = await connectToInstallation(flags);
-  const { suspended, pinned } = await readControl(client, installationRef);
+  const { suspended, pinned, suspendedApps = {} } = await readControl(client, installationRef);
+  for (const app of Object.keys(suspendedApps))
+    console.error(`The App ${app} stays suspended until "trimtab resume ${app}".`);
   if (!suspended && !pinned)
     return console.log(`${installationRef.installation} is neither suspended nor rolled back.`);
   const isDone = await showThenOrder(client, installationRef, flags, {
@@ -78,6 +80,57 @@ export async function resume(flags: Flags): Promise<void> {
     control: () => ({ pinned: undefined }),
   });
   if (isDone) console.log(`${installationRef.installation} follows git again.`);
+}
+
+export async function suspendApp(given: string, flags: Flags): Promise<void> {
+  const app = given.replace(/^App\//i, '');
+  const { client, installationRef } = await connectToInstallation(flags);
+  const { apps = [] } = (await readStatus(client, installationRef)) ?? {};
+  const { revision, name } = apps.find((one) => one.name === app) ?? {};
+  if (!name) {
+    const remedy =
+      didYouMean(
+        app,
+        apps.map((one) => one.name),
+      ) ?? '"trimtab status" lists those that the agent knows.';
+    throw new TrimtabError(`${installationRef.installation} has no App "${app}".`, remedy);
+  }
+  const order = await orderOf(client, flags);
+  await command(client, installationRef, { ...order, type: 'suspend', revision, app }, ({ suspendedApps }) => ({
+    suspendedApps: { ...suspendedApps, [app]: order },
+  }));
+  console.log(`The App ${app} is suspended: its changes and its drift wait. End that with "trimtab resume ${app}".`);
+}
+
+/** It consents to nothing, since a plan's digest also covers the other Apps. */
+export async function resumeApp(given: string, flags: Flags): Promise<void> {
+  const app = given.replace(/^App\//i, '');
+  if (flags.allow)
+    throw new TrimtabError(
+      'Resuming one App approves nothing.',
+      'Leave out --allow, and run "trimtab approve" afterwards.',
+    );
+  const { client, installationRef } = await connectToInstallation(flags);
+  const { suspendedApps = {}, pinned } = await readControl(client, installationRef);
+  if (!Object.hasOwn(suspendedApps, app)) {
+    const remedy = didYouMean(app, Object.keys(suspendedApps)) ?? 'If its declaration suspends it, change that in git.';
+    throw new TrimtabError(`No command has suspended an App "${app}".`, remedy);
+  }
+  const plan = await preview(client, installationRef, pinned?.revision);
+  process.stdout.write(
+    renderPlanText(
+      withSteps(plan, (step) => step.app === app),
+      { colors: colorsFor(process.stdout) },
+    ),
+  );
+  if (!flags.yes && !(await confirm(`Let the App ${app} follow git again?`)))
+    throw new TrimtabError('Nothing was changed.');
+  const order = await orderOf(client, flags);
+  await command(client, installationRef, { ...order, type: 'resume', revision: plan.revision, app }, (now) => {
+    const { [app]: _, ...others } = now.suspendedApps ?? {};
+    return { suspendedApps: Object.keys(others).length > 0 ? others : undefined };
+  });
+  console.log(`The App ${app} follows git again.`);
 }
 
 export async function rollback(revision: string, flags: Flags): Promise<void> {

@@ -115,15 +115,19 @@ function addSteeringCommands(program: Command): void {
 
   const suspend = withInstallation(program.command('suspend'))
     .description('Stop applying commits and correcting drift; upkeep goes on')
+    .argument('[app]', 'suspend only this App')
     .option('--reason <text>', 'shown in the status')
-    .action(async (options) => (await steer()).suspend(options));
-  withExamples(suspend, ['suspend --reason "database failover"']);
+    .action(async (app, options) =>
+      app ? (await steer()).suspendApp(app, options) : (await steer()).suspend(options),
+    );
+  withExamples(suspend, ['suspend --reason "database failover"', 'suspend shop']);
 
   const resume = withInstallation(withConsent(program.command('resume')))
     .description('Show the plan for the head of the branch, then end a suspension or a rollback')
+    .argument('[app]', 'end the suspension of this App')
     .option(...yes)
-    .action(async (options) => (await steer()).resume(options));
-  withExamples(resume, ['resume']);
+    .action(async (app, options) => (app ? (await steer()).resumeApp(app, options) : (await steer()).resume(options)));
+  withExamples(resume, ['resume', 'resume shop']);
 
   const rollback = withInstallation(withConsent(program.command('rollback')))
     .description('Show the plan for an earlier revision, then pin the agent to it')

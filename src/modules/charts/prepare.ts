@@ -79,5 +79,5 @@ export function noticeAbout({ declaration }: Release, message: string): Notice {
 export function problemWith({ declaration }: Release, error: unknown, isOutage = false): Problem {
   const problem = problemOf(error, declaration.locate(['spec', 'chart']));
   const type = isOutage || error instanceof ChartUnavailable ? 'unknown' : 'invalid';
-  return { ...problem, type, message: `HelmChart ${declaration.name}: ${problem.message}` };
+  return { ...problem, type, message: `HelmChart ${declaration.name}: ${problem.message}`, app: declaration.app };
 }

@@ -3,6 +3,7 @@ import { digestText } from '../../model/digest.ts';
 import { canonicalJson, type FieldPath, parseJson } from '../../model/json.ts';
 import { labels } from '../../model/names.ts';
 import { describe, isSecret, type KubeObject, keyOf, type ObjectRef, refOf } from '../../model/object.ts';
+import type { InventoryEntry } from '../../model/operation.ts';
 import type { PolicyRule } from '../../model/policy-rule.ts';
 import { formatPosition, invalid, type Position, type Problem } from '../../model/problem.ts';
 import type { Manifest } from '../../model/repository.ts';
@@ -47,13 +48,14 @@ export interface Desired {
 export type Unplaced = Omit<Desired, 'id' | 'key' | 'entryKey' | 'resource' | 'digest'>;
 
 export function fromManifest(manifest: Manifest): Unplaced {
-  const { apiVersion, kind, namespace, name, json, sensitive, position } = manifest;
+  const { apiVersion, kind, namespace, name, json, sensitive, secretFields, position, app } = manifest;
   const ref = { apiVersion, kind, namespace, name };
   return {
     ref,
     json,
     secrecy: secrecyOf(ref, sensitive),
-    details: { position },
+    secretFields: secretFields && [...secretFields, ...(isSecret(ref) ? secretBody : [])],
+    details: { position, app },
     locate: (path) => manifest.locate(path),
   };
 }
@@ -108,8 +110,16 @@ export interface Placement {
   unplaced: string[];
 }
 
-/** Gives each object its namespace, and refuses what is out of scope or declared twice. */
-export function place(all: Unplaced[], settings: Settings, lookUp: KindLookup): Placement {
+/**
+ * Gives each object its namespace, and refuses what is out of scope or declared twice. Of two Apps that declare one
+ * object, the one that has it in `inventory` keeps it. The other is at fault, unless both declare the very same.
+ */
+export function place(
+  all: Unplaced[],
+  settings: Settings,
+  lookUp: KindLookup,
+  inventory?: ReadonlyMap<string, InventoryEntry>,
+): Placement {
   const isInScope = scopeFilter(settings);
   const fallback = settings.defaultNamespace ?? (settings.mode === 'AllNamespaces' ? 'default' : undefined);
   const byId = new Map<string, Desired>();
@@ -132,11 +142,7 @@ export function place(all: Unplaced[], settings: Settings, lookUp: KindLookup): 
       return scopeProblem(ref, settings, ref.namespace ? at('metadata', 'namespace') : details.position);
     }
     const first = byId.get(desired.id);
-    if (!first) return undefined;
-    const where = first.details.position
-      ? `at ${formatPosition(first.details.position)}`
-      : `by the module ${first.module}`;
-    return invalid(`${describe(ref)} is already declared ${where}.`, details.position, 'Remove one of the two.');
+    return first && first.details.app === details.app ? duplicateProblem(first, desired) : undefined;
   };
 
   for (const declared of all) {
@@ -149,13 +155,24 @@ export function place(all: Unplaced[], settings: Settings, lookUp: KindLookup): 
     // V8 gives each object a hidden class of its own if it starts with a spread and then gains a field.
     const desired = { id, key, entryKey, resource, digest: undefined, ...declared, ref };
     const problem = unserved ?? problemWith(desired, namespaced);
-    if (!problem) byId.set(desired.id, desired);
-    else {
-      problems.push({ ...problem, target: key });
+    const rival = byId.get(id);
+    if (problem) {
+      problems.push({ ...problem, target: key, app: declared.details.app });
       unplaced.push(...possibleKeysOf(desired));
-    }
+    } else if (rival) {
+      const entry = inventory?.get(entryKey);
+      const [owner, other] = entry && entry.app === desired.details.app ? [desired, rival] : [rival, desired];
+      byId.set(id, owner);
+      if (owner.json !== other.json) problems.push({ ...duplicateProblem(owner, other), app: other.details.app });
+    } else byId.set(id, desired);
   }
   return { desired: [...byId.values()], problems, unplaced };
+}
+
+function duplicateProblem({ details: { position }, module }: Desired, { ref, details }: Desired): Problem {
+  const where = position ? `at ${formatPosition(position)}` : `by the module ${module}`;
+  const whose = position?.app && position.app !== details.app ? `, in the App ${position.app}` : '';
+  return invalid(`${describe(ref)} is already declared ${where}${whose}.`, details.position, 'Remove one of the two.');
 }
 
 /** The inventory keys that an object could have, when it is not known whether its kind has namespaces. */

@@ -22,6 +22,8 @@ export interface Layout {
   /** The ids of the objects that have been placed. */
   ids(): ReadonlySet<string>;
   unplaced: string[];
+  /** The inventory keys of what suspended Apps declare. */
+  resting?: string[];
   directives: Map<string, Directives>;
   definitions: Definitions;
   /** By step id, for each object whose kind is neither served nor has a declared CRD: what will bring the kind. */
@@ -61,10 +63,10 @@ export function layOut(planning: Planning, repository: Repository, runs: ModuleR
   ];
   const definitions = new Definitions(declared);
   const kinds = new ServedKinds(discovery, definitions, declared, settings);
-  const placement = place(declared, settings, kinds.lookUp);
+  const placement = place(declared, settings, kinds.lookUp, planning.state.inventory);
   const { directives, ...annotated } = readDirectives(
     placement.desired,
-    placement.unplaced.length > 0 || runs.some(({ failed }) => failed),
+    placement.unplaced.length > 0 || !!repository.problems?.length || runs.some(({ failed }) => failed),
     declarationFinder(runs, placement.desired),
   );
 
@@ -97,7 +99,7 @@ export function layOut(planning: Planning, repository: Repository, runs: ModuleR
     providers,
     problems: [
       ...placement.problems,
-      ...[...refused].map((one) => ({ ...kinds.problemOf(one), target: one.key })),
+      ...[...refused].map((one) => ({ ...kinds.problemOf(one), target: one.key, app: one.details.app })),
       ...annotated.problems,
     ],
   };

@@ -3,7 +3,7 @@ import { type Json, sameJson } from '../../model/json.ts';
 import { keyOf } from '../../model/object.ts';
 import { type Accepted, declarationId, type Step } from '../../model/plan.ts';
 import type { PolicyRule } from '../../model/policy-rule.ts';
-import { messageOf } from '../../model/problem.ts';
+import { appOf, messageOf, type Problem, stopsCommit } from '../../model/problem.ts';
 import type { Repository } from '../../model/repository.ts';
 import { readMemos } from '../../state/memos.ts';
 import { readOutputs } from '../../state/outputs.ts';
@@ -23,6 +23,8 @@ export interface ModuleRun {
   result: ModulePlan;
   /** It could not plan, so all that it manages stays as it is. */
   failed: boolean;
+  /** The ids of the declarations that it was not given, and so takes for removed. */
+  withheld?: string[];
 }
 
 /** What a long-lived caller keeps for a module between plans. */
@@ -169,9 +171,11 @@ async function runModule(entry: ModuleEntry, context: ObserveContext): Promise<M
   const run = { name, entry, module, context, rights: [], failed: true };
   try {
     const problems = (await module.validate?.(context)) ?? [];
-    if (problems.length > 0) return { ...run, result: { problems } };
+    if (problems.length > 0)
+      return (await withoutFaultyApps(entry, context, problems)) ?? { ...run, result: { problems } };
     const result = module.plan(context, await module.observe?.(context));
-    const failed = result.problems?.some(({ type }) => type === 'invalid') ?? false;
+    const failed =
+      result.problems?.some((one) => (entry.namespaced ? stopsCommit(one) : one.type === 'invalid')) ?? false;
     return { ...run, result, failed, rights: module.rights?.(context) ?? [] };
   } catch (error) {
     context.signal?.throwIfAborted();
@@ -181,4 +185,31 @@ async function runModule(entry: ModuleEntry, context: ObserveContext): Promise<M
       result: { problems: [{ type: 'unknown', message, position: context.declarations[0]?.position }] },
     };
   }
+}
+
+/** Where each declaration stands for itself, the faults of some Apps must not stop the others. Theirs become unplanned. */
+async function withoutFaultyApps(
+  entry: ModuleEntry,
+  context: ObserveContext,
+  problems: Problem[],
+): Promise<ModuleRun | undefined> {
+  const faulty = new Set(problems.map(appOf));
+  const left = context.declarations.filter(({ app }) => faulty.has(app));
+  if (!entry.namespaced || faulty.has(undefined) || left.length === 0) return undefined;
+  const run = await runModule(entry, {
+    ...context,
+    declarations: context.declarations.filter((one) => !left.includes(one)),
+  });
+  const { result } = run;
+  const ids = left.map(declarationId);
+  return {
+    ...run,
+    context,
+    withheld: [...(run.withheld ?? []), ...ids],
+    result: {
+      ...result,
+      problems: [...problems, ...(result.problems ?? [])],
+      unplanned: [...(result.unplanned ?? []), ...ids],
+    },
+  };
 }

@@ -18,23 +18,31 @@ import type { Write } from './write.ts';
  */
 export function isManifestChange({ state }: Planning, write: Write, preview: Preview): boolean {
   const { desired, entry, ignoredFields } = write;
-  const applied = state.inventory.get(desired.entryKey)?.desired;
+  const known = state.inventory.get(desired.entryKey);
+  const applied = known?.desired;
+  if (applied && hasMoved(known, write)) return true;
   if (!applied || [applied, stepRecord(state, desired.entryKey)?.sent].includes(entry.desired)) return false;
   if (desired.module)
     return !entry.generated && !entry.sensitive && !hasOutputRefs(desired) && ignoredFields.length > 0;
   return (!entry.sensitive || state.keyStatus === 'stored') && !isRespelled(write, preview);
 }
 
+/** Another App brings another revision, and other rules for pruning. A module's objects move with their declaration. */
+function hasMoved(known: InventoryEntry | undefined, { desired }: Write): boolean {
+  return !desired.module && !known?.module && known?.app !== desired.details.app;
+}
+
 /** Its diff shows the ignored fields in which the manifest differs from the live object. */
 export function recordDraft(planning: Planning, write: Write, entry: InventoryEntry, preview: Preview): Draft {
   const { desired, object, sent, current } = write;
+  const known = planning.state.inventory.get(desired.entryKey);
   const { step, ...draft } = objectDraft(planning, write, preview, { force: true }) as Draft;
   const secrecy = step.sensitive && desired.secrecy === 'none' ? 'everything' : desired.secrecy;
   return {
     ...draft,
     step: {
       ...step,
-      summary: 'only the manifest changes; the object stays as it is',
+      summary: `${hasMoved(known, write) ? `it moves here from ${known?.app ? `the App ${known.app}` : 'outside the Apps'}` : 'only the manifest changes'}; the object stays as it is`,
       risks: [],
       precondition: undefined,
       operation: { type: 'record', entry },

@@ -51,6 +51,7 @@ export class ManifestError extends TrimtabError {}
 export function causeOf({ state }: Planning, desired: Desired, current: KubeObject | undefined): Cause {
   const known = state.inventory.get(desired.entryKey);
   if (known?.desired !== desiredDigest(desired, state.key)) return 'repository';
+  if (!desired.module && known.app !== desired.details.app) return 'repository';
   // A later manifest may have been applied, which this one would take back.
   const { sent = known.desired } = stepRecord(state, desired.entryKey) ?? {};
   if (sent !== known.desired) return 'repository';
@@ -91,6 +92,7 @@ export async function writeFor(
     environment: desired.resource && (await inputs.environment.of(desired.resource)).digest,
     file: desired.details.position?.file,
     changedIn: known?.changedIn,
+    app: desired.details.app,
     module: desired.module,
     declaredBy: desired.details.causedBy,
     generated: desired.rights && true,

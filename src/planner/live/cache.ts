@@ -45,6 +45,7 @@ export async function cacheMisses(
       !hasOutputRefs(desired) &&
       !admission.hasPendingFor(desired) &&
       entry.module === desired.module &&
+      entry.app === desired.details.app &&
       entry.desired === desiredDigest(desired, state.key) &&
       (!entry.autoscaled || typeof (await autoscalers.of(ref).catch(() => 'none')) !== 'string') &&
       (isPartial ||

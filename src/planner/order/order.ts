@@ -35,11 +35,13 @@ export interface OrderInputs {
   keepBlocked: boolean;
   /** The order that hooks and waves ask for. */
   syncs?: { edges(needs: NeedEdge[]): OrderEdge[] };
+  /** What the Apps' dependencies ask for. */
+  appEdges?: OrderEdge[];
 }
 
 /** Runs the ordering rules, and hands their edges to the resolver. Of two soft edges, the one listed first wins. */
 export function order(planning: Planning, drafts: Draft[], inputs: OrderInputs): Resolution & { notices: Notice[] } {
-  const { layout, unplanned, unplannedObjects, oldPods, dependents = [], keepBlocked } = inputs;
+  const { layout, unplanned, unplannedObjects, oldPods, dependents = [], keepBlocked, appEdges = [] } = inputs;
   const backends = backendsFirst(drafts, layout.desired);
   const successors = successorsFirst(planning, drafts, layout.desired);
   const providers = resourcesBeforeProviders(drafts);
@@ -51,6 +53,7 @@ export function order(planning: Planning, drafts: Draft[], inputs: OrderInputs):
     ...drafts.flatMap(declaredNeeds),
     ...lostStateFirst(drafts),
     ...dependencies,
+    ...appEdges.filter(isNeed),
     ...backends.edges,
     ...oneWriteAtATime(drafts),
     ...collectedObjectsFirst(inputs.destruction),
@@ -73,6 +76,7 @@ export function order(planning: Planning, drafts: Draft[], inputs: OrderInputs):
     ...servicesOutlivePods(drafts, needs),
     ...successors.edges.filter((edge) => !isNeed(edge)),
     ...providers.filter((edge) => !isNeed(edge)),
+    ...appEdges.filter((edge) => !isNeed(edge)),
     ...finalizedResourcesFirst(drafts, needs),
     ...deletionsBeforeSchemaChanges(drafts),
     ...aroundWebhooks(planning, drafts),

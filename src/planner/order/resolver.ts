@@ -73,7 +73,7 @@ function withoutBlocked(
       const obstacle = obstacles.get(step.id)?.[0];
       if (!obstacle) return [];
       const message = `${describe(step.target)} waits for ${obstacle.to}, which could not be planned.`;
-      return [{ type: 'unknown', message, position, target: step.id }];
+      return [{ type: 'unknown', message, position, target: step.id, app: step.app }];
     }),
   };
 }

@@ -7,7 +7,7 @@ import type { Planning } from '../planning.ts';
 export function departedFrom({ state }: Planning, { declarations }: Repository, removals: Draft[]): Departed[] {
   const declared = new Set(declarations.map(declarationId));
   return [
-    ...removals.map(({ step, position }) => ({ ...step.target, file: position?.file })),
+    ...removals.map(({ step, position }) => ({ ...step.target, file: position?.file, app: step.app })),
     ...(state.accepted?.declarations ?? []).filter((one) => !declared.has(declarationId(one))),
   ];
 }

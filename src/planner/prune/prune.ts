@@ -29,6 +29,8 @@ export interface Survivors {
   late?: [string, InventoryEntry][];
   /** Objects that are still declared have new UIDs too. */
   isRestored?: boolean;
+  /** Whether an object's App has it released. */
+  releases?(entry: InventoryEntry): boolean;
 }
 
 export interface Pruning extends Required<Diagnostics> {
@@ -91,7 +93,8 @@ export async function prune(planning: Planning, survivors: Survivors): Promise<P
         });
       }
     } else {
-      const release = details.release || orphan.entry.keep || isKept(object.metadata);
+      const release =
+        details.release || orphan.entry.keep || survivors.releases?.(orphan.entry) || isKept(object.metadata);
       const risks = [...(details.risks ?? []), ...(release ? [] : doubtsAbout(orphan, object, survivors))];
       pruning.drafts.push(removal(planning, orphan, object, { ...details, release, risks }));
     }
@@ -168,6 +171,7 @@ function removal(
     },
     {
       position: entry.file ? { file: entry.file } : undefined,
+      app: entry.app,
       ...details,
       causedBy: details.causedBy ?? entry.declaredBy,
     },

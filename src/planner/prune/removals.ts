@@ -27,7 +27,7 @@ export async function planRemovals(
   options: ObjectOptions,
   { layout, runs, live }: { layout: Layout; runs: ModuleRun[]; live: LiveObjects },
 ): Promise<Pruning & { entries: Entries }> {
-  const { repository, view, acceptedOnly } = options;
+  const { repository, view, acceptedOnly, apps } = options;
   const { state } = planning;
   const failed = new Set<string | undefined>(runs.flatMap((run) => (run.failed ? run.name : [])));
   const signs = signsOfLoss(planning, live);
@@ -39,6 +39,7 @@ export async function planRemovals(
   const retained = new Set([
     ...layout.unplaced,
     ...layout.hooks.map(({ entryKey }) => entryKey),
+    ...(layout.resting ?? []),
     ...runs.flatMap(({ failed, context, result }) => (failed ? [...context.inventory] : (result.retain ?? []))),
     ...(acceptedOnly || failed.size > 0 ? [...state.inventory, ...found] : []).flatMap(([key, entry]) =>
       isRetained(entry) ? key : [],
@@ -60,7 +61,10 @@ export async function planRemovals(
   ];
   const removals = Object.assign({}, ...runs.map(({ result }) => result.removals));
   const { desired } = layout;
-  const pruning = await prune(planning, { desired, retained, uids: live.uids, removals, late, isRestored });
+  const spared = acceptedOnly ? undefined : apps?.spared([state.inventory, late], layout, retained);
+  for (const key of spared?.keys ?? []) retained.add(key);
+  const releases = (entry: InventoryEntry): boolean => !!apps?.releases(entry);
+  const pruning = await prune(planning, { desired, retained, uids: live.uids, removals, late, isRestored, releases });
 
   // Nothing is removed while a file with a wrong name may still declare it.
   const misnamed = (await repository.findMisnamed?.(departedFrom(planning, repository, pruning.drafts))) ?? [];
@@ -70,7 +74,7 @@ export async function planRemovals(
     ...pruning,
     drafts: drafts.toSorted((left, right) => (left.step.id < right.step.id ? -1 : 1)),
     problems: [...pruning.problems, ...misnamed],
-    notices: [...pruning.notices, ...notices],
+    notices: [...pruning.notices, ...notices, ...(spared?.notices ?? [])],
     entries: found.filter(([key]) => leaving.has(key) || failed.size > 0),
   };
 }

@@ -92,5 +92,6 @@ function problemOf({ desired, error, write, isRepositoryCaused }: Failure, runs:
     position: position(),
     remedy: error instanceof ManifestError ? error.remedy : ofModule || remedyFor(error),
     target: desired.key,
+    app: desired.details.app,
   };
 }

@@ -13,7 +13,7 @@ export function attributionsIn(state: State, drafts: Draft[]): (draft: Draft, di
   const changed = new Set(units.map(({ id }) => id));
   const changedByModule = groupBy(units, ({ module }) => module);
 
-  return ({ step, admission }, digest) => {
+  const attributionOf = ({ step, admission }: Draft, digest: string): Attribution => {
     const { id, module, operation } = step;
     if (operation?.type === 'accept' || (!module && !admission)) return { cause: step.cause };
     // Once a declaration is accepted, its module takes what is left of the change for upkeep or drift.
@@ -29,5 +29,11 @@ export function attributionsIn(state: State, drafts: Draft[]): (draft: Draft, di
     const pending = isLeftover ? own.filter((unit) => changed.has(unit) && operation?.type !== 'remove') : own;
     const causedBy = [...new Set([...pending, ...rules])];
     return { cause, causedBy: causedBy.length > 0 ? causedBy : undefined };
+  };
+  return (draft, digest) => {
+    const { cause, causedBy } = attributionOf(draft, digest);
+    const { id, app } = draft.step;
+    const isAppsChange = cause === 'repository' && app !== undefined && id !== `App/${app}`;
+    return { cause, causedBy: isAppsChange ? [...(causedBy ?? []), `App/${app}`] : causedBy };
   };
 }

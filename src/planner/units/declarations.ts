@@ -12,8 +12,14 @@ export interface DeclarationChange extends Pick<Step, 'id' | 'action' | 'target'
   after?: AcceptedDeclaration;
 }
 
-export function acceptedForm({ kind, name, value, sensitive }: Declaration, key: Uint8Array): AcceptedDeclaration {
-  return { kind, name, digest: digestOf(value, sensitive ? key : undefined), value: sensitive ? undefined : value };
+export function acceptedForm({ kind, name, value, sensitive, app }: Declaration, key: Uint8Array): AcceptedDeclaration {
+  return {
+    kind,
+    name,
+    digest: digestOf(value, sensitive ? key : undefined),
+    value: sensitive ? undefined : value,
+    app,
+  };
 }
 
 /** A declaration from the state, which keeps no file or line. */

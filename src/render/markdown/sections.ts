@@ -3,7 +3,7 @@ import { describe } from '../../model/object.ts';
 import type { Plan, Step, Verdict } from '../../model/plan.ts';
 import { formatProblem } from '../../model/problem.ts';
 import { waitsOf } from '../waits.ts';
-import { alsoDeletesText } from '../words.ts';
+import { alsoDeletesText, changesIn } from '../words.ts';
 import { code, htmlCode, prose } from './escape.ts';
 import type { Item, Section } from './layout.ts';
 
@@ -54,9 +54,10 @@ export function sectionsOf(plan: Plan, own: Step[], earlier: Step[], cloudKinds:
     { title: 'Restarted', items: own.filter(restarts).map((step) => withRisks(step, 'restart')) },
     { title: 'Policy warnings', items: judged('warn') },
     { title: 'New findings', items: findingItems(own) },
+    { title: 'By App', items: appItems(own) },
     { title: 'Cloud changes', items: cloud.map(stepItem) },
-    { title: 'Changes', items: changed.map(stepItem) },
-    { title: 'New objects', items: created.map(stepItem) },
+    { title: 'Changes', items: byApp(changed).map(stepItem) },
+    { title: 'New objects', items: byApp(created).map(stepItem) },
     { title: 'Notices', items: plan.notices.map((notice) => explained('notice', [formatProblem(notice)])) },
     { title: 'Already there, and not part of this change', items: earlier.map(earlierItem) },
   ];
@@ -86,9 +87,21 @@ function findingItems(steps: Step[]): Item[] {
   }));
 }
 
+function appItems(steps: Step[]): Item[] {
+  const ofApps = groupBy(
+    steps.filter(({ app }) => app),
+    ({ app }) => app as string,
+  );
+  return [...ofApps].map(([app, own]) => explained(code(app), [changesIn(own)]));
+}
+
+function byApp(steps: Step[]): Step[] {
+  return [...groupBy(steps, ({ app }) => app ?? '').values()].flat();
+}
+
 function stepItem(step: Step): Item {
-  const { group, summary, unverified, source } = step;
-  return foldable(step, [group, summary, unverified && 'unverified', source]);
+  const { app, group, summary, unverified, source } = step;
+  return foldable(step, [app && `App ${app}`, group, summary, unverified && 'unverified', source]);
 }
 
 function earlierItem(step: Step): Item {

@@ -11,17 +11,20 @@ export class LiveInputs {
   readonly #guard: AppContext['decryptionGuard'];
   readonly #objects = new Map<string, { ref: ObjectRef; object: Promise<KubeObject | undefined> }>();
 
+  readonly #asked = new Map<string, ObjectRef>();
+
   constructor({ options, decryptionGuard }: AppContext) {
     this.#read = options.readLive;
     this.#guard = decryptionGuard;
   }
 
   get refs(): ObjectRef[] {
-    return [...this.#objects.values()].map(({ ref }) => ref);
+    return [...this.#asked.values()];
   }
 
   async supply({ ref, locate }: VariableSource): Promise<Supply> {
     const key = keyOf(ref);
+    this.#asked.set(key, ref);
     if (!this.#read) return 'offline';
     if (this.#guard && !this.#guard.permits(`read ${key}`)) {
       const message = `The base branch does not read ${describe(ref)} from the cluster, so the App is not planned before the merge.`;

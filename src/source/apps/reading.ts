@@ -41,7 +41,7 @@ export class AppReading {
     if (!app) return;
     try {
       this.confinement = confinementOf(app, parent);
-      this.#sources = variableSourcesOf(app, settingsOf(this.#context.installation.value), this.confinement.namespaces);
+      this.#sources = variableSourcesOf(app, settingsOf(this.#context.installation.value), this.confinement);
       this.built = await buildApp(app, this.#context);
       this.#app = app;
     } catch (error) {

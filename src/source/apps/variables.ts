@@ -5,6 +5,7 @@ import type { Position } from '../../model/problem.ts';
 import type { Manifest } from '../../model/repository.ts';
 import { namespaceFilter, type Settings } from '../../model/settings.ts';
 import { SourceError } from '../source-error.ts';
+import type { Confinement } from './confinement.ts';
 import type { AppDeclaration } from './context.ts';
 import { Unavailable } from './open-source.ts';
 
@@ -30,13 +31,14 @@ export interface VariableSource {
 /** Where an entry's object is: in the commit, in the cluster, nowhere, or in a cluster that cannot be asked. */
 export type Supply = Manifest | { live: KubeObject | undefined } | 'offline';
 
-/** Throws if an entry names what the App may not read. `namespaces` is its confinement. */
+/** Throws if an entry names what the App may not read. One that has only a ServiceAccount reads in that account's namespace. */
 export function variableSourcesOf(
   { value, locate }: AppDeclaration,
   settings: Settings,
-  namespaces?: string[],
+  confinement: Confinement,
 ): VariableSource[] {
   const { metadata, spec } = value;
+  const namespaces = confinement.namespaces ?? confinement.serviceAccount?.split('/', 1);
   const fallback =
     metadata.namespace ?? spec.namespace ?? spec.defaultNamespace ?? settings.defaultNamespace ?? 'default';
   return (spec.substituteFrom ?? []).map(({ secretRef, configMapRef, optional }, index) => {

@@ -56,7 +56,7 @@ export function PlanView({ plan, results, consent, heading }: Props): VNode {
   );
 }
 
-const wordsOf = ({ step, flags }: Entry): string[] => [step.action, ...flags];
+const wordsOf = ({ step, flags }: Entry): string[] => [step.action, ...flags, ...(step.app ? [`App ${step.app}`] : [])];
 
 function countsOf(entries: Entry[]): [string, number][] {
   const counts = new Map<string, number>(actions.map((action) => [action, 0]));

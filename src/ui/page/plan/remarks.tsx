@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import { groupBy } from '../../../model/group-by.ts';
-import { formatProblem } from '../../../model/problem.ts';
+import { appOf, formatProblem, stopsCommit } from '../../../model/problem.ts';
 import { toneOf } from '../../../render/page/badge.tsx';
 import { Callout, Some } from '../../../render/page/blocks.tsx';
 import { counted } from '../../../render/page/words.ts';
@@ -11,9 +11,11 @@ import { StepLink } from './step.tsx';
 /** What a reader must know before any diff. */
 export function Remarks({ plan, entries = [] }: { plan: ShownPlan; entries?: Entry[] }): VNode {
   const { problems, notices, unverified, otherInstallations, installation } = plan;
-  const consequence = problems.some(({ type }) => type === 'invalid')
+  const consequence = problems.some(stopsCommit)
     ? 'Nothing is applied until these errors are fixed.'
-    : 'This plan may be incomplete.';
+    : problems.some(appOf)
+      ? 'The Apps that have errors stay as they are.'
+      : 'This plan may be incomplete.';
   return (
     <>
       {problems.length > 0 && (

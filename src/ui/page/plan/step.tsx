@@ -51,8 +51,8 @@ export function StepRow({ entry, startsOpen }: { entry: Entry; startsOpen: boole
   );
 }
 
-function Heading({ step: { action, target, summary, group, source }, flags }: Entry): VNode {
-  const remark = [group, summary].filter(Boolean).join(': ');
+function Heading({ step: { action, target, summary, app, group, source }, flags }: Entry): VNode {
+  const remark = [app && `App ${app}`, group, summary].filter(Boolean).join(': ');
   return (
     <>
       <Mark action={action} />

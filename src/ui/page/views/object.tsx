@@ -81,13 +81,14 @@ function Line({ kind, namespace, name, state, reason }: HealthTree): VNode {
 }
 
 function Source({ known, row, commit }: { known: Known; row: ObjectRow } & Pick<ObjectDetails, 'commit'>): VNode {
-  const { file, declaredBy, module, apiVersion } = row.object;
+  const { file, app, declaredBy, module, apiVersion } = row.object;
   return (
     <Fields
       title="Source"
       fields={{
         Repository: known.overview.source?.url,
         File: file && <code>{file}</code>,
+        App: app,
         'Made from': declaredBy,
         Module: module,
         'API version': apiVersion,

@@ -10,8 +10,8 @@ const columns: Columns<ObjectRow> = {
   Object: ({ object }) => <ObjectLink of={object} id={object.id} />,
   Health: ({ health }) => <HealthCell {...health} />,
   Change: (row) => <ChangeCell {...row} />,
-  Source: ({ object: { file, declaredBy, module } }) => (
-    <span class="muted name">{[declaredBy ?? file, module].filter(Boolean).join(' · ')}</span>
+  Source: ({ object: { file, app, declaredBy, module } }) => (
+    <span class="muted name">{[app && `App/${app}`, declaredBy ?? file, module].filter(Boolean).join(' · ')}</span>
   ),
 };
 

@@ -1,6 +1,6 @@
 import type { ComponentChildren, VNode } from 'preact';
 import { describe } from '../../../model/object.ts';
-import { ActionTotals } from '../../../render/page/badge.tsx';
+import { ActionTotals, Badge } from '../../../render/page/badge.tsx';
 import { Callout, Fields, Some } from '../../../render/page/blocks.tsx';
 import { Command } from '../../../render/page/command.tsx';
 import { linkTo } from '../../../render/page/route.ts';
@@ -9,6 +9,7 @@ import { HealthCell } from '../../../render/page/states.tsx';
 import { type Columns, matchingRows, Table } from '../../../render/page/table.tsx';
 import { counted, short } from '../../../render/page/words.ts';
 import type { OperatorCommand } from '../../../state/control.ts';
+import type { AppStatus } from '../../../state/status.ts';
 import { DriftCell, ObjectLink, objectsByName } from './object-rows.tsx';
 import { Ordered, WaitingPlan } from './pending.tsx';
 import { Syncs } from './syncs.tsx';
@@ -28,6 +29,18 @@ const troubleColumns = ({ inventory }: Known): Columns<Trouble> => ({
   ),
 });
 
+const appColumns: Columns<AppStatus> = {
+  App: ({ name }) => <a href={linkTo({ view: 'objects', q: `App/${name}` })}>{name}</a>,
+  Revision: ({ revision }) => revision && <code>{short(revision)}</code>,
+  Sync: ({ sync, message }) => (
+    <>
+      <Badge word={sync} /> {message}
+    </>
+  ),
+  Health: ({ health }) => <Badge word={health} />,
+  Objects: ({ objects }) => objects,
+};
+
 export function Summary({ known }: { known: Known }): VNode {
   return (
     <>
@@ -40,6 +53,7 @@ export function Summary({ known }: { known: Known }): VNode {
           ({ health, drift }) => drift || health?.state !== 'suspended',
         )}
       />
+      {known.overview.apps && <Table title="Apps" rows={known.overview.apps} columns={appColumns} />}
       {known.history && <Syncs title="Recent syncs" rows={known.history.slice(0, syncsShown)} />}
       <Installation known={known} />
     </>
@@ -51,9 +65,11 @@ export function summaryMatches(known: Known, query: string): VNode[] {
   const managed = objectsByName(known.inventory);
   const unlisted = [...troublesOf(known.overview).values()].filter(({ target }) => !managed.has(describe(target)));
   const troubles = matchingRows(unlisted, query, troubleColumns(known));
+  const apps = matchingRows(known.overview.apps ?? [], query, appColumns);
   const parts = [<Tiles key="tiles" known={known} />, ...alertsOf(known), <Installation key="fields" known={known} />];
   return [
     ...parts.filter((part) => matches(part, query)),
+    ...(apps.length > 0 ? [<Table key="apps" title="Apps" rows={apps} columns={appColumns} />] : []),
     ...(troubles.length > 0 ? [<Troubles key="troubles" known={known} rows={troubles} />] : []),
   ];
 }
