@@ -18,7 +18,8 @@ export interface Application {
 
 export function applicationsIn({ installation }: Planning, layout: Layout, drafts: Draft[]): Application[] {
   const loose = `Installation/${installation}`;
-  const idOf = ({ details }: Desired): string => details.causedBy?.[0] ?? loose;
+  const unitOf = ({ app }: { app?: string }): string => (app ? `App/${app}` : loose);
+  const idOf = ({ details }: Desired): string => unitOf(details);
   const hooks = groupBy(layout.hooks, idOf);
   const objects = groupBy(
     layout.desired.filter(({ module }) => !module),
@@ -26,7 +27,7 @@ export function applicationsIn({ installation }: Planning, layout: Layout, draft
   );
   const changes = groupBy(
     drafts.filter(({ step }) => step.cause === 'repository' && !step.module),
-    ({ step }) => step.causedBy?.[0] ?? loose,
+    ({ step }) => unitOf(step),
   );
   return [...new Set([...hooks.keys(), ...objects.keys(), ...changes.keys()])].map((id) => ({
     id,

@@ -101,8 +101,8 @@ export function syncTasks(
     // The record holds a keyed digest, and a saved plan may have had no key yet.
     sensitive: [...objects, ...hooks].some(({ secrecy }) => secrecy !== 'none'),
   };
-  const causedBy = declaration ? [declaration] : undefined;
-  return [...(isStarted ? [] : [starting]), ...work, ...onFailure].map((task) => ({ ...task, causedBy }));
+  const app = declaration && target.name;
+  return [...(isStarted ? [] : [starting]), ...work, ...onFailure].map((task) => ({ ...task, app }));
 }
 
 function hookTask(application: string, { id, phase, hook, object, sensitive, occupant }: HookStep): SyncTask {
