@@ -1,7 +1,8 @@
 import { TrimtabError } from '../model/problem.ts';
 import { parseImage } from './image-reference.ts';
-import { type Answer, askRegistry, isLoopback, type Login } from './registry-http.ts';
+import { type Answer, isLoopback, type Login } from './registry-http.ts';
 import { registrySession } from './registry-session.ts';
+import { askRegistry } from './registry-transport.ts';
 
 /** The `config` of an OCI image configuration. */
 export interface ImageConfig {

@@ -5,13 +5,13 @@ import { text } from 'node:stream/consumers';
 import { gzipSync } from 'node:zlib';
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
 import type { Send } from '../../src/kube/registry-http.ts';
-import { ociReference } from '../../src/modules/charts/chart/oci-repository.ts';
+import { transport } from '../../src/kube/registry-transport.ts';
 import { listVersions } from '../../src/modules/charts/chart/pull.ts';
-import { transport } from '../../src/modules/charts/chart/transport.ts';
 import { cloudLogin } from '../../src/modules/charts/credentials/cloud-identity.ts';
 import { isRegistryOf } from '../../src/modules/charts/credentials/cloud-registries.ts';
 import { credentialsFor } from '../../src/modules/charts/credentials/credentials.ts';
 import type { Release } from '../../src/modules/charts/release.ts';
+import { ociReference } from '../../src/source/remote/oci-client.ts';
 import { createFolder } from '../support/repository.ts';
 import { basic, pullWith, reader, serve } from './servers.ts';
 

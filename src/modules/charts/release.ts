@@ -6,7 +6,7 @@ import type { Declaration, Files } from '../../model/repository.ts';
 import type { Settings } from '../../model/settings.ts';
 import { didYouMean } from '../../model/suggestion.ts';
 import type { Declared, ObserveContext } from '../../planner/module.ts';
-import { isExactVersion, isVersionOrRange } from './chart/versions.ts';
+import { isExactVersion, isVersionOrRange } from '../../source/remote/versions.ts';
 import { exampleRegistry, isRegistryOf } from './credentials/cloud-registries.ts';
 import type { Resolution } from './resolve-version.ts';
 import { sourcesOf, type ValuesSource } from './values-from.ts';

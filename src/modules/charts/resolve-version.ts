@@ -1,8 +1,8 @@
 import { canonicalJson } from '../../model/json.ts';
+import { highestIn, isExactVersion } from '../../source/remote/versions.ts';
 import { SourceError } from '../../source/source-error.ts';
 import { ChartUnavailable, urlOf } from './chart/origin.ts';
 import { type Access, listVersions } from './chart/pull.ts';
-import { highestIn, isExactVersion } from './chart/versions.ts';
 import { isRemote, type Release } from './release.ts';
 
 export interface Resolution {

@@ -6,11 +6,11 @@ import { parse } from 'yaml';
 import { digestOf } from '../../../model/digest.ts';
 import { TrimtabError } from '../../../model/problem.ts';
 import type { Files } from '../../../model/repository.ts';
+import { archiveName, type ChartFiles, refuseOversize, unpack } from '../../../source/remote/helm/archive.ts';
+import { highestIn, isExactVersion } from '../../../source/remote/versions.ts';
 import { SourceError } from '../../../source/source-error.ts';
 import { isRemote, type Release } from '../release.ts';
-import { archiveName, type ChartFiles, refuseOversize, unpack } from './archive.ts';
 import type { Pull } from './pull.ts';
-import { highestIn, isExactVersion } from './versions.ts';
 
 /** A chart with all that it depends on, in memory: helm gets a copy, so no link can lead it anywhere else. */
 export interface Chart {

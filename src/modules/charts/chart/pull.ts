@@ -3,10 +3,10 @@ import type { LiveReader } from '../../../kube/client.ts';
 import { canonicalJson } from '../../../model/json.ts';
 import { messageOf, TrimtabError } from '../../../model/problem.ts';
 import { readCache, writeCache } from '../../../source/cache.ts';
+import { refuseOversize } from '../../../source/remote/helm/archive.ts';
+import type { PublishedChart } from '../../../source/remote/helm/published-chart.ts';
 import type { Release } from '../release.ts';
-import { refuseOversize } from './archive.ts';
 import { ChartUnavailable, type Origin, urlOf } from './origin.ts';
-import type { Remote } from './remote.ts';
 
 export { ChartUnavailable };
 
@@ -58,7 +58,7 @@ export function listVersions({ spec }: Release, access: Access): Promise<string[
 async function askRemote<T>(
   origin: Origin,
   { spec, access, what }: { spec: Release['spec']; access: Access; what: string },
-  ask: (remote: Remote) => Promise<T>,
+  ask: (remote: PublishedChart) => Promise<T>,
 ): Promise<T> {
   const [{ credentialsFor }, { openRemote }] = await Promise.all([
     import('../credentials/credentials.ts'),

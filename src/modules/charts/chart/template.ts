@@ -3,9 +3,9 @@ import pLimit from 'p-limit';
 import type { DefinedKind } from '../../../model/defined-kinds.ts';
 import { type JsonObject, parseJson, stringifyJson } from '../../../model/json.ts';
 import { memoryForRendering } from '../../../source/limits.ts';
+import { archiveName } from '../../../source/remote/helm/archive.ts';
 import { RenderFailed, runRenderer } from '../../../source/renderer.ts';
 import type { StandIn } from '../lookup/api-server.ts';
-import { archiveName } from './archive.ts';
 import type { Chart } from './load.ts';
 
 /** Gives what `helm template` prints. The values go by standard input, so that decrypted ones never reach the disk. */

@@ -1,7 +1,7 @@
 import { posix } from 'node:path';
 import type { KindRef } from '../../../model/object.ts';
 import { readCache, writeCache } from '../../../source/cache.ts';
-import { everyFile } from './archive.ts';
+import { everyFile } from '../../../source/remote/helm/archive.ts';
 import type { Chart } from './load.ts';
 
 /** What a chart's text says about how it must be rendered. */

@@ -2,9 +2,9 @@ import { readFile } from 'node:fs/promises';
 import pTimeout from 'p-timeout';
 import { googleAuth } from '../../../kube/google-auth.ts';
 import type { Login, Send } from '../../../kube/registry-http.ts';
+import { bodyOf } from '../../../kube/registry-transport.ts';
 import { parseJsonObject } from '../../../model/json.ts';
 import { messageOf, TrimtabError } from '../../../model/problem.ts';
-import { bodyOf } from '../chart/transport.ts';
 import type { Provider } from './cloud-registries.ts';
 
 const logins: Record<Provider, (registry: string, send: Send) => Promise<Login>> = {

@@ -1,6 +1,6 @@
 import { isLoopback, type Login, type Send } from '../../../kube/registry-http.ts';
 import type { KubeObject } from '../../../model/object.ts';
-import { ociReference } from '../chart/oci-repository.ts';
+import { ociReference } from '../../../source/remote/oci-client.ts';
 import { ChartUnavailable, type Origin, urlOf } from '../chart/origin.ts';
 import type { Access } from '../chart/pull.ts';
 import type { Release } from '../release.ts';
@@ -35,7 +35,11 @@ export async function credentialsFor(origin: Origin, spec: Release['spec'], acce
     ambient: async (send) =>
       provider
         ? (await import('./cloud-identity.ts')).cloudLogin(provider, registry, send)
-        : (await import('./docker-config.ts')).configuredLogin(registry, repository, access.signal),
+        : (await import('../../../source/remote/docker-config.ts')).configuredLogin(
+            registry,
+            repository,
+            access.signal,
+          ),
   };
 }
 

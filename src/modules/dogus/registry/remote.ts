@@ -1,5 +1,6 @@
 import pLimit from 'p-limit';
-import { askRegistry, basicAuthorization, type Login, RegistryUnavailable } from '../../../kube/registry-http.ts';
+import { basicAuthorization, type Login, RegistryUnavailable } from '../../../kube/registry-http.ts';
+import { askRegistry } from '../../../kube/registry-transport.ts';
 import { readCache, writeCache } from '../../../source/cache.ts';
 import type { Descriptor } from '../descriptor.ts';
 import { parseExpected, type Registry, sortedVersions } from './registry.ts';

@@ -1,16 +1,16 @@
 import { basicAuthorization, type Login, type Send } from '../../../kube/registry-http.ts';
-import { limits } from '../../../source/limits.ts';
+import { bodyOf } from '../../../kube/registry-transport.ts';
+import { limits } from '../../limits.ts';
 import { ociRepository } from './oci-repository.ts';
-import type { Remote } from './remote.ts';
+import type { PublishedChart } from './published-chart.ts';
 import { archiveUrlIn, versionsIn } from './repository-index.ts';
-import { bodyOf } from './transport.ts';
 
 /** One chart of a repository that has an index.yaml. Only the repository's own scheme, host and port get the login. */
 export function httpRepository(
   repository: string,
   chart: string,
   { send, login, plainHttp }: { send: Send; login?: Login; plainHttp?: boolean },
-): Remote {
+): PublishedChart {
   const root = new URL(repository);
   root.pathname = root.pathname.replace(/\/*$/, '/');
   // As in helm, the query of the repository's URL goes along to what lies in it.

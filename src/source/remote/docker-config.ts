@@ -2,11 +2,11 @@ import { readFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { execa } from 'execa';
-import { type Auths, loginsAmong, loginsFor, scopeOf } from '../../../kube/pull-secrets.ts';
-import type { Login } from '../../../kube/registry-http.ts';
-import { identityTokenUser } from '../../../kube/registry-session.ts';
-import { parseJsonObject } from '../../../model/json.ts';
-import { TrimtabError } from '../../../model/problem.ts';
+import { type Auths, loginsAmong, loginsFor, scopeOf } from '../../kube/pull-secrets.ts';
+import type { Login } from '../../kube/registry-http.ts';
+import { identityTokenUser } from '../../kube/registry-session.ts';
+import { parseJsonObject } from '../../model/json.ts';
+import { TrimtabError } from '../../model/problem.ts';
 
 interface DockerConfig {
   auths?: Auths;

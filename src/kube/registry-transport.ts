@@ -6,25 +6,61 @@ import { urlToHttpOptions } from 'node:url';
 import pRetry from 'p-retry';
 import { getProxyForUrl } from 'proxy-from-env';
 import readBody from 'raw-body';
-import { agentThrough } from '../../../kube/proxy.ts';
-import { type Answer, isLoopback, type RegistryRequest, type Send } from '../../../kube/registry-http.ts';
-import { NotYet } from '../../../model/poll.ts';
-import { limits } from '../../../source/limits.ts';
+import { messageOf } from '../model/problem.ts';
 import { trustedAuthorities } from './authorities.ts';
+import { agentThrough } from './proxy.ts';
+import {
+  type Answer,
+  isLoopback,
+  maxAnswerBytes,
+  type RegistryRequest,
+  RegistryUnavailable,
+  type Send,
+} from './registry-http.ts';
 
 const maxRedirects = 10;
-const retriesWhenBusy = 2;
+const retries = 3;
+const isBusy = (status: number): boolean => status === 429 || status >= 500;
+
+interface Bounds {
+  /** For each attempt, in milliseconds. */
+  timeout: number;
+  maxBytes: number;
+}
 
 /**
- * Requests as helm makes them, with the environment's proxy and the machine's CAs, and `ca` besides. helm cannot be
- * given a password: it sends it to any host that an index names, and keeps it on a redirect to another port or scheme.
+ * For downloads. helm cannot be given a password: it sends it to any host that an index names, and keeps it on a redirect
+ * to another port or scheme.
  */
 export function transport(ca: string | undefined, stop?: AbortSignal): Send {
-  const deadline = AbortSignal.timeout(limits.renderSeconds * 1000);
+  const bounds = { timeout: 120_000, maxBytes: 2 * maxAnswerBytes };
+  const deadline = AbortSignal.timeout(bounds.timeout);
   const signal = stop ? AbortSignal.any([stop, deadline]) : deadline;
+  const send = sender(ca, bounds);
+  return (url, request) => send(url, { ...request, signal });
+}
+
+const sendBriefly = sender(undefined, { timeout: 20_000, maxBytes: maxAnswerBytes });
+
+/** For small answers. One that says nothing about what the registry holds is a `RegistryUnavailable`. */
+export async function askRegistry(url: URL, request: RegistryRequest): Promise<Answer> {
+  try {
+    const answer = await sendBriefly(url, request);
+    if (isBusy(answer.status)) throw new Error(`it answered ${answer.status}`);
+    return answer;
+  } catch (error) {
+    throw new RegistryUnavailable(`Cannot read ${url}: ${messageOf((error as Error).cause ?? error)}.`);
+  }
+}
+
+/**
+ * Requests as helm makes them, with the environment's proxy and the machine's CAs, and `ca` besides. It tries again after
+ * 429, 5xx and lost connections.
+ */
+function sender(ca: string | undefined, { timeout, maxBytes }: Bounds): Send {
   let authorities: Promise<string[]> | undefined;
 
-  async function open(url: URL, { method, headers, form }: RegistryRequest): Promise<IncomingMessage> {
+  async function open(url: URL, { method, headers, form, signal }: RegistryRequest): Promise<IncomingMessage> {
     // As in helm, the environment's proxy is never used for loopback.
     const proxy = isLoopback(url) ? '' : getProxyForUrl(url.href);
     const isTls = url.protocol === 'https:';
@@ -53,7 +89,7 @@ export function transport(ca: string | undefined, stop?: AbortSignal): Send {
       const response = await open(url, url.origin === start.origin ? request : { ...request, headers: anonymous });
       const { statusCode: status = 0, headers } = response;
       const body = await (status === 200
-        ? readBody(response, { limit: request.maxBytes ?? limits.fileBytes })
+        ? readBody(response, { limit: request.maxBytes ?? maxBytes })
         : Promise.resolve(Buffer.alloc(0))
       ).finally(() => response.destroy());
       if (status >= 300 && status < 400 && headers.location && !request.form) url = new URL(headers.location, url);
@@ -62,14 +98,18 @@ export function transport(ca: string | undefined, stop?: AbortSignal): Send {
     throw new Error(`it redirects more than ${maxRedirects} times`);
   };
 
-  const unlessBusy = async (url: URL, request: RegistryRequest, attempt: number): Promise<Answer> => {
-    const answer = await follow(url, request);
-    if (attempt <= retriesWhenBusy && (answer.status === 429 || answer.status >= 500)) throw new NotYet('it is busy');
-    return answer;
+  return (url, request) => {
+    const { signal } = request;
+    const attempt = async (number: number): Promise<Answer> => {
+      const deadline = AbortSignal.timeout(timeout);
+      const answer = await follow(url, { ...request, signal: signal ? AbortSignal.any([signal, deadline]) : deadline });
+      if (number <= retries && isBusy(answer.status)) throw Object.assign(new Error('it is busy'), { code: 'EBUSY' });
+      return answer;
+    };
+    const shouldRetry = ({ error }: { error: NodeJS.ErrnoException }): boolean =>
+      /^(EBUSY|ECONNRESET|ECONNREFUSED|EPIPE|EAI_AGAIN|ABORT_ERR)$/.test(error.code ?? '');
+    return pRetry(attempt, { retries, minTimeout: 120, shouldRetry, signal });
   };
-  const shouldRetry = ({ error }: { error: Error }): boolean => error instanceof NotYet;
-  return (url, request) =>
-    pRetry((attempt) => unlessBusy(url, request, attempt), { minTimeout: 200, factor: 3, shouldRetry, signal });
 }
 
 /** The body of a good answer. `home` is the origin that gets the password, if there is one. */

@@ -1,8 +1,7 @@
-import { once } from 'node:events';
 import { posix } from 'node:path';
-import { gunzipSync } from 'node:zlib';
 import { messageOf, TrimtabError } from '../../../model/problem.ts';
-import { formatBytes, limits } from '../../../source/limits.ts';
+import { formatBytes, limits } from '../../limits.ts';
+import { untar } from '../untar.ts';
 
 /** By path below the chart's folder. A packaged chart is one file, `archiveName`. */
 export type ChartFiles = Map<string, Buffer>;
@@ -15,25 +14,14 @@ export function refuseOversize(bytes: number): void {
 }
 
 export async function unpack(archive: Buffer, maximumBytes: number = limits.totalBytes): Promise<ChartFiles> {
-  const { Parser } = await import('tar');
-  const files: ChartFiles = new Map();
-  const parser = new Parser({
-    strict: true,
-    onReadEntry: (entry) => {
-      const path = posix.normalize(entry.path.replaceAll('\\', '/').replace(/^[^/]*\//, ''));
-      const chunks: Buffer[] = [];
-      entry.on('data', (chunk) => chunks.push(chunk));
-      // Helm may read either of two entries of one name, so both are kept.
-      entry.on('end', () => files.set(files.has(path) ? `${files.size}/${path}` : path, Buffer.concat(chunks)));
-    },
+  const entries = await untar(archive, maximumBytes).catch((error) => {
+    throw new TrimtabError(`The chart's archive cannot be read: ${messageOf(error)}.`);
   });
-  try {
-    const tar = gunzipSync(archive, { maxOutputLength: Math.max(1, maximumBytes) });
-    await Promise.all([once(parser, 'end'), parser.end(tar)]);
-  } catch (error) {
-    const reason =
-      error instanceof RangeError ? `it is past the size limit of ${formatBytes(limits.totalBytes)}` : messageOf(error);
-    throw new TrimtabError(`The chart's archive cannot be read: ${reason}.`);
+  const files: ChartFiles = new Map();
+  for (const entry of entries) {
+    const path = posix.normalize(entry.path.replace(/^[^/]*\//, ''));
+    // Helm may read either of two entries of one name, so both are kept.
+    files.set(files.has(path) ? `${files.size}/${path}` : path, entry.bytes);
   }
   return files;
 }
