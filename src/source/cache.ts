@@ -9,9 +9,9 @@ const formatVersion = 1;
 const maximumBytes = 256 * 1024 * 1024;
 const maximumFiles = 200;
 
-function cacheFolder(): string {
+export function cacheFolder(part = 'source'): string {
   const xdg = process.env.XDG_CACHE_HOME;
-  return join(xdg && isAbsolute(xdg) ? join(xdg, 'trimtab') : envPaths('trimtab', { suffix: '' }).cache, 'source');
+  return join(xdg && isAbsolute(xdg) ? join(xdg, 'trimtab') : envPaths('trimtab', { suffix: '' }).cache, part);
 }
 
 function fileOf(key: string): string {

@@ -6,6 +6,8 @@ const environments = {
   user: () => inheritAllBut(/^GIT_(DIR|WORK_TREE|INDEX_FILE|PREFIX|COMMON_DIR)$/),
   /** For a clone of ours. Of git's own variables, only those that say how to reach a remote are kept. */
   remote: () => inheritAllBut(/^GIT_(?!SSH|SSL|CONFIG|ASKPASS)/),
+  /** For a remote that is to get none of this machine's logins. */
+  anonymous: () => ({ ...inheritAllBut(/^(?!PATH$|GIT_SSL_|SSL_CERT_|(https?|all|no)_proxy$)/i), GIT_CONFIG_NOSYSTEM: '1' }),
   /** With no configuration there is no merge driver, whatever a commit's .gitattributes ask for. */
   isolated: () => ({ PATH: process.env.PATH, GIT_CONFIG_GLOBAL: '/dev/null', GIT_CONFIG_NOSYSTEM: '1' }),
 };
@@ -93,7 +95,7 @@ async function startSupervised({ cwd, args, env, idleTimeout = 0, signal }: Invo
       abort: signal,
       timeout: { block: idleTimeout },
       // By default, output that comes 50 ms after git's exit is lost. Only a fetch needs that: ssh may keep its pipes open.
-      completion: { onExit: args.includes('fetch') ? 50 : false },
+      completion: { onExit: args.includes('fetch') || args.includes('ls-remote') ? 50 : false },
       allowEnvironment: Object.keys(env),
       allowConfig: ['*'],
       // Only this hook gets the exit code. simple-git itself takes a failure that prints nothing for success.

@@ -12,6 +12,10 @@ export interface Remote {
   ref: string;
   /** Asked for each fetch, so that a rotated Secret takes effect. */
   credentials(): GitCredentials;
+  /** Fetches no history, where the server can leave it out. */
+  isShallow?: boolean;
+  /** Uses no login of this machine's. */
+  isAnonymous?: boolean;
 }
 
 const followed = 'refs/trimtab/followed';
@@ -38,28 +42,47 @@ export class Mirror {
 
   /** A commit by id, tag, branch or an expression such as HEAD~1. It asks the remote only for what is not here. */
   async obtain(revision: string): Promise<string> {
-    return (await this.#resolve(revision)) ?? this.fetch(revision, 'refs/trimtab/obtained');
+    return (await this.resolve(revision)) ?? this.fetch(revision, 'refs/trimtab/obtained');
   }
 
   /** Fetches one ref of the remote into one of ours, and gives its commit. */
   fetch(ref: string, into: string): Promise<string> {
     return this.#inTurn(async () => {
-      const { url, credentials } = this.#remote;
+      const { url, credentials, isShallow } = this.#remote;
       if (!/^\w[^\s:*^~\\]*$/.test(ref)) throw new TrimtabError(`The repository has no revision "${ref}".`);
       const env = await credentialEnvironment(url, credentials(), `${this.folder}.credentials`);
       await this.#create();
       // A fetch that was killed leaves its lock, and no other can be running.
-      await rm(join(this.folder, `${into}.lock`), { force: true });
+      for (const file of [into, 'shallow']) await rm(join(this.folder, `${file}.lock`), { force: true });
       try {
         // Progress output keeps a slow fetch from running into the idle timeout.
-        await this.git(['fetch', '--progress', '--no-tags', '--no-auto-gc', '--', url, `+${ref}:${into}`], env);
+        const fetch = (...flags: string[]): Promise<string> =>
+          this.git(['fetch', '--progress', '--no-tags', '--no-auto-gc', ...flags, '--', url, `+${ref}:${into}`], env);
+        if (!isShallow) await fetch();
+        else await fetch('--depth=1').catch((error) => (/not support shallow/.test(error.stderr) ? fetch() : Promise.reject(error)));
       } catch (error) {
         throw fetchFailure(url, ref, (error as GitError).stderr);
       }
-      const commit = await this.#resolve(into);
+      const commit = await this.resolve(into);
       if (!commit) throw new TrimtabError(`${ref} of ${url} is not a commit.`);
       return commit;
     });
+  }
+
+  /** The commits of the remote's refs that fit these patterns, by name. */
+  async listRefs(patterns: string[]): Promise<Map<string, string>> {
+    const { url, credentials } = this.#remote;
+    const env = await credentialEnvironment(url, credentials(), `${this.folder}.credentials`);
+    await this.#inTurn(() => this.#create());
+    // With these flags the server leaves out its other refs, of which a forge has one for each pull request.
+    const kinds = patterns.map((pattern) => /^refs\/(heads|tags)\//.exec(pattern)?.[1]);
+    const flags = kinds.includes(undefined) ? [] : kinds.map((kind) => `--${kind}`);
+    const peeled = patterns.map((pattern) => `${pattern}^{}`);
+    const listed = await this.git(['ls-remote', ...flags, '--', url, ...patterns, ...peeled], env).catch((error) => {
+      throw fetchFailure(url, patterns.join(' or '), (error as GitError).stderr);
+    });
+    // An annotated tag is listed again, with its commit.
+    return new Map([...listed.matchAll(/^(\w+)\t(\S+?)(?:\^\{\})?$/gm)].map(([, commit = '', name = '']) => [name, commit]));
   }
 
   /** Packs what many small fetches have left, once there is enough of it. Commits that no ref reaches stay. */
@@ -68,7 +91,8 @@ export class Mirror {
   }
 
   git(args: string[], env?: Record<string, string>): Promise<string> {
-    return git(this.folder, args, { environment: 'remote', env, idleTimeout: 60_000, signal: this.#signal });
+    const environment = this.#remote.isAnonymous ? 'anonymous' : 'remote';
+    return git(this.folder, args, { environment, env, idleTimeout: 60_000, signal: this.#signal });
   }
 
   async #create(): Promise<void> {
@@ -78,7 +102,8 @@ export class Mirror {
     await this.git(['symbolic-ref', 'HEAD', followed]);
   }
 
-  async #resolve(revision: string): Promise<string | undefined> {
+  /** Asks no remote. */
+  async resolve(revision: string): Promise<string | undefined> {
     if (!existsSync(join(this.folder, 'objects'))) return undefined;
     return this.git(['rev-parse', '--verify', '--end-of-options', `${revision}^{commit}`]).catch(() => undefined);
   }

@@ -1,6 +1,9 @@
 import { once } from 'node:events';
 import { gunzipSync } from 'node:zlib';
-import { formatBytes, limits } from '../limits.ts';
+import { posix } from 'node:path';
+import { formatBytes, formatCount, limits } from '../limits.ts';
+import { memoryTree } from '../tree/memory-tree.ts';
+import type { Tree } from '../tree/tree.ts';
 
 export interface TarEntry {
   path: string;
@@ -31,4 +34,12 @@ export async function untar(archive: Buffer, maximumBytes: number = limits.total
       : error;
   }
   return entries;
+}
+
+/** As in Flux, links are left out. So is whatever would lie outside the archive's own folder. */
+export async function archiveTree(archive: Buffer): Promise<Tree> {
+  const entries = (await untar(archive)).filter(({ type }) => /^(Old|Contiguous)?File$/.test(type));
+  if (entries.length > limits.files) throw new Error(`it has more than ${formatCount(limits.files)} files`);
+  const files = entries.map(({ path, bytes }) => [posix.normalize(path).replace(/^\/+/, ''), bytes] as const);
+  return memoryTree(new Map(files.filter(([path]) => !/^\.\.?(\/|$)|\/$|^$|\0/.test(path))));
 }
