@@ -129,6 +129,8 @@ export interface Repository {
   /** The files differ from that commit. */
   dirty?: boolean;
   notices: Notice[];
+  /** What the remote bases and charts of the loose manifests stand for, where they can move. */
+  resolved?: Resolved;
   /** By name. Absent if there is none. */
   apps?: ReadonlyMap<string, LoadedApp>;
   /** Why Apps could not be read. Each names its App. */

@@ -7,7 +7,10 @@ const environments = {
   /** For a clone of ours. Of git's own variables, only those that say how to reach a remote are kept. */
   remote: () => inheritAllBut(/^GIT_(?!SSH|SSL|CONFIG|ASKPASS)/),
   /** For a remote that is to get none of this machine's logins. */
-  anonymous: () => ({ ...inheritAllBut(/^(?!PATH$|GIT_SSL_|SSL_CERT_|(https?|all|no)_proxy$)/i), GIT_CONFIG_NOSYSTEM: '1' }),
+  anonymous: () => ({
+    ...inheritAllBut(/^(?!PATH$|GIT_SSL_|SSL_CERT_|(https?|all|no)_proxy$)/i),
+    GIT_CONFIG_NOSYSTEM: '1',
+  }),
   /** With no configuration there is no merge driver, whatever a commit's .gitattributes ask for. */
   isolated: () => ({ PATH: process.env.PATH, GIT_CONFIG_GLOBAL: '/dev/null', GIT_CONFIG_NOSYSTEM: '1' }),
 };

@@ -2,6 +2,7 @@ import type { Installation } from '../generated/installation.ts';
 import type { KubeObject, ObjectRef } from '../model/object.ts';
 import { invalid, messageOf, type Notice, type Problem } from '../model/problem.ts';
 import type { DataFileOwner, Declaration, Loaded, Manifest, Repository, Resolved } from '../model/repository.ts';
+import { settingsOf } from '../model/settings.ts';
 import { assemble } from './assemble.ts';
 import { type ContentCache, diskCache } from './content-cache.ts';
 import { checkInstallation, isApp, isDeclaration, isInstallation } from './declarations.ts';
@@ -11,6 +12,7 @@ import { idleDirectives } from './idle-directives.ts';
 import { findMisnamed } from './misnamed.ts';
 import { checkObjectCount } from './part.ts';
 import { readFolder, unsealed } from './read-folder.ts';
+import { Remotes } from './remotes.ts';
 import { uncheckedNotice } from './sops/ciphertext.ts';
 import { type Decrypt, type DecryptionGuard, withStandIns } from './sops/sealed.ts';
 import { problemOf, SourceError } from './source-error.ts';
@@ -33,7 +35,9 @@ export interface LoadOptions {
   decryptionGuard?: DecryptionGuard;
   /** Reads an object that an App takes variables from. Without it, the variables that only the cluster has are left as written. */
   readLive?(ref: ObjectRef): Promise<KubeObject | undefined>;
-  /** By App, what its source stood for when it was accepted. */
+  /** Downloads nothing, and leaves out what has not been downloaded, so the result is fit only to be checked. */
+  offline?: boolean;
+  /** By App, and under the empty name for the loose manifests: what references stood for when they were accepted. */
   pinned?: ReadonlyMap<string, Resolved>;
   /** By default a file under XDG_CACHE_HOME. A process that loads many commits passes one `memoryCache()`. */
   cache?: ContentCache;
@@ -79,7 +83,11 @@ async function load({ tree, folder, version }: Opened, cache: ContentCache, opti
     if (declaration) options.onInstallation?.(declaration);
   };
   const { signal, decryptionGuard, modules } = options;
-  const context = { tree, cache, signal, decryptionGuard, onDocuments };
+  const { readLive, offline } = options;
+  const namespace = (): string | undefined => checked?.declaration && settingsOf(checked.declaration.value).namespace;
+  const permits = (use: string): boolean => decryptionGuard?.permits(use) ?? true;
+  const remotes = new Remotes({ namespace, readLive, permits, offline, signal }, options.pinned?.get(''));
+  const context = { tree, cache, remotes, signal, decryptionGuard, onDocuments };
   const { parts, walked } = await readFolder(folder, modules, context);
 
   // Without a valid Installation the load fails anyway, and missing keys would only hide the cause.
@@ -106,6 +114,7 @@ async function load({ tree, folder, version }: Opened, cache: ContentCache, opti
   notices.push(...(installation ? unreviewable(installation) : []), ...idleDirectives(manifests, modules));
   const savedPlans = notices.flatMap(({ code, position }) => (code === 'saved-plan' && position?.file) || []);
   const { revision, dirty } = await version([...walked.read, ...(apps?.read ?? [])], savedPlans);
+  const { resolved } = remotes;
   const files = filesOf(tree, decrypt);
   const repository: Repository | undefined = installation && {
     installation,
@@ -116,6 +125,7 @@ async function load({ tree, folder, version }: Opened, cache: ContentCache, opti
     dirty,
     notices,
     findMisnamed: (departed) => findMisnamed(walked, departed),
+    ...(resolved && { resolved, isCurrent: async (isThorough) => !(isThorough && (await remotes.hasMoved())) }),
   };
   if (!apps || !repository) return { repository, problems, notices, revision };
   return { ...apps.isolate(repository, problems), notices, revision };

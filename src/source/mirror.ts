@@ -59,7 +59,10 @@ export class Mirror {
         const fetch = (...flags: string[]): Promise<string> =>
           this.git(['fetch', '--progress', '--no-tags', '--no-auto-gc', ...flags, '--', url, `+${ref}:${into}`], env);
         if (!isShallow) await fetch();
-        else await fetch('--depth=1').catch((error) => (/not support shallow/.test(error.stderr) ? fetch() : Promise.reject(error)));
+        else
+          await fetch('--depth=1').catch((error) =>
+            /not support shallow/.test(error.stderr) ? fetch() : Promise.reject(error),
+          );
       } catch (error) {
         throw fetchFailure(url, ref, (error as GitError).stderr);
       }
@@ -82,7 +85,9 @@ export class Mirror {
       throw fetchFailure(url, patterns.join(' or '), (error as GitError).stderr);
     });
     // An annotated tag is listed again, with its commit.
-    return new Map([...listed.matchAll(/^(\w+)\t(\S+?)(?:\^\{\})?$/gm)].map(([, commit = '', name = '']) => [name, commit]));
+    return new Map(
+      [...listed.matchAll(/^(\w+)\t(\S+?)(?:\^\{\})?$/gm)].map(([, commit = '', name = '']) => [name, commit]),
+    );
   }
 
   /** Packs what many small fetches have left, once there is enough of it. Commits that no ref reaches stay. */

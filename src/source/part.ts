@@ -2,6 +2,7 @@ import type { Manifest } from '../model/repository.ts';
 import type { ContentCache } from './content-cache.ts';
 import type { Documents } from './documents.ts';
 import { formatCount, limits } from './limits.ts';
+import type { Remotes } from './remotes.ts';
 import type { Decrypt, DecryptionGuard } from './sops/sealed.ts';
 import { problemOf, SourceError } from './source-error.ts';
 import type { Tree } from './tree/tree.ts';
@@ -15,6 +16,7 @@ export interface Part extends Documents {
 export interface ReadContext {
   tree: Tree;
   cache: ContentCache;
+  remotes: Remotes;
   signal?: AbortSignal;
   decryptionGuard?: DecryptionGuard;
   /** Called with documents as soon as they are read. */

@@ -29,7 +29,9 @@ export async function renderAction(path: string, options: RenderOptions): Promis
     path,
     ref,
     modules,
+    offline,
     withoutKeys: offline,
+    readLive: offline ? undefined : async (object) => connect().get(object),
     ageKeys: async ({ value }) => (value.spec.decryption ? readAgeKeys(connect(), value) : []),
   });
   const { objects, problems, notices } = loaded.repository

@@ -88,6 +88,7 @@ async function installationRefAt(clone: string, path: string, ref: string): Prom
     path: join(clone, path),
     ref,
     withoutKeys: true,
+    offline: true,
     cache: memoryCache(),
     onInstallation,
   });

@@ -40,7 +40,7 @@ export async function validateAction(path: string, { ref }: { ref?: string }): P
 }
 
 async function validate(opened: Opened, path: string): Promise<Verdict> {
-  const { repository, ...read } = await readRepository(opened, { path, modules, withoutKeys: true });
+  const { repository, ...read } = await readRepository(opened, { path, modules, withoutKeys: true, offline: true });
   const checked = repository && (await checkRepository(repository, modules));
   const refusals = repository ? await checkRefusals(repository, modules) : [];
   const problems = [...read.problems, ...(checked?.problems ?? [])];

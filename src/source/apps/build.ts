@@ -6,10 +6,12 @@ import { misspeltEndings, type Walked } from '../misnamed.ts';
 import type { Part, ReadContext } from '../part.ts';
 import { readPlainFiles } from '../plain-files.ts';
 import { type Folder, normalPath, readFolder, unsealed } from '../read-folder.ts';
+import type { Remotes } from '../remotes.ts';
 import { SourceError } from '../source-error.ts';
 import { pathIn, readWithinLimits, resolvePath, type Tree } from '../tree/tree.ts';
 import { type Found, findManifests } from '../tree/walk.ts';
 import { amendmentOf, needsKustomize } from './amendment.ts';
+import type { Confinement } from './confinement.ts';
 import type { AppContext, AppDeclaration } from './context.ts';
 import { type AppSource, openAppSource } from './open-source.ts';
 
@@ -17,22 +19,30 @@ import { type AppSource, openAppSource } from './open-source.ts';
 export interface Built extends Documents {
   walked?: Walked;
   source?: AppSource;
+  /** What it has read from outside the repository: its source, remote bases and charts. */
+  remotes?: Remotes;
 }
 
-export async function buildApp(app: AppDeclaration, context: AppContext): Promise<Built> {
+export async function buildApp(
+  app: AppDeclaration,
+  context: AppContext,
+  confinement: { own: Confinement; parent?: Confinement },
+): Promise<Built> {
   const { spec } = app.value;
   const { modules } = context.options;
-  const source = spec.source && (await openAppSource(app, context));
+  const isConfined = !!(confinement.own.namespaces ?? confinement.own.serviceAccount);
+  const remotes = context.remotes.sibling(context.options.pinned?.get(app.name), isConfined);
+  const source = spec.source && (await openAppSource(app, remotes, confinement.parent));
   const tree = source?.tree ?? context.tree;
   const folder = await folderOf(app, tree);
   // The patches of an App that was decrypted, or that holds a secret value, pass that on to what they touch.
   const isSecretlyChanged = app.sensitive && needsKustomize(app);
-  const own = { ...context, tree, cache: isSecretlyChanged ? confidential(context.cache) : context.cache };
+  const own = { ...context, tree, remotes, cache: isSecretlyChanged ? confidential(context.cache) : context.cache };
   const { parts, walked } = needsKustomize(app)
     ? await buildAmended(app, folder, await findManifests(tree, folder, { modules }), own)
     : await readFolder(folder, modules, own);
   const documents = await unsealed(parts, context.decrypt, modules);
-  if (!isSecretlyChanged) return { ...documents, walked, source };
+  if (!isSecretlyChanged) return { ...documents, walked, source, remotes };
   return {
     manifests: documents.manifests.map((manifest) => ({ ...manifest, sensitive: true })),
     problems: documents.problems.map((problem) =>
@@ -41,6 +51,7 @@ export async function buildApp(app: AppDeclaration, context: AppContext): Promis
     notices: documents.notices,
     walked,
     source,
+    remotes,
   };
 }
 

@@ -22,10 +22,13 @@ export function isolate(
   const unreadable = new Set(problems.map(appOf));
   const apps = new Map<string, LoadedApp>([...unreadable].map((name) => [name as string, { isReadable: false }]));
   for (const [name, { built, confinement }] of readings) {
-    apps.set(name, { isReadable: !unreadable.has(name), resolved: built?.source?.resolved, ...confinement });
+    apps.set(name, { isReadable: !unreadable.has(name), resolved: built?.remotes?.resolved, ...confinement });
   }
   const builds = new Map(
-    [...readings].map(([name, { built }]) => [name, { walked: built?.walked, source: built?.source }]),
+    [...readings].map(([name, { built }]) => [
+      name,
+      { walked: built?.walked, source: built?.source, remotes: built?.remotes },
+    ]),
   );
   const withFiles = (declaration: Declaration): Declaration => {
     const source = builds.get(declaration.app ?? '')?.source;
@@ -38,7 +41,7 @@ export function isolate(
     return (found ?? []).map((problem) => ({ ...problem, app }));
   };
   const hasMoved = async (): Promise<boolean> => {
-    const answers = [...builds.values()].map(({ source }) => source?.hasMoved?.().catch(() => false));
+    const answers = [...builds.values()].map(({ remotes }) => remotes?.hasMoved());
     return (await Promise.all(answers)).includes(true);
   };
   return {
@@ -54,7 +57,9 @@ export function isolate(
       liveInputs: live.refs,
       // What made an App unreadable, such as a missing key, may have passed.
       isCurrent: async (isThorough) =>
-        (await live.areCurrent()) && !(isThorough && (unreadable.size > 0 || (await hasMoved()))),
+        (await live.areCurrent()) &&
+        (await repository.isCurrent?.(isThorough)) !== false &&
+        !(isThorough && (unreadable.size > 0 || (await hasMoved()))),
       async findMisnamed(departed) {
         const owners = [...new Set(departed.map(({ app }) => app))];
         return (await Promise.all(owners.map((app) => misnamedIn(app, departed)))).flat();

@@ -1,8 +1,8 @@
 import { sameJson } from '../../model/json.ts';
 import { describe, type KubeObject, keyOf, type ObjectRef } from '../../model/object.ts';
 import { messageOf } from '../../model/problem.ts';
+import { Unavailable } from '../source-error.ts';
 import type { AppContext } from './context.ts';
-import { Unavailable } from './open-source.ts';
 import type { Supply, VariableSource } from './variables.ts';
 
 /** The objects of the cluster that Apps take variables from. Each is read once in a load. */

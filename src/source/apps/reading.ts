@@ -1,16 +1,14 @@
 import { describe } from '../../model/object.ts';
-import type { Problem } from '../../model/problem.ts';
 import type { Manifest } from '../../model/repository.ts';
 import { settingsOf } from '../../model/settings.ts';
 import { checkDeclaration, isDeclaration, isInstallation } from '../declarations.ts';
 import type { Documents } from '../documents.ts';
-import { problemOf } from '../source-error.ts';
+import { NotDownloaded, problemOf } from '../source-error.ts';
 import { type Built, buildApp } from './build.ts';
 import { type Confinement, confinementOf, misplacedDeclarations } from './confinement.ts';
 import type { AppContext, AppDeclaration } from './context.ts';
 import type { LiveInputs } from './live-inputs.ts';
 import { markDocuments } from './marks.ts';
-import { Unavailable } from './open-source.ts';
 import { type Supply, type VariableSource, variableSourcesOf, variablesOf } from './variables.ts';
 
 /** Finds an entry's object among some documents. */
@@ -42,7 +40,7 @@ export class AppReading {
     try {
       this.confinement = confinementOf(app, parent);
       this.#sources = variableSourcesOf(app, settingsOf(this.#context.installation.value), this.confinement);
-      this.built = await buildApp(app, this.#context);
+      this.built = await buildApp(app, this.#context, { own: this.confinement, parent });
       this.#app = app;
     } catch (error) {
       this.#fail(error, app);
@@ -116,8 +114,13 @@ export class AppReading {
 
   #fail(error: unknown, app: AppDeclaration): void {
     this.#context.signal?.throwIfAborted();
-    const type: Problem['type'] = error instanceof Unavailable ? 'unknown' : 'invalid';
-    const problem = { ...problemOf(error, app.position), type, app: app.name };
-    this.documents = { manifests: [], problems: [problem], notices: [] };
+    const problem = { ...problemOf(error, app.position), app: app.name };
+    const notice = {
+      message: `App ${app.name} is left out: ${problem.message}`,
+      position: problem.position,
+      app: app.name,
+    };
+    const isLeftOut = error instanceof NotDownloaded;
+    this.documents = { manifests: [], problems: isLeftOut ? [] : [problem], notices: isLeftOut ? [notice] : [] };
   }
 }

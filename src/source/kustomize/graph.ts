@@ -5,6 +5,7 @@ import { problemOf, SourceError } from '../source-error.ts';
 import { decodeLines } from '../text.ts';
 import { readWithinLimits, resolvePath, type Tree } from '../tree/tree.ts';
 import { type Amendment, type Kustomization, kustomizationIn, readKustomization } from './kustomization.ts';
+import type { Mounts } from './mounts.ts';
 
 export interface Graph {
   /** The kustomizations that no other includes, each followed by all that it includes, as often as it does. */
@@ -14,15 +15,22 @@ export interface Graph {
   /** The kustomizations that another includes. */
   included: Set<string>;
   problems: Problem[];
+  /** Reads one build again, following its remote addresses and rendering its charts. */
+  complete(root: Kustomization, mounts: Mounts): Promise<Graph>;
 }
 
-/** Follows kustomizations to all that they read. `amendment` changes the first of them, which need not exist. */
-export async function readGraph(tree: Tree, files: string[], amendment?: Amendment): Promise<Graph> {
+/**
+ * Follows kustomizations to all that they read. `amendment` changes the first of them, which need not exist.
+ * Without `mounts` nothing is downloaded, and a kustomization that needs more only says so.
+ */
+export async function readGraph(tree: Tree, files: string[], amendment?: Amendment, mounts?: Mounts): Promise<Graph> {
   const all = new Map<string, Kustomization>();
   // Level by level, since each read from a commit starts a process.
   for (let level = files; level.length > 0; ) {
     const read =
-      amendment && level === files ? readAmended(tree, files[0] as string, amendment) : readLevel(tree, level);
+      amendment && level === files
+        ? readAmended(tree, files[0] as string, amendment, mounts)
+        : readLevel(tree, level, undefined, mounts);
     for (const kustomization of await read) all.set(kustomization.file, kustomization);
     level = [...new Set(level.flatMap((file) => all.get(file)?.bases ?? []))].filter((file) => !all.has(file));
   }
@@ -36,25 +44,32 @@ export async function readGraph(tree: Tree, files: string[], amendment?: Amendme
     used: new Set([...all.keys(), ...included, ...inputs]),
     included,
     problems,
+    complete: ({ file }, its) => readGraph(its.tree, [file], file === files[0] ? amendment : undefined, its),
   };
 }
 
-async function readAmended(tree: Tree, file: string, amendment: Amendment): Promise<Kustomization[]> {
-  if (await resolvePath(tree, file)) return readLevel(tree, [file], amendment);
-  return [await readKustomization(tree, file, 'resources: []', amendment)];
+async function readAmended(tree: Tree, file: string, amendment: Amendment, mounts?: Mounts): Promise<Kustomization[]> {
+  if (await resolvePath(tree, file)) return readLevel(tree, [file], amendment, mounts);
+  return [await readKustomization(tree, file, 'resources: []', amendment, mounts)];
 }
 
-async function readLevel(tree: Tree, files: string[], amendment?: Amendment): Promise<Kustomization[]> {
+async function readLevel(
+  tree: Tree,
+  files: string[],
+  amendment?: Amendment,
+  mounts?: Mounts,
+): Promise<Kustomization[]> {
   const targets: string[] = [];
   for (const file of files) {
     const found = await resolvePath(tree, kustomizationIn(tree, posix.dirname(file)));
     if (found?.type !== 'file') throw new SourceError('The kustomization is no file.', { file });
+    mounts?.checkStaysInside(file, found.path);
     targets.push(found.path);
   }
   const contents = await readWithinLimits(tree, targets);
   const read = async (file: string, index: number): Promise<Kustomization> => {
     try {
-      return await readKustomization(tree, file, decodeLines(contents[index] as Buffer, file), amendment);
+      return await readKustomization(tree, file, decodeLines(contents[index] as Buffer, file), amendment, mounts);
     } catch (error) {
       return {
         file,

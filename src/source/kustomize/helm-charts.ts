@@ -34,7 +34,17 @@ interface Entry {
 }
 
 const fieldsByType = {
-  'a string': ['name', 'repo', 'version', 'releaseName', 'namespace', 'nameTemplate', 'kubeVersion', 'valuesFile', 'valuesMerge'],
+  'a string': [
+    'name',
+    'repo',
+    'version',
+    'releaseName',
+    'namespace',
+    'nameTemplate',
+    'kubeVersion',
+    'valuesFile',
+    'valuesMerge',
+  ],
   'a list of strings': ['apiVersions', 'additionalValuesFiles'],
   'a map': ['valuesInline'],
   'a boolean': ['includeCRDs', 'skipHooks', 'skipTests', 'devel', 'debug'],
@@ -61,12 +71,18 @@ export async function renderHelmChart(
   const local = [home || 'charts', ...(repo && version ? [`${name}-${version}`] : []), name].join('/');
   const findRemote = async (repository: string): Promise<string | undefined> => {
     const range = version ?? (entry.devel ? '>=0.0.0-0' : '*');
-    const mount = await mounts.download(`${repository} ${name} ${range}`, { repository, chart: name, version: range }, locate(field));
+    const mount = await mounts.download(
+      `${repository} ${name} ${range}`,
+      { repository, chart: name, version: range },
+      locate(field),
+    );
     return mount && pathIn(mount, [...tree.entries(mount).keys()][0] ?? name);
   };
   const isLocal = !repo || (await resolvePath(tree, pathIn(posix.dirname(file), local)))?.type === 'folder';
   const chart = isLocal ? await find(local, field) : await findRemote(repo);
-  const valuesFiles = await Promise.all([valuesFile ?? [], additionalValuesFiles].flat().map((path) => find(path, field)));
+  const valuesFiles = await Promise.all(
+    [valuesFile ?? [], additionalValuesFiles].flat().map((path) => find(path, field)),
+  );
   if (!chart || valuesFiles.includes(undefined)) return undefined;
 
   const names = await filesBelow(chart, mounts);
@@ -94,13 +110,19 @@ function checked(value: Json | undefined, locate: (key: string[]) => ReturnType<
   const fields = Object.entries(isJsonObject(value) ? value : {}).filter(([, its]) => its !== null && its !== '');
   for (const [key, its] of fields) {
     const type = Object.entries(fieldsByType).find(([, keys]) => keys.includes(key))?.[0];
-    if (!type) throw new SourceError(`Unknown field "${key}".`, locate([key]), didYouMean(key, Object.values(fieldsByType).flat()));
+    if (!type)
+      throw new SourceError(
+        `Unknown field "${key}".`,
+        locate([key]),
+        didYouMean(key, Object.values(fieldsByType).flat()),
+      );
     const isList = Array.isArray(its) && its.every((item) => typeof item === 'string');
     const actual = isList ? 'a list of strings' : isJsonObject(its) ? 'a map' : `a ${typeof its}`;
     if (actual !== type) throw new SourceError(`${key} must be ${type}.`, locate([key]));
   }
   const entry = Object.fromEntries(fields) as unknown as Entry;
-  if (!/^\w[\w.-]*$/.test(entry.name ?? '')) throw new SourceError('The chart needs a name, with no slash.', locate(['name']));
+  if (!/^\w[\w.-]*$/.test(entry.name ?? ''))
+    throw new SourceError('The chart needs a name, with no slash.', locate(['name']));
   if (!/^(override|merge|replace)$/.test(entry.valuesMerge ?? 'override')) {
     throw new SourceError('valuesMerge must be override, merge or replace.', locate(['valuesMerge']));
   }
@@ -128,11 +150,22 @@ function argumentsOf(entry: Entry, outerNamespace: Json | undefined, valuesCount
     // Helm would read any file or URL that the schema refers to.
     '--skip-schema-validation',
   ];
-  return ['template', ...flags.filter((flag) => typeof flag === 'string'), '--', ...(releaseName ? [releaseName] : []), './chart'];
+  return [
+    'template',
+    ...flags.filter((flag) => typeof flag === 'string'),
+    '--',
+    ...(releaseName ? [releaseName] : []),
+    './chart',
+  ];
 }
 
 /** Each by its name below the folder, and its path. */
-async function filesBelow(folder: string, mounts: Mounts, above = '', depth = 0): Promise<[name: string, path: string][]> {
+async function filesBelow(
+  folder: string,
+  mounts: Mounts,
+  above = '',
+  depth = 0,
+): Promise<[name: string, path: string][]> {
   const tree: Tree = mounts.tree;
   if (depth > 30) throw new SourceError("The chart's folders lead round in a circle.");
   const files: [string, string][] = [];
@@ -146,7 +179,11 @@ async function filesBelow(folder: string, mounts: Mounts, above = '', depth = 0)
   return files;
 }
 
-async function render(args: string[], files: Map<string, Buffer>, { context }: Mounts): Promise<{ output: string; isRandom: boolean }> {
+async function render(
+  args: string[],
+  files: Map<string, Buffer>,
+  { context }: Mounts,
+): Promise<{ output: string; isRandom: boolean }> {
   const { cache, signal } = context;
   const contents = [...files].map(([name, bytes]) => contentKey(name, bytes));
   const key = contentKey(await programIdentity('helm'), JSON.stringify([args, contents]));

@@ -14,7 +14,31 @@ import { stageOf } from './stage.ts';
 
 export { readGraph } from './graph.ts';
 
-export async function buildAll({ builds }: Graph, context: ReadContext): Promise<Part[]> {
+export async function buildAll(graph: Graph, context: ReadContext): Promise<Part[]> {
+  const isLocal = (build: Kustomization[]): boolean => !build.some(({ isIncomplete }) => isIncomplete);
+  const others = graph.builds.filter((build) => !isLocal(build));
+  const parts = await Promise.all([
+    buildEach(graph.builds.filter(isLocal), context),
+    ...others.map(([root]) => buildWithRemotes(graph, root as Kustomization, context)),
+  ]);
+  return parts.flat();
+}
+
+async function buildWithRemotes(graph: Graph, root: Kustomization, context: ReadContext): Promise<Part[]> {
+  const mounts = new (await import('./mounts.ts')).Mounts(context);
+  const { builds, problems } = await graph.complete(root, mounts);
+  const { tree, notices, isIncomplete } = mounts;
+  if (problems.length > 0) return [{ manifests: [], problems, notices }];
+  const parts = await buildEach(builds, { ...context, tree });
+  // Its patches may be for what has not been downloaded.
+  if (isIncomplete && parts.some(({ problems }) => problems.length > 0)) {
+    const message = 'Left out: it cannot be built without what has not been downloaded.';
+    return [{ manifests: [], problems: [], notices: [...notices, { message, position: { file: root.file } }] }];
+  }
+  return [...parts, { manifests: [], problems: [], notices }];
+}
+
+async function buildEach(builds: Kustomization[][], context: ReadContext): Promise<Part[]> {
   const files = [...new Set(builds.flat().flatMap(({ inputs }) => inputs.map(({ file }) => file)))];
   const read = await readWithinLimits(context.tree, files);
   const contents = new Map(files.map((file, index) => [file, read[index] as Buffer]));

@@ -6,6 +6,7 @@ import {
   type JsonObject,
   parseJson,
   stringifyJson,
+  valueAt,
 } from '../../model/json.ts';
 import { invalid, type Position, type Problem } from '../../model/problem.ts';
 import { didYouMean } from '../../model/suggestion.ts';
@@ -16,6 +17,7 @@ import { pathIn, type Resolved, readText, resolvePath, type Tree } from '../tree
 import { kustomizationNames } from '../tree/walk.ts';
 import { offsetOf } from '../yaml/locate.ts';
 import { allValues, checkLimits, onlyDocument } from '../yaml/parse.ts';
+import type { Mounts } from './mounts.ts';
 import { foldCase, kustomizationFields, pluginFields, type Reference, type Role, referencesIn } from './references.ts';
 
 export interface Input {
@@ -33,6 +35,8 @@ export interface Kustomization {
   /** Files that were written into `content`. */
   inlined: string[];
   problems: Problem[];
+  /** It has remote addresses or charts, which have yet to be followed. */
+  isIncomplete?: boolean;
   locate(path: FieldPath): Position;
 }
 
@@ -45,6 +49,8 @@ export interface Amendment {
 
 const header = ['apiVersion', 'kind'];
 const remote = /^([a-z][\w+.-]*:\/\/|git::|[\w.-]+@[\w.-]+:)/i;
+/** In the place of a remote address that is not followed. Kustomize must never see one. */
+const leftOut = './(left out)';
 const maximumPluginDepth = 10;
 
 /** A file may have several roles, and is prepared differently for each. */
@@ -66,6 +72,7 @@ export async function readKustomization(
   file: string,
   text: string,
   amendment?: Amendment,
+  mounts?: Mounts,
 ): Promise<Kustomization> {
   const at = (offset: number): Position => ({ file, ...lineFinder(text)(offset) });
   const document = onlyDocument(text, file);
@@ -81,27 +88,73 @@ export async function readKustomization(
   for (const { key, offset } of document.repeatedKeys) {
     result.problems.push(invalid(`The key ${visible(key)} is written twice.`, at(offset), 'Merge the two.'));
   }
-  for (const key of Object.keys(result.content).filter((key) => foldCase(key).startsWith('helmchart'))) {
-    const position = locate([key]);
-    result.problems.push(invalid('Kustomize may not run Helm here.', position, 'Declare a HelmChart instead.'));
-  }
+  const reading = { tree, result, mounts };
+  const failsAt = (path: FieldPath) => (error: unknown) => void result.problems.push(problemOf(error, locate(path)));
+  const strays = Object.keys(result.content).filter(
+    (key) => foldCase(key).startsWith('helmchart') && key !== 'helmCharts',
+  );
+  for (const key of strays) result.problems.push(invalid(`${key} is not read.`, locate([key]), 'Write helmCharts.'));
   for (const reference of referencesIn(result.content, kustomizationFields)) {
-    await follow(tree, reference, result).catch((error) => {
-      result.problems.push(problemOf(error, locate(reference.path)));
-    });
+    await follow(reading, reference).catch(failsAt(reference.path));
+  }
+  for (const [key, list] of Object.entries(result.content)) {
+    if (Array.isArray(list)) result.content[key] = list.filter((item) => item !== leftOut);
+  }
+  const { helmCharts = null, helmGlobals: _, ...rest } = result.content;
+  if (helmCharts !== null) {
+    if (!Array.isArray(helmCharts)) throw new SourceError('helmCharts must be a list.', locate(['helmCharts']));
+    const rendered: string[] = [];
+    for (const index of helmCharts.keys()) {
+      const path = await addChart(reading, index).catch(failsAt(['helmCharts', index]));
+      if (path) rendered.push(path);
+    }
+    result.content = { ...rest, resources: [...[rest.resources ?? []].flat(), ...rendered] };
   }
   return result;
 }
 
-async function follow(tree: Tree, reference: Reference, result: Kustomization): Promise<void> {
+interface Reading {
+  tree: Tree;
+  result: Kustomization;
+  mounts?: Mounts;
+}
+
+/** Gives the chart's output as an entry for `resources`. */
+async function addChart(reading: Reading, index: number): Promise<string | undefined> {
+  const { result, mounts } = reading;
+  const folder = posix.dirname(result.file);
+  if (!mounts) {
+    result.isIncomplete = true;
+    const chart = valueAt(result.content, ['helmCharts', index]);
+    for (const path of [valueAt(chart, ['valuesFile']), valueAt(chart, ['additionalValuesFiles'])].flat()) {
+      const found = typeof path === 'string' && (await find(reading, folder, path, ['helmCharts', index]));
+      if (found) result.inlined.push(found.path);
+    }
+    return undefined;
+  }
+  const { renderHelmChart } = await import('./helm-charts.ts');
+  const file = await renderHelmChart(
+    result,
+    index,
+    mounts,
+    async (path, field) => (await find(reading, folder, path, field))?.path,
+  );
+  if (file) result.inputs.push({ file, role: 'resource' });
+  return file && relativeTo(folder, file);
+}
+
+function relativeTo(folder: string, path: string): string {
+  return `./${posix.relative(`/${folder}`, `/${path}`)}`;
+}
+
+async function follow(reading: Reading, reference: Reference): Promise<void> {
+  const { tree, result } = reading;
   const { role, text } = reference;
   const folder = posix.dirname(result.file);
   const isInline = reference.mayBeInline && /\n|^\s*\{/.test(text);
   if (role === 'plugin') {
-    const plugins = isInline
-      ? readInline(text, allValues)
-      : await pluginsAt(tree, await find(tree, folder, text), result, 0);
-    return reference.replace(await inlinePlugins(tree, plugins, result));
+    const plugins = isInline ? readInline(text, allValues) : await pluginsAt(reading, folder, text, reference.path, 0);
+    return reference.replace(await inlinePlugins(reading, plugins));
   }
   if (role === 'inline' || isInline) readInline(text, checkLimits);
   if (role === 'inline') return;
@@ -109,8 +162,9 @@ async function follow(tree: Tree, reference: Reference, result: Kustomization): 
   if (isInline) return reference.replace(`${text}\n`);
 
   const [, key, path = text] = role === 'content' ? (/^([^=]+)=(.+)$/s.exec(text) ?? []) : [];
-  const found = await find(tree, folder, path);
-  const relative = (to: string): string => `./${posix.relative(`/${folder}`, `/${to}`)}`;
+  const found = await find(reading, folder, path, reference.path, role === 'resource');
+  if (!found) return reference.replace(leftOut);
+  const relative = (to: string): string => relativeTo(folder, to);
   if (found.type === 'folder') {
     if (role !== 'resource') throw new SourceError(`"${path}" is a folder, where a file is needed.`);
     result.bases.push(kustomizationIn(tree, found.path));
@@ -121,16 +175,29 @@ async function follow(tree: Tree, reference: Reference, result: Kustomization): 
   reference.replace((role === 'content' ? `${key ?? posix.basename(path)}=` : '') + relative(stagedName(input)));
 }
 
-async function find(tree: Tree, folder: string, path: string): Promise<Resolved> {
-  const found = remote.test(path)
-    ? undefined
-    : await resolvePath(tree, posix.isAbsolute(path) ? path : pathIn(folder, path));
-  if (found) return found;
-  if (remote.test(path) || /^(github|gitlab)\.com[/:]/.test(path)) {
-    const remedy = 'Copy it into the repository, for example with "kustomize localize".';
-    throw new SourceError('This is a remote address, and trimtab reads only what the commit holds.', undefined, remedy);
+/** Undefined for a remote address that is not followed now. */
+async function find(
+  reading: Reading,
+  from: string,
+  written: string,
+  field: FieldPath,
+  mayBeFolder = false,
+): Promise<Resolved | undefined> {
+  const { tree, result, mounts } = reading;
+  const look = (folder: string, path: string): Promise<Resolved | undefined> =>
+    resolvePath(tree, posix.isAbsolute(path) ? path : pathIn(folder, path));
+  const isRemote = remote.test(written) || (/^(github|gitlab)\.com[/:]/.test(written) && !(await look(from, written)));
+  result.isIncomplete ||= isRemote && !mounts;
+  const place = isRemote ? await mounts?.locate(written, mayBeFolder, result.locate(field)) : [from, written];
+  if (!place) return undefined;
+  const [folder = '', path = ''] = place;
+  const found = await look(folder, path);
+  if (found) {
+    mounts?.checkStaysInside(folder, found.path);
+    return found;
   }
   const parent = await resolvePath(tree, pathIn(folder, posix.dirname(path)));
+  if (parent) mounts?.checkStaysInside(folder, parent.path);
   const siblings = parent?.type === 'folder' ? tree.entries(parent.path).keys() : [];
   throw new SourceError(`${visible(path)} does not exist.`, undefined, didYouMean(posix.basename(path), siblings));
 }
@@ -153,8 +220,21 @@ function readInline<T>(text: string, read: (text: string, file: string) => T): T
 }
 
 /** The settings of generators or transformers, from a file or from a folder whose kustomization lists such files. */
-async function pluginsAt(tree: Tree, { path, type }: Resolved, result: Kustomization, depth: number): Promise<Json[]> {
-  const { path: file } = type === 'file' ? { path } : await find(tree, '.', kustomizationIn(tree, path));
+async function pluginsAt(
+  reading: Reading,
+  folder: string,
+  written: string,
+  field: FieldPath,
+  depth: number,
+): Promise<Json[]> {
+  const { tree, result } = reading;
+  const found = await find(reading, folder, written, field, true);
+  if (!found) return [];
+  const { path, type } = found;
+  const file =
+    type === 'file'
+      ? path
+      : ((await find(reading, path, posix.basename(kustomizationIn(tree, path)), field))?.path as string);
   const values = allValues(normalizeLines(await readText(tree, file)), file);
   result.inlined.push(file);
   if (type === 'file') return values;
@@ -164,19 +244,19 @@ async function pluginsAt(tree: Tree, { path, type }: Resolved, result: Kustomiza
   }
   const plugins: Json[] = [];
   for (const entry of (content.resources ?? []) as string[]) {
-    plugins.push(...(await pluginsAt(tree, await find(tree, path, entry), result, depth + 1)));
+    plugins.push(...(await pluginsAt(reading, path, entry, field, depth + 1)));
   }
   return plugins;
 }
 
-async function inlinePlugins(tree: Tree, plugins: Json[], result: Kustomization): Promise<string> {
+async function inlinePlugins(reading: Reading, plugins: Json[]): Promise<string> {
   const copies = parseJson<Json[]>(stringifyJson(plugins));
   for (const plugin of copies) {
     if (!isJsonObject(plugin) || plugin.apiVersion !== 'builtin' || /List$|^Helm/.test(String(plugin.kind))) {
       const remedy = 'Use "apiVersion: builtin". For a chart, declare a HelmChart; list encrypted files as resources.';
       throw new SourceError('Kustomize runs no plug-ins here.', undefined, remedy);
     }
-    for (const reference of referencesIn(plugin, pluginFields)) await follow(tree, reference, result);
+    for (const reference of referencesIn(plugin, pluginFields)) await follow(reading, reference);
   }
   return copies.map((plugin) => `---\n${stringifyJson(plugin)}\n`).join('');
 }

@@ -31,7 +31,10 @@ export class Mounts {
       const mount = mountOf(path);
       return mount ? [this.#trees.get(mount) as Tree, path.slice(mount.length + 1) || '.'] : [own, path];
     };
-    const at = <T>(ask: (tree: Tree, path: string) => T) => (path: string): T => ask(...route(path));
+    const at =
+      <T>(ask: (tree: Tree, path: string) => T) =>
+      (path: string): T =>
+        ask(...route(path));
     const entries = (folder: string): ReadonlyMap<string, EntryType> => {
       if (folder === '.') return new Map([...own.entries('.'), [mountPoint, 'folder']]);
       if (folder !== mountPoint) return at((tree, path) => tree.entries(path))(folder);
@@ -46,7 +49,13 @@ export class Mounts {
       }
       return files.map((file) => contents.get(file) as Buffer);
     };
-    this.tree = { ...own, entries, read, size: at((tree, path) => tree.size(path)), linkTarget: at((tree, path) => tree.linkTarget(path)) };
+    this.tree = {
+      ...own,
+      entries,
+      read,
+      size: at((tree, path) => tree.size(path)),
+      linkTarget: at((tree, path) => tree.linkTarget(path)),
+    };
   }
 
   /** Gives the folder at which the tree appears. */
@@ -59,10 +68,8 @@ export class Mounts {
 
   /** As `mount`. Undefined, with a notice, if nothing may be downloaded. */
   async download(name: string, reference: Reference, position: Position): Promise<string | undefined> {
-    const { remotes } = this.context;
-    if (!remotes) throw new SourceError('This is a remote address, which cannot be used here.');
     try {
-      return this.mount(name, await remotes.open(name, reference));
+      return this.mount(name, await this.context.remotes.open(name, reference));
     } catch (error) {
       if (!(error instanceof NotDownloaded)) throw error;
       this.isIncomplete = true;
@@ -72,7 +79,11 @@ export class Mounts {
   }
 
   /** The folder in which to look for a remote address, and its path from there. */
-  async locate(address: string, mayBeFolder: boolean, position: Position): Promise<[folder: string, path: string] | undefined> {
+  async locate(
+    address: string,
+    mayBeFolder: boolean,
+    position: Position,
+  ): Promise<[folder: string, path: string] | undefined> {
     const { reference, path } = parseRemoteAddress(address, mayBeFolder);
     // The query of a signed URL is a credential.
     const withoutQuery = address.replace(/\?.*/s, (query) => `?${digestText(query).slice(0, 8)}`);

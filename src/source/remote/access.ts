@@ -1,5 +1,5 @@
-import { describe, type KubeObject, keyOf, type ObjectRef } from '../../model/object.ts';
 import { statePrefix } from '../../model/names.ts';
+import { describe, type KubeObject, keyOf, type ObjectRef } from '../../model/object.ts';
 import { messageOf } from '../../model/problem.ts';
 import { checkRemoteUrl } from '../git-credentials.ts';
 import { SourceError, Unavailable } from '../source-error.ts';

@@ -27,7 +27,11 @@ export async function verifySignature(client: OciClient, digest: string, pems: s
     }
   }
   const fault = count > 0 ? 'is not signed by the key' : 'has no cosign signature';
-  throw new SourceError(`The artifact ${digest} ${fault}.`, undefined, 'Sign it with "cosign sign --key", or check the key.');
+  throw new SourceError(
+    `The artifact ${digest} ${fault}.`,
+    undefined,
+    'Sign it with "cosign sign --key", or check the key.',
+  );
 }
 
 function publicKey(pem: string): KeyObject {
@@ -56,7 +60,8 @@ async function* taggedClaims(client: OciClient, digest: string): AsyncIterable<C
 
 /** As cosign 3 signs: https://github.com/sigstore/cosign/blob/main/specs/BUNDLE_SPEC.md */
 async function* bundledClaims(client: OciClient, digest: string): AsyncIterable<Claim> {
-  const index = (await client.find(`referrers/${digest}`)) ?? (await client.find(`manifests/${digest.replace(':', '-')}`));
+  const index =
+    (await client.find(`referrers/${digest}`)) ?? (await client.find(`manifests/${digest.replace(':', '-')}`));
   for (const referrer of descriptorsIn(index, 'manifests')) {
     const [layer] = descriptorsIn(await client.read(`manifests/${referrer.digest}`, referrer.digest), 'layers');
     if (!layer || !bundleType.test(String(layer.mediaType))) continue;

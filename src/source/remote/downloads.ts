@@ -31,7 +31,11 @@ export class Downloads {
   /** `pinned` is what the reference stood for when it was accepted. */
   get(reference: Reference, pinned?: string): Promise<Download> {
     const key = canonicalJson([reference, pinned ?? null]);
-    if (!this.#started.has(key)) this.#started.set(key, this.#explained(reference, () => this.#get(reference, pinned)));
+    if (!this.#started.has(key))
+      this.#started.set(
+        key,
+        this.#explained(reference, () => this.#get(reference, pinned)),
+      );
     return this.#started.get(key) as Promise<Download>;
   }
 
@@ -68,8 +72,14 @@ export class Downloads {
       this.reach.signal?.throwIfAborted();
       if (error instanceof SourceError) throw error;
       if (error instanceof TrimtabError) throw new Unavailable(error.message, undefined, error.remedy);
-      const reason = messageOf(error).slice(0, 500).replace(/\.?\s*$/, '');
-      throw new Unavailable(`Cannot download ${urlOf(reference)}: ${reason}.`, undefined, 'Check its address and credentials.');
+      const reason = messageOf(error)
+        .slice(0, 500)
+        .replace(/\.?\s*$/, '');
+      throw new Unavailable(
+        `Cannot download ${urlOf(reference)}: ${reason}.`,
+        undefined,
+        'Check its address and credentials.',
+      );
     }
   }
 }

@@ -25,7 +25,11 @@ export const isCommitId = (text: string | undefined): text is string => /^[0-9a-
 export function gitOrigin(reference: GitReference, { secret, isAmbientAllowed, identity, signal }: Access): Origin {
   const { git: url } = reference;
   const folder = join(cacheFolder('git'), hash('sha256', `${url} ${identity}`).slice(0, 32));
-  const credentials = { ...secret, identity: secret.identity ?? secret.sshPrivateKey, 'ca.crt': secret['ca.crt'] ?? secret.caFile };
+  const credentials = {
+    ...secret,
+    identity: secret.identity ?? secret.sshPrivateKey,
+    'ca.crt': secret['ca.crt'] ?? secret.caFile,
+  };
   const remote = { url, ref: 'HEAD', credentials: () => credentials, isShallow: true, isAnonymous: !isAmbientAllowed };
   const mirror = new Mirror(folder, remote, signal);
   /** By commit. Not every server gives out a commit by its id. */
@@ -34,7 +38,10 @@ export function gitOrigin(reference: GitReference, { secret, isAmbientAllowed, i
   // Other processes share the cache.
   const exclusively = async <T>(work: () => Promise<T>): Promise<T> => {
     await mkdir(folder, { recursive: true, mode: 0o700 });
-    const unlock = await lock(folder, { retries: { retries: 3000, factor: 1, minTimeout: 100 }, onCompromised: () => {} });
+    const unlock = await lock(folder, {
+      retries: { retries: 3000, factor: 1, minTimeout: 100 },
+      onCompromised: () => {},
+    });
     try {
       return await work();
     } finally {
@@ -66,7 +73,10 @@ export function gitOrigin(reference: GitReference, { secret, isAmbientAllowed, i
   };
 }
 
-async function findRef(mirror: Mirror, { git, branch, tag, semver, ref }: GitReference): Promise<[name: string, commit: string]> {
+async function findRef(
+  mirror: Mirror,
+  { git, branch, tag, semver, ref }: GitReference,
+): Promise<[name: string, commit: string]> {
   const candidates = branch
     ? [`refs/heads/${branch}`]
     : tag
@@ -79,6 +89,12 @@ async function findRef(mirror: Mirror, { git, branch, tag, semver, ref }: GitRef
   const name = semver ? `refs/tags/${highestIn(semver, tags)}` : candidates.find((one) => refs.has(one));
   const commit = refs.get(name ?? '');
   if (name && commit) return [name, commit];
-  const wanted = semver ? `tag in the range ${semver}` : branch ? `branch ${branch}` : tag ? `tag ${tag}` : `ref ${ref ?? 'HEAD'}`;
+  const wanted = semver
+    ? `tag in the range ${semver}`
+    : branch
+      ? `branch ${branch}`
+      : tag
+        ? `tag ${tag}`
+        : `ref ${ref ?? 'HEAD'}`;
   throw new TrimtabError(`${git} has no ${wanted}.`, 'Name a branch or a tag, or a commit by all 40 digits.');
 }

@@ -26,7 +26,8 @@ export interface OciReference {
 /** An artifact as `flux push artifact` makes it: a manifest with a gzipped tar archive as its layer. */
 export function ociOrigin(reference: OciReference, access: Access): Origin {
   const { oci: url, tag = 'latest', semver, layer, keys } = reference;
-  const connect = (): Promise<OciClient> => ociOptions(url, reference.plainHttp, access).then((its) => ociClient(url, its));
+  const connect = (): Promise<OciClient> =>
+    ociOptions(url, reference.plainHttp, access).then((its) => ociClient(url, its));
   return {
     async resolve() {
       const client = await connect();
@@ -45,7 +46,8 @@ export function ociOrigin(reference: OciReference, access: Access): Origin {
       if (keys) await (await import('./cosign.ts')).verifySignature(client, digest, keys);
       const chosen = objectsAt(manifest, 'layers').find(({ mediaType }) => !layer || mediaType === layer);
       if (!isOciDigest(chosen?.digest)) throw new Error(`it has no layer${layer ? ` of the type ${layer}` : ''}`);
-      if (Number(chosen.size) > limits.fileBytes) throw new Error(`it is past the size limit of ${formatBytes(limits.fileBytes)}`);
+      if (Number(chosen.size) > limits.fileBytes)
+        throw new Error(`it is past the size limit of ${formatBytes(limits.fileBytes)}`);
       const archive = await client.read(`blobs/${chosen.digest}`, chosen.digest);
       const tree = await archiveTree(archive);
       writeCache(key, archive.toString('base64'));
@@ -61,7 +63,13 @@ export async function ociOptions(url: string, plainHttp: boolean | undefined, ac
   const send = transport(secret['ca.crt'] ?? secret.caFile, signal);
   const root = new URL(`https://${registry}/v2/`);
   const isLocal = isLoopback(root);
-  const isPlain = plainHttp || (isLocal && (await send(root, {}).then(() => false, ({ code }) => code === 'EPROTO')));
+  const isPlain =
+    plainHttp ||
+    (isLocal &&
+      (await send(root, {}).then(
+        () => false,
+        ({ code }) => code === 'EPROTO',
+      )));
   const login = async (): Promise<Login | undefined> => {
     const { username, password = '', '.dockerconfigjson': config } = secret;
     if (config) return loginsFor(`${registry}/${repository}`, loginsAmong(parseJsonObject(config)?.auths as never))[0];

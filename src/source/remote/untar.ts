@@ -1,6 +1,6 @@
 import { once } from 'node:events';
-import { gunzipSync } from 'node:zlib';
 import { posix } from 'node:path';
+import { gunzipSync } from 'node:zlib';
 import { formatBytes, formatCount, limits } from '../limits.ts';
 import { memoryTree } from '../tree/memory-tree.ts';
 import type { Tree } from '../tree/tree.ts';
