@@ -145,6 +145,13 @@ function refusalOf(plan: Plan, control: PersonControl | AgentControl, denials: V
   if (!plan.candidate || plan.problems.some(stopsCommit)) {
     return { reason: 'invalid', message: 'The repository has errors, so nothing was applied.' };
   }
+  if (plan.candidate.settings.sync.shadow && (control.actor === 'person' || !plan.steps.every(isSafeguardStep))) {
+    return {
+      reason: 'shadow',
+      message: 'The Installation has sync.shadow, so nothing is applied.',
+      remedy: 'Remove that to switch over.',
+    };
+  }
   const isOnlyInApps =
     control.actor === 'agent' && plan.apps && plan.steps.every(({ unverified, app }) => app || !unverified);
   if (plan.unverified && !isOnlyInApps) {
@@ -293,6 +300,10 @@ function spreadWaits(plan: Plan, ownWaitOf: (step: Step) => Wait | undefined): M
 /** A stored plan has no operations, so this goes by the target. */
 function isDeclarationStep({ id, target }: Step): boolean {
   return target.apiVersion === declarationApiVersion && id === declarationId(target);
+}
+
+function isSafeguardStep(step: Step): boolean {
+  return isDeclarationStep(step) && !step.module;
 }
 
 function unselected(steps: Step[], only: (step: Step) => boolean): Step[] {

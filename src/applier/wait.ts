@@ -5,6 +5,7 @@ export interface Wait {
   reason:
     | Obstacle['type']
     | 'other-installations'
+    | 'shadow'
     | 'not-head'
     | 'not-selected'
     | 'in-flight'

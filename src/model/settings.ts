@@ -20,7 +20,7 @@ export interface Scope {
 /** An Installation's spec with every default filled in. */
 export interface Settings extends Scope, Pick<Spec, 'dataKinds' | 'decryption' | 'notifications' | 'review'> {
   defaultNamespace?: string;
-  sync: Required<Sync>;
+  sync: Required<Omit<Sync, 'shadow'>> & Pick<Sync, 'shadow'>;
 }
 
 export const defaultStateNamespace = 'trimtab-system';

@@ -30,6 +30,7 @@ export function renderStatusText(overview: Overview, plan: Plan | undefined, fla
     Agent: leader ? `led by ${leader}` : sync ? 'not running; what follows is its last report' : 'not running',
     Source: source && `${source.url} ${source.ref.replace(/^refs\/(heads|tags)\//, '')} ${source.path}`,
     Revision: sync && short(revision) + (head && head !== revision ? `; the head is ${short(head)}` : ''),
+    Shadow: overview.shadow && 'pull requests are planned, and nothing is applied',
     Suspended: suspended && ordered(suspended),
     Pinned: pinned && `to ${short(pinned.revision)} ${ordered(pinned)}`,
     Approved: approval && `${short(approval.digest)} ${ordered(approval)}`,

@@ -118,7 +118,9 @@ function causesOf(troubled: HealthReport[]): string {
   return fitting.length > 0 ? `\n${fitting.join('')}` : '';
 }
 
-function healthOutcome(record: ReviewRecord, { unhealthy, revision }: Status): Outcome {
+function healthOutcome(record: ReviewRecord, { unhealthy, revision, shadow }: Status): Outcome {
+  if (shadow)
+    return { state: 'success', description: 'Merged.', detail: 'Under `sync.shadow`, trimtab applies nothing.' };
   const troubled = troubledBy(record, unhealthy);
   if (troubled.length === 0) {
     return { state: 'success', description: 'Applied.', detail: `The cluster runs ${code(short(revision))}.` };

@@ -16,6 +16,7 @@ import { readAgeKeys } from '../state/age-keys.ts';
 import { State } from '../state/state.ts';
 import type { InstallationRef } from '../state/stored.ts';
 import { type Baseline, baselineOf, failedReview, type Review, reviewOf } from './review.ts';
+import { asIfApplied, withoutInherited } from './shadow.ts';
 import { planUntrusted, type UntrustedPlanOptions } from './untrusted/plan.ts';
 import { AllowedSecretUses } from './untrusted/secret-uses.ts';
 
@@ -42,6 +43,8 @@ interface TrustedCommit {
   secretUses: AllowedSecretUses;
 }
 
+const shadowViewLifetime = 5000;
+
 /** Plans pull requests, one at a time. It has no means to write, and knows no credential for git or the forge. */
 export class ReviewPlanner {
   readonly #options: ReviewPlannerOptions;
@@ -51,6 +54,7 @@ export class ReviewPlanner {
   #state: State | undefined;
   #trusted: TrustedCommit | undefined;
   #cachedView: { at: number; installation: Installation; view: ClusterView } | undefined;
+  #shadowView: { at: number; base: Repository; view: ClusterView } | undefined;
   #baseline: { commit: string; state: State; baseline: Baseline } | undefined;
 
   constructor(options: ReviewPlannerOptions, live: LiveReader, modules: ModuleEntry[]) {
@@ -82,9 +86,12 @@ export class ReviewPlanner {
       this.#viewOf(value, state, staleBefore),
       this.#loadUntrusted(merge, trusted),
     ]);
-    const options = { base: repository, view, live, modules: this.#modules, scan: false };
+    const real = { base: repository, view, live, modules: this.#modules, scan: false };
+    const isShadow = [repository, loaded.repository].every((one) => one?.installation.value.spec.sync?.shadow);
+    const options = isShadow ? { ...real, view: await this.#shadowViewOf(real) } : real;
     const baseline = await this.#baselineAt(base, trusted, options);
-    const plan = await planUntrusted(loaded, { ...options, scan: value.spec.review?.scan ?? true });
+    const whole = await planUntrusted(loaded, { ...options, scan: value.spec.review?.scan ?? true });
+    const plan = isShadow ? withoutInherited(whole, baseline) : whole;
     return reviewOf(
       { ...plan, revision: head, problems: withRightsProblem(plan, this.#options) },
       baseline,
@@ -101,6 +108,15 @@ export class ReviewPlanner {
     const at = performance.now();
     this.#cachedView = { at, installation, view: await readCluster(this.#live, installation, state) };
     return this.#cachedView.view;
+  }
+
+  /** No watch says when the other tool has applied something, so this stands only for a moment. */
+  async #shadowViewOf(options: UntrustedPlanOptions): Promise<ClusterView> {
+    const known = this.#shadowView;
+    if (known?.base === options.base && performance.now() - known.at < shadowViewLifetime) return known.view;
+    const view = await asIfApplied(options);
+    this.#shadowView = { at: performance.now(), base: options.base, view };
+    return view;
   }
 
   /** The base, or the cluster's accepted revision where commits must be signed or the base does not load. */

@@ -37,7 +37,7 @@ export function reviewOf(plan: Plan, baseline: Baseline, modules: ModuleEntry[])
   };
   // A denial can be lifted after the merge, and then it counts what the comment showed.
   const { commitWait } = authorizePerson({ plan, isNew: true });
-  const canRun = !commitWait || commitWait.reason === 'denied';
+  const canRun = !commitWait || commitWait.reason === 'denied' || commitWait.reason === 'shadow';
   return {
     verdict: plan.problems.length > 0 ? 'error' : denied.size > 0 ? 'denied' : 'passed',
     headline: headlineOf(plan, inherited),

@@ -138,6 +138,11 @@ export class State {
     this.#set(`journal:${module}:`, task, entry);
   }
 
+  /** For a copy that stands for what might be, and is never stored. */
+  assume(accepted: Accepted): void {
+    this.#head = { ...this.#head, accepted, generation: this.generation };
+  }
+
   save(client: KubeClient): Promise<void> {
     return this.#shards.save(client);
   }

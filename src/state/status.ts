@@ -42,6 +42,8 @@ export interface AppStatus {
 /** What the leader last saw. It is written only when it changes, and each list is cut at `listLimit`. */
 export interface Status {
   source: { url: string; ref: string; path: string };
+  /** The agent applies nothing, so `revision` and `sync` are only about the Installation and the Policies. */
+  shadow?: true;
   /** What the agent is enforcing. */
   revision?: string;
   /** That revision's nearest ancestors, so that waiting for one of them ends too. */

@@ -104,6 +104,7 @@ export async function neededRights({
   );
   const occasional = [
     ...(declared.every(isBuiltIn) ? [] : await dependentRights(settings, discovery)),
+    ...(settings.sync.shadow ? takeoverRights(settings) : []),
     ...(hasClaimTemplates ? [right('targets', '', ['persistentvolumeclaims'], ['get', 'patch'])] : []),
   ].map((rule): PolicyRule => ({ ...rule, optional: true }));
   return [...engineRights(settings), ...occasional, ...kinds.values(), ...manifests.flatMap(delegation), ...ofModules];
@@ -151,6 +152,19 @@ export function explainingRights(): PolicyRule[] {
     right('targets', '', ['events'], ['list']),
     right('targets', 'apps', ['deployments', 'statefulsets', 'daemonsets'], ['list']),
     right('targets', 'batch', ['jobs'], ['list']),
+  ];
+}
+
+/** To see whether Flux or Argo CD has let go. They are granted ahead of the commit that switches over. */
+function takeoverRights({ mode }: Settings): PolicyRule[] {
+  if (mode !== 'AllNamespaces') return [];
+  return [
+    right('cluster', 'kustomize.toolkit.fluxcd.io', ['kustomizations'], ['get']),
+    right('cluster', 'helm.toolkit.fluxcd.io', ['helmreleases'], ['get']),
+    right('cluster', 'argoproj.io', ['applications'], ['list']),
+    ...['kustomize-controller', 'helm-controller'].map((name) =>
+      right('cluster', 'apps', ['deployments'], ['get'], name),
+    ),
   ];
 }
 

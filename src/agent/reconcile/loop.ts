@@ -278,7 +278,8 @@ export class Loop {
     board.setErrors('git', 'git', [revisions.error]);
     board.setErrors('reviews', 'review', [reviews.error]);
     board.setErrors('watches', 'cluster', [...plans.objects.watches.errors, ...plans.inputs.watches.errors]);
-    const status = { source, leader: replica, ...board.statusOf(revisions.head, plans.objects.unhealthy()) };
+    const shadow = this.#accepted?.settings.sync.shadow || undefined;
+    const status = { source, leader: replica, shadow, ...board.statusOf(revisions.head, plans.objects.unhealthy()) };
     const findings = { ...status, decisions: board.apps, failures: syncs.failedSteps, control: board.control };
     const apps = plans.knownState && appStatuses(plans.knownState, findings);
     metrics.describe({ ...status, apps }, board.control);

@@ -9,6 +9,7 @@ import { type ClusterView, installationRefOf, readCluster } from '../../planner/
 import { Environment } from '../../planner/live/environment.ts';
 import { SlowDryRuns } from '../../planner/live/slow-dry-runs.ts';
 import { failedPlan, type PlanInput, type Planned, plan } from '../../planner/planner.ts';
+import { planSettings } from '../../planner/shadow.ts';
 import type { State } from '../../state/state.ts';
 import type { AcceptedRepository } from '../source/accepted-repository.ts';
 import { InputWatches } from '../watch/input-watches.ts';
@@ -146,7 +147,8 @@ export class Plans {
       this.#view.environment = await Environment.read(client);
     }
     this.#isEnvironmentStale = false;
-    const planned = await plan({
+    const planner = input.repository.installation.value.spec.sync?.shadow ? planSettings : plan;
+    const planned = await planner({
       ...input,
       view: { ...(this.#view as ClusterView), state: this.state, changed: this.#changed },
       live: client,

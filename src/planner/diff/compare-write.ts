@@ -68,7 +68,7 @@ export async function compareWrite(
 
   const isAdoption = current && !followsWrite && !desired.partialApply && (!known?.uid || !ownerOf(current));
   const risks: Risk[] = [
-    ...(isAdoption ? await readers.competitors.risksOf(current) : []),
+    ...(isAdoption && !planning.settings.sync.shadow ? await readers.competitors.risksOf(current) : []),
     ...(hasRun ? [{ type: 'unknown-outcome', detail: 'it has run, and was not seen to succeed' }] : []),
   ];
   if (risks.length === 0) return { draft };

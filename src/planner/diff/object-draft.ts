@@ -21,6 +21,7 @@ import { type Draft, lazyDiff, outline } from '../draft.ts';
 import type { Planning } from '../planning.ts';
 import { updateRisks } from '../risks/update-risks.ts';
 import type { Admission } from './admission.ts';
+import { withoutAdoption } from './adoption.ts';
 import { diffOf } from './diff.ts';
 import { comparablePart, content, type Secrecy, shown, withoutMadeUpValues, withoutOutputs } from './display.ts';
 import type { Write } from './write.ts';
@@ -71,7 +72,9 @@ export function objectDraft(
   const cause = admission?.isOnlyCause ? 'upkeep' : write.cause;
   const pending = admission?.pending;
   const dryRun = typeof preview === 'string' ? undefined : { ...preview, result: pending?.result ?? preview.result };
-  const [old, next] = sidesOf(write, dryRun, installation);
+  const isShadow = planning.settings.sync.shadow;
+  const sides = sidesOf(write, dryRun, installation);
+  const [old, next] = isShadow && sides[0] ? withoutAdoption(sides[0], sides[1]) : sides;
   if (old && !force && dryRun?.method !== 'replace' && sameJson(old, next)) return undefined;
 
   const known = state.inventory.get(desired.entryKey);
@@ -117,7 +120,7 @@ export function objectDraft(
       driftBy:
         cause === 'drift' && current && dryRun?.applied ? managersOverruled(current, dryRun.applied, after) : undefined,
       module: desired.module,
-      summary: summaryOf(write, known, installation),
+      summary: isShadow ? undefined : summaryOf(write, known, installation),
       risks: current && old ? updateRisks({ ...old, metadata: current.metadata }, next, dryRun, isFirstWrite) : [],
       ...(typeof preview === 'string' && { [preview]: true }),
       ...(pending && { unvalidated: true }),

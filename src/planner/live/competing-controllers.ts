@@ -4,8 +4,20 @@ import { describe, groupOf, type KubeObject, type ObjectRef } from '../../model/
 import type { Risk } from '../../model/plan.ts';
 
 const flux = [
-  { group: 'kustomize.toolkit.fluxcd.io', version: 'v1', kind: 'Kustomization', command: 'kustomization' },
-  { group: 'helm.toolkit.fluxcd.io', version: 'v2', kind: 'HelmRelease', command: 'helmrelease' },
+  {
+    group: 'kustomize.toolkit.fluxcd.io',
+    version: 'v1',
+    kind: 'Kustomization',
+    command: 'kustomization',
+    controller: 'kustomize-controller',
+  },
+  {
+    group: 'helm.toolkit.fluxcd.io',
+    version: 'v2',
+    kind: 'HelmRelease',
+    command: 'helmrelease',
+    controller: 'helm-controller',
+  },
 ];
 const application = { apiVersion: 'argoproj.io/v1alpha1', kind: 'Application' };
 
@@ -24,17 +36,29 @@ export class CompetingControllers {
     return details.flatMap((detail) => (detail ? [{ type: 'competing-reconciler', detail }] : []));
   }
 
+  #read(ref: ObjectRef): Promise<KubeObject | undefined | 'unreadable'> {
+    const reading = this.#units.get(describe(ref)) ?? this.#live.get(ref).catch(() => 'unreadable' as const);
+    this.#units.set(describe(ref), reading);
+    return reading;
+  }
+
+  /** Scaled to zero, and its pods gone. One that is absent may run under another name. */
+  async #isStopped(kind: string, namespace: string, name: string): Promise<boolean> {
+    const workload = await this.#read({ apiVersion: 'apps/v1', kind, namespace, name });
+    return valueAt(workload, ['spec', 'replicas']) === 0 && !valueAt(workload, ['status', 'replicas']);
+  }
+
   async #flux(
     { metadata }: KubeObject,
-    { group, version, kind, command }: (typeof flux)[number],
+    { group, version, kind, command, controller }: (typeof flux)[number],
   ): Promise<string | undefined> {
     const [name, namespace] = [metadata.labels?.[`${group}/name`], metadata.labels?.[`${group}/namespace`]];
     if (!name || !namespace) return undefined;
     const ref: ObjectRef = { apiVersion: `${group}/${version}`, kind, namespace, name };
-    const reading = this.#units.get(describe(ref)) ?? this.#live.get(ref).catch(() => 'unreadable' as const);
-    this.#units.set(describe(ref), reading);
-    const unit = await reading;
+    const unit = await this.#read(ref);
     if (!unit || valueAt(unit, ['spec', 'suspend']) === true) return undefined;
+    const isSharded = unit !== 'unreadable' && unit.metadata.labels?.['sharding.fluxcd.io/key'] !== undefined;
+    if (!isSharded && (await this.#isStopped('Deployment', 'flux-system', controller))) return undefined;
     const certainty = unit === 'unreadable' ? 'may still reconcile' : 'still reconciles';
     return (
       `Flux's ${describe(ref)} ${certainty} it. Detach it with "flux suspend ${command} ${name} -n ${namespace}"; ` +
@@ -67,6 +91,7 @@ export class CompetingControllers {
     // Argo CD often runs in another cluster, where its Application cannot be seen from here.
     const isPossible = isArgos && (applications === 'unreadable' || !isServed);
     if (!isKnown && !isPossible) return undefined;
+    if (await this.#isStopped('StatefulSet', 'argocd', 'argocd-application-controller')) return undefined;
     return (
       `Argo CD's Application ${name} ${isKnown ? 'still reconciles' : 'may still reconcile'} it. ` +
       `Detach it with "argocd app delete ${name} --cascade=false", which leaves its objects in place.`

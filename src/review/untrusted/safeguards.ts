@@ -13,7 +13,9 @@ import { checkSafeguards } from '../../planner/validate.ts';
 export function underBaseRules(repository: Repository, base: Repository): Repository {
   const [ours, theirs] = [settingsOf(base.installation.value), settingsOf(repository.installation.value)];
   const { value } = base.installation;
-  const spec = { ...value.spec, ...commonScope(ours, theirs), defaultNamespace: theirs.defaultNamespace };
+  // Leaving the shadow is shown with all that it adopts.
+  const sync = { ...value.spec.sync, shadow: ours.sync.shadow && theirs.sync.shadow };
+  const spec = { ...value.spec, sync, ...commonScope(ours, theirs), defaultNamespace: theirs.defaultNamespace };
   const isPolicy = ({ kind }: { kind: string }): boolean => kind === 'Policy';
   return {
     ...repository,
