@@ -20,7 +20,7 @@ import {
   secret,
 } from '../support/manifests.ts';
 import { asInput } from '../support/project.ts';
-import { type Contents, createRepository } from '../support/repository.ts';
+import { type Contents, createFolder, createRepository } from '../support/repository.ts';
 import { trimtab } from '../support/trimtab.ts';
 
 const cluster = useCluster();
@@ -89,18 +89,14 @@ test('in the shadow the agent writes nothing and reviews are exact; switching ov
 
   const planner = new ReviewPlanner({ installationRef, clone: repository.path, path: '.' }, client, modules);
   const base = repository.git('rev-parse', 'main');
-  const proposals = createRepository({});
-  async function propose(files: Contents) {
-    repository.git('worktree', 'add', '--quiet', '--force', '--detach', `${proposals.path}/${++count}`, base);
-    const head = createCommit(`${proposals.path}/${count}`, files);
+  function propose(files: Contents) {
+    const clone = createFolder();
+    repository.git('worktree', 'add', '--quiet', '--detach', clone.path, base);
+    clone.write(files);
+    repository.git('-C', clone.path, 'add', '--all');
+    repository.git('-C', clone.path, 'commit', '--quiet', '--message=Change');
+    const head = repository.git('-C', clone.path, 'rev-parse', 'HEAD');
     return planner.plan({ base, head, merge: head });
-  }
-  let count = 0;
-  function createCommit(folder: string, files: Contents) {
-    proposals.write(Object.fromEntries(Object.entries(files).map(([name, content]) => [`${count}/${name}`, content])));
-    repository.git('-C', folder, 'add', '--all');
-    repository.git('-C', folder, 'commit', '--quiet', '--message=Change');
-    return repository.git('-C', folder, 'rev-parse', 'HEAD');
   }
 
   expect(await propose({ 'README.md': 'Words.' })).toMatchObject({ verdict: 'passed', headline: 'No changes.' });

@@ -123,7 +123,7 @@ test.each([
   ],
   ['a path out of the root', { resources: ['../../a.yaml'] }, /outside the repository/],
   ['an absolute path', { configMapGenerator: [{ name: 'a', files: ['/a.txt'] }] }, /outside the repository/],
-  ['a chart', { helmCharts: [{ name: 'a' }] }, /Declare a HelmChart/],
+  ['a missing chart', { helmCharts: [{ name: 'a' }] }, /"charts\/a" does not exist/],
   ['a plug-in', { generators: ['web.yaml'] }, /no plug-ins/],
   ['a circle', { resources: ['.'] }, /circle: app -> app/],
   ['nothing', { kind: 'Kustomization' }, /is empty/],
@@ -134,7 +134,7 @@ test.each([
   expect(problems).toEqual([expect.stringMatching(message)]);
 });
 
-test('nothing is fetched, and no link is followed out of the root', async () => {
+test('offline nothing is fetched, and no link is followed out of the root', async () => {
   let requests = 0;
   const server = createServer((_, response) => response.end(configMapText(`a${++requests}`))).listen(0, '127.0.0.1');
   onTestFinished(() => void server.close());
@@ -147,7 +147,8 @@ test('nothing is fetched, and no link is followed out of the root', async () => 
     { patches: [{ path: url }] },
     { transformers: [patcher] },
   ]) {
-    expect((await kustomized(content)).problems).toEqual([expect.stringMatching(/remote address/)]);
+    const { problems, notices } = await loadFiles({ 'app/kustomization.yaml': content }, { offline: true });
+    expect([problems, notices[0]]).toEqual([[], expect.stringMatching(/Left out: .* has not been downloaded/)]);
   }
   expect(requests).toBe(0);
 

@@ -80,6 +80,8 @@ export async function startRegistry({ login }: { login?: Login } = {}) {
     /** What the registry has logged: a line for each request, with its method and path. */
     log: () => readFileSync(join(folder, login ? 'docker-registry.log' : 'crane.log'), 'utf8'),
     push,
+    upload,
+    send,
     stop: server.stop,
   };
 }
