@@ -43,9 +43,11 @@ export class Remotes {
     return entries.length > 0 ? Object.fromEntries(entries) : undefined;
   }
 
-  /** A source that cannot be asked has not moved. */
+  /** A source that is pinned, or that cannot be asked, has not moved. */
   async hasMoved(): Promise<boolean> {
-    const answers = [...this.#moving.values()].map(({ hasMoved }) => hasMoved?.().catch(() => false));
+    const answers = [...this.#moving].map(
+      ([name, { hasMoved }]) => !this.#pinned?.[name] && hasMoved?.().catch(() => false),
+    );
     return (await Promise.all(answers)).includes(true);
   }
 }

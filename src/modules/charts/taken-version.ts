@@ -1,8 +1,8 @@
 import { parseDocument } from 'yaml';
 import { digestOf } from '../../model/digest.ts';
 import type { Declaration } from '../../model/repository.ts';
+import { archiveName, unpack } from '../../source/remote/helm/archive.ts';
 import { deployedByHelm } from './adoption.ts';
-import { archiveName, unpack } from './chart/archive.ts';
 import { describeChart } from './chart/load.ts';
 import type { LoadedRelease } from './render.ts';
 import type { RenderContext } from './render-items.ts';
