@@ -87,9 +87,11 @@ export class ReviewPlanner {
       this.#loadUntrusted(merge, trusted),
     ]);
     const real = { base: repository, view, live, modules: this.#modules, scan: false };
-    const isShadow = [repository, loaded.repository].every((one) => one?.installation.value.spec.sync?.shadow);
+    const isShadow = value.spec.sync?.shadow && loaded.repository?.installation.value.spec.sync?.shadow;
     const options = isShadow ? { ...real, view: await this.#shadowViewOf(real) } : real;
-    const baseline = await this.#baselineAt(base, trusted, options);
+    // Nothing of the base has been applied when the shadow ends, so all of it is that pull request's doing.
+    const baseline =
+      value.spec.sync?.shadow && !isShadow ? { steps: {} } : await this.#baselineAt(base, trusted, options);
     const whole = await planUntrusted(loaded, { ...options, scan: value.spec.review?.scan ?? true });
     const plan = isShadow ? withoutInherited(whole, baseline) : whole;
     return reviewOf(

@@ -61,6 +61,7 @@ test('in the shadow the agent writes nothing and reviews are exact; switching ov
     '-',
     asInput(manifest(`${flux}/v1`, 'Kustomization', 'apps'), deployment('kustomize-controller')),
   );
+  await client.rediscover();
   const labels = { [`${flux}/name`]: 'apps', [`${flux}/namespace`]: 'flux-system' };
   const applied = [...objects, configMap('cached', { size: 's1' })].map((one) =>
     inNamespace('shop', { ...one, metadata: { ...one.metadata, labels } }),
