@@ -4,10 +4,9 @@ import { describe, type KubeObject, keyOf, type ObjectRef } from '../../model/ob
 import type { Position } from '../../model/problem.ts';
 import type { Manifest } from '../../model/repository.ts';
 import { namespaceFilter, type Settings } from '../../model/settings.ts';
-import { SourceError } from '../source-error.ts';
+import { SourceError, Unavailable } from '../source-error.ts';
 import type { Confinement } from './confinement.ts';
 import type { AppDeclaration } from './context.ts';
-import { Unavailable } from './open-source.ts';
 
 export interface Variable {
   value: string;
