@@ -73,10 +73,13 @@
   when: >-
     !object.?spec.?preserveFilesystemOnDelete.orValue(false) && !object.?spec.?preservePoolsOnDelete.orValue(false)
   message: its pools are deleted with it
-- kinds: [Volume.longhorn.io]
+- kinds: [Volume.longhorn.io, BackingImage.longhorn.io, Snapshot.longhorn.io]
   message: its storage is deleted with it
+- kinds: [Backup.longhorn.io, BackupVolume.longhorn.io, BackupBackingImage.longhorn.io, SystemBackup.longhorn.io]
+  message: what it has in the backup target is deleted with it
+# Neither removes the data from the object store, and Velero makes the record again if it syncs that location.
 - kinds: [Backup.velero.io, Backup.postgresql.cnpg.io]
-  message: the backup, or the record that a restore needs, is deleted with it
+  message: the record that a restore needs is deleted with it
 
 # These delete what they deployed by a finalizer, with no owner reference. A suspended Flux object leaves it.
 - kinds: [Application.argoproj.io]

@@ -44,5 +44,5 @@ test("with every group's own rules left out", async () => {
   const checker = new HealthChecker();
   const found = await Promise.all(cases.map(({ object }) => checker.healthOf({ metadata: {}, ...object })));
   const states = found.map(({ state }) => state);
-  expectAccuracy("Each group's own rules left out", states, { Degraded: 0.75, Progressing: 0.85, Healthy: 0.9 });
+  expectAccuracy("Each group's own rules left out", states, { Degraded: 0.75, Progressing: 0.85, Healthy: 0.92 });
 });

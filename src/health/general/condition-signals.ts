@@ -1,4 +1,4 @@
-import { isJsonObject, type Json } from '../../model/json.ts';
+import { isJsonObject, type Json, stringifyJson } from '../../model/json.ts';
 import { type Condition, explain } from '../conditions.ts';
 import { unseen } from '../states.ts';
 import { type Section, type Signal, signal } from './signal.ts';
@@ -13,6 +13,9 @@ const neutral = /warning|deprecat|(update|upgrade|version)s?available|^(active|r
 const verdicts = /^(synced|accepted|admitted|valid)$/i;
 /** Milder words, as in `VersionMismatch`, yield to a summary that says that all is well. */
 const grave = /fail|error|degraded|unhealthy|stalled|terminal|invalid|denied|rejected|aborted/i;
+/** What an object needs, unlike the findings of a scanner. */
+const needs =
+  /(secret|configmap|service|class|target|source|repository|provider|cluster|dependenc(y|ies))s?(found|exists?)$/i;
 const wholePause = /^(reconcil[a-z]+)?(paused|suspended|stopped|hibernated)$/i;
 const finalFailure = /^(failed|stalled|denied|rejected|aborted)$|terminal|^invalid/i;
 
@@ -37,18 +40,32 @@ function entriesOf(conditions: Json | undefined): Condition[] {
   });
 }
 
+/** A controller that has written one entry of a list for this generation has left its older ones behind. */
+export function withoutLeftovers(sections: Section[], generation: number): Section[] {
+  const listOf = ({ path, fields }: Section): string => `${path} ${stringifyJson(fields.controllerName ?? '')}`;
+  const seenAt = (section: Section): number =>
+    Math.max(0, ...conditionsIn(section).map(({ observedGeneration }) => Number(observedGeneration) || 0));
+  const entries = sections.filter(({ fields }) => fields.controllerName);
+  const current = new Set(entries.filter((entry) => seenAt(entry) >= generation).map(listOf));
+  return sections.filter((one) => !(current.has(listOf(one)) && seenAt(one) > 0 && seenAt(one) < generation));
+}
+
 /** `headlines` are the types that the kind's CRD shows as its readiness. */
 export function conditionSignals(section: Section, generation: number, headlines: string[]): Signal[] {
   const conditions = conditionsIn(section);
   const isReady = conditions.some(({ type, status }) => /^ready$/i.test(type) && status === 'True');
   // Controllers leave a lesser condition at the generation that last changed it.
   const isSeen = conditions.some(({ observedGeneration }) => Number(observedGeneration) >= generation);
+  const { phase } = section.fields;
+  // Some keep a condition for each activity that there has been.
+  const isOver = typeof phase === 'string' && /^(succeeded|successful|completed?)$/i.test(phase);
   return conditions.flatMap((condition) => {
     const isHeadline = headlines.includes(condition.type);
     const found = signalOf(condition, isHeadline, isReady);
     if (!found) return [];
     const isOfPart = section.path.length > 0 && !isHeadline && found.reading.state !== 'failed';
-    const weight = isOfPart ? 'detail' : found.weight;
+    const isPast = isOver && condition.status === 'True' && found.reading.state === 'progressing';
+    const weight = isOfPart || isPast ? 'detail' : found.weight;
     const observed = Number(condition.observedGeneration);
     const isStale = observed > 0 && observed < generation && (found.weight === 'summary' || !isSeen);
     return { reading: isStale ? unseen : found.reading, weight };
@@ -102,7 +119,7 @@ function senseOfType(type: string, isHeadline: boolean): Sense | undefined {
   // The last word is what is said of the others: `ErrorPagesReady`, `InstallFailed`.
   const words = wordsOf(name);
   const sense = words.some((word) => /^(not?|partially)$/.test(word)) ? senseOf(name) : senseOf(words.at(-1) ?? '');
-  return sense ?? senseOf(name) ?? (isHeadline ? 'good' : undefined);
+  return sense ?? senseOf(name) ?? (isHeadline || needs.test(name) ? 'good' : undefined);
 }
 
 function isSwitchedOff(reason: string): boolean {

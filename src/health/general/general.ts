@@ -2,7 +2,7 @@ import { statesWorstFirst } from '../../model/health.ts';
 import { isJsonObject, type JsonObject, valueAt } from '../../model/json.ts';
 import type { KubeObject } from '../../model/object.ts';
 import { healthy, progressing, type Reading, suspended, unseen } from '../states.ts';
-import { conditionSignals, conditionsIn } from './condition-signals.ts';
+import { conditionSignals, conditionsIn, withoutLeftovers } from './condition-signals.ts';
 import { countSignals } from './count-signals.ts';
 import { fieldSignals, flagSignal, isHealthField, phaseSignal } from './field-signals.ts';
 import { type Signal, sectionsOf } from './signal.ts';
@@ -10,8 +10,8 @@ import type { StatusShape } from './status-shape.ts';
 
 /** The health of a kind that has no rule, by the conventions that controllers share and by what its CRD says. */
 export function generalReading(object: KubeObject, shape: StatusShape): Reading {
-  const pause = ['paused', 'pause', 'suspend', 'suspended'].find((key) => valueAt(object, ['spec', key]) === true);
-  if (pause) return suspended(pause.startsWith('pause') ? 'it is paused' : 'it is suspended');
+  const pause = pauseIn(object.spec);
+  if (pause) return suspended(`it is ${pause}`);
   if (isBlank(object.status)) return shape.reportsHealth ? progressing('it has no status yet') : healthy;
 
   const signals = signalsOf(object, shape);
@@ -31,17 +31,29 @@ export function generalReading(object: KubeObject, shape: StatusShape): Reading 
   return worst.state === 'progressing' && worst !== unseen && isScaledToZero(object) ? healthy : worst;
 }
 
+/** The spec asks for a pause with a flag, or with the state that it wants of itself or of a part. */
+function pauseIn(spec: unknown): string | undefined {
+  const flag = ['paused', 'pause', 'suspend', 'suspended'].find((key) => valueAt(spec, [key]) === true);
+  if (flag) return flag.startsWith('pause') ? 'paused' : 'suspended';
+  const parts = isJsonObject(spec) ? [spec, ...Object.values(spec)] : [];
+  return parts
+    .flatMap((part) => [valueAt(part, ['state']), valueAt(part, ['desiredState'])])
+    .map((state) => (typeof state === 'string' ? state.toLowerCase() : ''))
+    .find((state) => /^(paused|suspended|stopped)$/.test(state));
+}
+
 /** It is as declared, though it may say that it is not available. */
 function isScaledToZero({ spec, status }: KubeObject): boolean {
   return valueAt(spec, ['replicas']) === 0 && valueAt(status, ['replicas']) === 0;
 }
 
 export function signalsOf(object: KubeObject, shape: StatusShape): Signal[] {
-  const sections = sectionsOf(object.status as JsonObject);
+  const { generation = 0 } = object.metadata;
+  const sections = withoutLeftovers(sectionsOf(object.status as JsonObject), generation);
   const present = sections.flatMap(conditionsIn).map(({ type }) => type);
   return [
     ...sections.flatMap((section) => [
-      ...conditionSignals(section, object.metadata.generation ?? 0, shape.headlines),
+      ...conditionSignals(section, generation, shape.headlines),
       ...fieldSignals(section),
       ...countSignals(object, section, shape.fields),
     ]),

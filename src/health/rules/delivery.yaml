@@ -3,13 +3,16 @@ kind: Health
 metadata: {name: argo-rollouts}
 spec:
   kinds: [{apiVersion: argoproj.io/*, kind: Rollout}]
-  # Releases before 1.0 have no phase.
-  suspended: object.spec.?paused.orValue(false) || object.status.?phase.orValue('') == 'Paused' || size(object.status.pauseConditions) > 0
+  # Releases before 1.0 have no phase. A pause does not hide a failure, and a promotion leaves the phase behind for a moment.
+  suspended: >-
+    object.?status.?phase.orValue('') != 'Degraded' && (object.spec.paused || size(object.status.pauseConditions) > 0)
   failed: >-
     object.status.?phase.orValue('') == 'Degraded' || object.status.?abort.orValue(false) ||
     conditions.Progressing.reason == 'ProgressDeadlineExceeded'
   # With a workloadRef, the template has a generation of its own.
-  progressing: object.metadata.annotations['rollout.argoproj.io/workload-generation'] != object.status.workloadObservedGeneration
+  progressing: >-
+    object.metadata.annotations['rollout.argoproj.io/workload-generation'] != object.status.workloadObservedGeneration ||
+    object.status.controllerPause && object.status.phase == 'Paused'
 ---
 apiVersion: trimtab.dev/v1
 kind: Health
@@ -19,6 +22,7 @@ spec:
     - {apiVersion: argoproj.io/*, kind: AnalysisRun}
     - {apiVersion: argoproj.io/*, kind: Experiment}
     - {apiVersion: argoproj.io/*, kind: Workflow}
+  suspended: object.spec.suspend
   failed: object.status.phase in ['Failed', 'Error', 'Inconclusive']
   healthy: object.status.phase in ['Successful', 'Succeeded']
   message: "'its phase is ' + object.status.phase + (has(object.status.message) ? ': ' + object.status.message : '')"
@@ -50,24 +54,40 @@ spec:
 ---
 apiVersion: trimtab.dev/v1
 kind: Health
-metadata: {name: kruise-workloads}
+metadata: {name: kruise-clone-sets}
 spec:
-  kinds:
-    - {apiVersion: apps.kruise.io/*, kind: CloneSet}
-    - {apiVersion: apps.kruise.io/*, kind: StatefulSet}
+  kinds: [{apiVersion: apps.kruise.io/*, kind: CloneSet}]
   suspended: object.spec.updateStrategy.paused || object.spec.updateStrategy.rollingUpdate.paused
-  # A partition keeps some pods on the old version.
+  # A partition, which may be a percentage, keeps some pods on the old version. An expected count of 0 is left out.
   healthy: >-
-    object.status.?updatedReadyReplicas.orValue(0) >= object.status.?expectedUpdatedReplicas.orValue(
-      object.spec.replicas - object.spec.?updateStrategy.?rollingUpdate.?partition.orValue(0)) &&
-    object.status.?readyReplicas.orValue(object.status.?updatedReadyReplicas.orValue(0)) >= object.spec.replicas
+    object.status.?readyReplicas.orValue(object.status.updatedReadyReplicas) >= object.spec.replicas &&
+    (object.spec.updateStrategy.type == 'OnDelete' ||
+      object.status.updatedReadyReplicas >= object.status.?expectedUpdatedReplicas.orValue(
+        object.spec.?updateStrategy.?partition.or(object.spec.?updateStrategy.?rollingUpdate.?partition).orValue(0) in [0, '0%']
+          ? object.spec.replicas : 0))
+---
+apiVersion: trimtab.dev/v1
+kind: Health
+metadata: {name: kruise-stateful-sets}
+spec:
+  kinds: [{apiVersion: apps.kruise.io/*, kind: StatefulSet}]
+  suspended: object.spec.updateStrategy.rollingUpdate.paused
+  # v1alpha1 does not count the pods that are both updated and ready.
+  healthy: >-
+    object.status.?readyReplicas.orValue(object.status.?updatedReadyReplicas.orValue(0)) >= object.spec.replicas &&
+    (object.spec.updateStrategy.type == 'OnDelete' ||
+      object.status.?updatedReadyReplicas.orValue(object.status.?updatedReplicas.orValue(0)) >=
+        object.spec.replicas - object.spec.?updateStrategy.?rollingUpdate.?partition.orValue(0))
 ---
 apiVersion: trimtab.dev/v1
 kind: Health
 metadata: {name: kruise-jobs}
 spec:
   kinds: [{apiVersion: apps.kruise.io/*, kind: BroadcastJob}]
-  progressing: object.status.phase == 'running'
+  # One that never completes keeps running, for the nodes that are still to join.
+  progressing: >-
+    object.status.phase == 'running' &&
+    (object.spec.?completionPolicy.?type.orValue('') != 'Never' || object.status.succeeded < object.status.desired)
 ---
 apiVersion: trimtab.dev/v1
 kind: Health

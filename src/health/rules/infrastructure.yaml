@@ -6,8 +6,8 @@ spec:
     - {apiVersion: '*.crossplane.io/*', kind: '*'}
     - {apiVersion: '*.upbound.io/*', kind: '*'}
   suspended: object.metadata.annotations['crossplane.io/paused'] == 'true'
-  # A managed resource is synced as soon as its creation has been asked for.
-  progressing: conditions.Synced.status == 'True' && !('Ready' in conditions)
+  # A managed resource is synced as soon as its creation has been asked for. Operations never have `Ready`.
+  progressing: has(object.spec.forProvider) && conditions.Synced.status == 'True' && !('Ready' in conditions)
 ---
 apiVersion: trimtab.dev/v1
 kind: Health
@@ -21,6 +21,7 @@ spec:
     - {apiVersion: apiextensions.crossplane.io/*, kind: Composition}
     - {apiVersion: apiextensions.crossplane.io/*, kind: EnvironmentConfig}
     - {apiVersion: pkg.crossplane.io/*, kind: DeploymentRuntimeConfig}
+    - {apiVersion: pkg.crossplane.io/*, kind: ImageConfig}
   # Other objects read them, and nothing reconciles them.
   healthy: true
 ---
@@ -54,7 +55,9 @@ spec:
   suspended: "'cluster.x-k8s.io/paused' in object.metadata.annotations"
   failed: object.status.phase == 'Failed'
   # `Scaling` is a pool whose size an autoscaler decides.
-  healthy: object.status.phase == 'Running' || object.status.phase == 'Scaling' && conditions.Ready.status == 'True'
+  healthy: >-
+    object.status.phase == 'Running' ||
+    object.status.phase == 'Scaling' && (conditions.Ready.status == 'True' || object.status.initialization.infrastructureProvisioned)
 ---
 apiVersion: trimtab.dev/v1
 kind: Health
@@ -62,7 +65,9 @@ metadata: {name: cluster-api-health-checks}
 spec:
   kinds: [{apiVersion: cluster.x-k8s.io/*, kind: MachineHealthCheck}]
   suspended: "'cluster.x-k8s.io/paused' in object.metadata.annotations"
-  healthy: object.status.?currentHealthy.orValue(0) >= object.status.?expectedMachines.orValue(0)
+  healthy: >-
+    (has(object.status.expectedMachines) || has(object.status.observedGeneration)) &&
+    object.status.?currentHealthy.orValue(0) >= object.status.?expectedMachines.orValue(0)
   message: string(object.status.?currentHealthy.orValue(0)) + ' of ' + string(object.status.expectedMachines) + ' machines are healthy'
 ---
 apiVersion: trimtab.dev/v1
@@ -104,8 +109,11 @@ spec:
     - {apiVersion: external-secrets.io/*, kind: ExternalSecret}
     - {apiVersion: external-secrets.io/*, kind: PushSecret}
   retrying: conditions.Ready.status == 'False'
-  # It has no observedGeneration, but the version that was synced begins with the generation.
-  progressing: "!object.status.syncedResourceVersion.startsWith(string(object.metadata.generation) + '-')"
+  # It has no observedGeneration, but the version that was synced begins with the generation. Some are synced only once.
+  progressing: >-
+    !object.status.syncedResourceVersion.startsWith(string(object.metadata.generation) + '-') &&
+    (object.?spec.?refreshPolicy.orValue('') == 'OnChange' ||
+      object.?spec.?refreshPolicy.orValue('') != 'CreatedOnce' && object.?spec.?refreshInterval.orValue('1h').matches('[1-9]'))
   message: "conditions.Ready.status == 'True' ? 'its controller has not seen this change' : ''"
 ---
 apiVersion: trimtab.dev/v1

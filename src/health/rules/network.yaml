@@ -24,7 +24,8 @@ spec:
   retrying: >-
     object.status.parents.exists(p, p.conditions.exists(c,
       (!has(c.observedGeneration) || c.observedGeneration >= object.metadata.?generation.orValue(0)) &&
-      c.type in ['Accepted', 'ResolvedRefs'] && c.status == 'False' && c.reason != 'Pending'))
+      (c.type in ['Accepted', 'ResolvedRefs'] && c.status == 'False' && c.reason != 'Pending' ||
+        c.type == 'PartiallyInvalid' && c.status == 'True')))
   progressing: >-
     object.status.parents.exists(p, p.conditions.exists(c,
       (!has(c.observedGeneration) || c.observedGeneration >= object.metadata.?generation.orValue(0)) &&
@@ -63,9 +64,9 @@ kind: Health
 metadata: {name: cert-manager-certificates}
 spec:
   kinds: [{apiVersion: cert-manager.io/*, kind: Certificate}]
-  # After a failed issuance, cert-manager waits an hour or more before it tries again.
+  # After a failed issuance, cert-manager waits an hour or more before it tries again. An issuer or approver words the reason.
   failed: >-
-    conditions.Ready.status == 'False' && conditions.Issuing.status == 'False' && conditions.Issuing.reason in ['Failed', 'Denied'] &&
+    conditions.Ready.status == 'False' && conditions.Issuing.status == 'False' && conditions.Issuing.reason != 'Issued' &&
     conditions.Issuing.?observedGeneration.orValue(1) >= object.metadata.generation
   retrying: conditions.Ready.status == 'False' && conditions.Ready.reason == 'ConfigError'
   # A renewal leaves the certificate in use valid.

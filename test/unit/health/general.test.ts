@@ -27,6 +27,8 @@ describe('a kind that has no rule', () => {
     ['Failed=True Failed=False Ready=True', 'healthy'],
     ['Created=True Running=False Succeeded=True', 'healthy'],
     ['ErrorPagesReady=True', 'healthy'],
+    ['RepositoryFound=True BackendSecretFound=False', 'progressing'],
+    ['Scanned=True VulnerabilitiesFound=False', 'healthy'],
     ['Available=True Progressing=True/NewReplicaSetAvailable', 'healthy'],
     ['Available=True Progressing=True/ReplicaSetUpdated', 'progressing'],
     ['Available=True Progressing=False/ProgressDeadlineExceeded', 'failed'],
@@ -47,6 +49,8 @@ describe('a kind that has no rule', () => {
       },
       'failed',
     ],
+    [{ phase: 'Successful', ...conditions('Scaling=True') }, 'healthy'],
+    [{ phase: 'Running', ...conditions('Scaling=True') }, 'progressing'],
     [{ phase: 'NotReady' }, 'progressing'],
     [{ phase: 'Mauve' }, 'progressing'],
     [{ state: 'UPDATE_FAILED' }, 'failed'],
@@ -76,6 +80,16 @@ describe('a kind that has no rule', () => {
   test('is suspended by its spec at once, and by its status only if that is current', async () => {
     expect(await stateOf(thing({ observedGeneration: 1 }, { spec: { suspend: true } }))).toBe('suspended');
     expect(await stateOf(thing({ observedGeneration: 1, phase: 'Paused' }))).toBe('progressing');
+    expect(await stateOf(thing({ podStatus: 'Missing' }, { spec: { job: { state: 'suspended' } } }))).toBe('suspended');
+  });
+
+  test("overlooks the entry that a controller has left behind, and waits for another controller's", async () => {
+    const entry = (controllerName: string, status: string, observedGeneration: number) => ({
+      controllerName,
+      conditions: [{ type: 'Accepted', status, observedGeneration }],
+    });
+    const states = ['a', 'b'].map((by) => stateOf(thing({ parents: [entry(by, 'False', 1), entry('a', 'True', 2)] })));
+    expect(await Promise.all(states)).toEqual(['healthy', 'progressing']);
   });
 
   test('has some state whatever its status holds', async () => {

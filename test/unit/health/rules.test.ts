@@ -103,7 +103,6 @@ describe('the built-in rules', () => {
   test.each([
     ['cert-manager.io/v1', 'Certificate', conditions('Ready=True Issuing=True/Renewing'), 'healthy'],
     ['cert-manager.io/v1', 'Certificate', failedIssuance, 'failed'],
-    ['s3.aws.upbound.io/v1beta1', 'Bucket', conditions('Synced=True'), 'progressing'],
     ['postgresql.cnpg.io/v1', 'Cluster', { phase: 'Failing over' }, 'progressing'],
     [
       'external-secrets.io/v1',
@@ -122,6 +121,48 @@ describe('the built-in rules', () => {
     ['argoproj.io/v1alpha1', 'Workflow', { phase: 'Running' }, 'progressing'],
   ])('%s %s with %j is %s', async (apiVersion, kind, status, state) => {
     expect((await read(of(apiVersion, kind, status))).state).toBe(state);
+  });
+});
+
+describe('the built-in rules, by what each controller writes', () => {
+  const synced = { ...conditions('Ready=True'), syncedResourceVersion: '1-a' };
+  const paused = { phase: 'Paused', controllerPause: true };
+  const running = (state: string) => ({ jobStatus: { state: 'RUNNING' }, reconciliationStatus: { state } });
+  const three = (updateStrategy: object) => ({ replicas: 3, updateStrategy });
+  const old = { readyReplicas: 3, updatedReadyReplicas: 0 };
+  const ready = { readyReplicas: 3, updatedReplicas: 3 };
+  const everywhere = { phase: 'running', succeeded: 2, desired: 2 };
+  const dropped = { parents: [conditions('Accepted=True PartiallyInvalid=True')] };
+  test.each([
+    ['s3.aws.upbound.io', 'Bucket', { forProvider: {} }, conditions('Synced=True'), 'progressing'],
+    ['ops.crossplane.io', 'Operation', {}, conditions('Synced=True Succeeded=True'), 'healthy'],
+    ['external-secrets.io', 'ExternalSecret', { refreshPolicy: 'CreatedOnce' }, synced, 'healthy'],
+    ['external-secrets.io', 'ExternalSecret', { refreshInterval: '0s' }, synced, 'healthy'],
+    ['external-secrets.io', 'ExternalSecret', { refreshInterval: '10m' }, synced, 'progressing'],
+    ['cert-manager.io', 'Certificate', {}, conditions('Ready=False Issuing=False/policy.cert-manager.io'), 'failed'],
+    ['argoproj.io', 'Rollout', { paused: true }, { phase: 'Degraded' }, 'failed'],
+    ['argoproj.io', 'Rollout', { paused: true }, undefined, 'suspended'],
+    ['argoproj.io', 'Rollout', {}, { ...paused, pauseConditions: [{}] }, 'suspended'],
+    ['argoproj.io', 'Rollout', {}, paused, 'progressing'],
+    ['argoproj.io', 'Workflow', { suspend: true }, { phase: 'Running' }, 'suspended'],
+    ['postgresql.cnpg.io', 'Backup', {}, { phase: 'invalid backup definition' }, 'failed'],
+    ['postgresql.cnpg.io', 'Cluster', {}, { phase: 'Waiting for user action' }, 'suspended'],
+    ['kafka.strimzi.io', 'KafkaTopic', {}, conditions('Unmanaged=True'), 'healthy'],
+    ['minio.min.io', 'Tenant', {}, { currentState: 'Pool Decommissioning Not Allowed' }, 'failed'],
+    ['flink.apache.org', 'FlinkDeployment', { job: {} }, running('DEPLOYED'), 'healthy'],
+    ['flink.apache.org', 'FlinkDeployment', { job: {} }, running('UPGRADING'), 'progressing'],
+    ['flink.apache.org', 'FlinkDeployment', { job: {} }, running('ROLLED_BACK'), 'failed'],
+    ['apps.kruise.io', 'CloneSet', three({ partition: 0 }), old, 'progressing'],
+    ['apps.kruise.io', 'CloneSet', three({ rollingUpdate: { partition: '100%' } }), old, 'healthy'],
+    ['apps.kruise.io', 'StatefulSet', three({ type: 'OnDelete' }), old, 'healthy'],
+    ['apps.kruise.io', 'StatefulSet', three({}), ready, 'healthy'],
+    ['apps.kruise.io', 'BroadcastJob', { completionPolicy: { type: 'Never' } }, everywhere, 'healthy'],
+    ['cluster.x-k8s.io', 'MachineHealthCheck', {}, {}, 'progressing'],
+    ['gateway.networking.k8s.io', 'HTTPRoute', {}, dropped, 'failed'],
+  ])('%s %s with %j and %j is %s', async (group, kind, spec, status, state) => {
+    const metadata = { name: 'one', generation: kind === 'Certificate' ? 1 : 2 };
+    const health = await read(of(`${group}/v1`, kind, status, { spec, metadata }));
+    expect([health.state, health.reason ?? '']).toEqual([state, expect.not.stringContaining('cannot be evaluated')]);
   });
 });
 

@@ -145,6 +145,7 @@ test.each<[string, string, object, Record<string, string>, boolean]>([
   ['ceph.rook.io/v1', 'CephFilesystem', {}, {}, true],
   ['ceph.rook.io/v1', 'CephObjectStore', { preservePoolsOnDelete: true }, {}, false],
   ['velero.io/v1', 'Backup', {}, {}, true],
+  ['longhorn.io/v1beta2', 'BackupVolume', {}, {}, true],
   ['platform.example.com/v1', 'Postgres', { resourceRef: {}, compositionRef: {} }, {}, true],
   ['karpenter.azure.com/v1beta1', 'AKSNodeClass', {}, {}, false],
   [
