@@ -14,6 +14,7 @@ import type { HeldLock } from './lock.ts';
 import type { Run } from './run.ts';
 import { runSteps, type WaitMode } from './schedule.ts';
 import { awaitUnsettled } from './unsettled.ts';
+import { Users } from './users.ts';
 import { Waiter } from './waiter.ts';
 
 export interface Applied {
@@ -26,7 +27,7 @@ export interface Applied {
 }
 
 interface Setup
-  extends Pick<Work, 'plan' | 'authorization' | 'stop' | 'isStillAllowed' | 'onEvent'>,
+  extends Pick<Work, 'plan' | 'authorization' | 'stop' | 'isStillAllowed' | 'onEvent' | 'settleTime'>,
     Pick<Run, 'moduleOf' | 'checker'> {
   wait: WaitMode;
   timeout: number;
@@ -86,6 +87,7 @@ export class Batch {
     const client = setup.client.until(lock.signal);
     const stop = AbortSignal.any([this.#stop.signal, lock.signal, ...(setup.stop ? [setup.stop] : [])]);
     setMaxListeners(0, stop);
+    const users = new Users(wait === 'all' ? authorization.run : [], setup.settleTime);
     const run: Run = {
       installation: plan.installation,
       settings: candidate.settings,
@@ -101,6 +103,7 @@ export class Batch {
       moduleOf: setup.moduleOf,
       emit: (event) => {
         this.activity.note(event);
+        users.note(run, event);
         setup.onEvent?.(event);
       },
     };
@@ -118,8 +121,12 @@ export class Batch {
     try {
       const [{ results, planAgain }, stillUnhealthy] = await Promise.all([
         runSteps(run, { steps: authorization.run, wait, mayStart }),
-        awaitUnsettled(run, setup.unsettled),
+        awaitUnsettled(
+          run,
+          setup.unsettled.filter((key) => !users.has(key)),
+        ),
       ]);
+      stillUnhealthy.push(...(await users.results()));
       for (const { step, outcome } of results) if (outcome === 'skipped') recordUnsent(state, step);
       await state.save(client);
       return { results: [...results, ...stillUnhealthy], state, planAgain };

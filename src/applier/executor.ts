@@ -40,6 +40,8 @@ export interface Work {
   wait?: WaitMode;
   /** In milliseconds, for each wait. The default is the Installation's. */
   timeout?: number;
+  /** In milliseconds: how long an apply that waits for all watches the unchanged users of what it has written. */
+  settleTime?: number;
   /** Time has passed since planning, so every precondition is checked before the first write. */
   checkFirst?: boolean;
   /** Starts no more steps and ends the waits. Writes in flight finish, and are recorded. */

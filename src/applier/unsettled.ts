@@ -23,11 +23,11 @@ export function unsettledIn({ inventory }: State, steps: Step[]): string[] {
 }
 
 /** Gives a result for each that is still not healthy. */
-export async function awaitUnsettled(run: Run, keys: string[]): Promise<StepResult[]> {
+export async function awaitUnsettled(run: Run, keys: string[], change?: Expectation['change']): Promise<StepResult[]> {
   const results = keys.map(async (key): Promise<StepResult[]> => {
     const entry = run.state.inventory.get(key);
     try {
-      if (entry) await awaitGate(run, refOfEntry(key, entry), 'healthy');
+      if (entry) await awaitGate(run, refOfEntry(key, entry), 'healthy', { change });
       return [];
     } catch (error) {
       const remedy = key.startsWith('Job.batch/') ? '; to run it again, change it or delete it' : '';
@@ -42,7 +42,7 @@ export async function awaitGate(
   run: Run,
   target: ObjectRef,
   gate: Gate,
-  { onReason, mayBeStale }: Pick<Expectation, 'onReason' | 'mayBeStale'> = {},
+  details: Pick<Expectation, 'onReason' | 'mayBeStale' | 'change'> = {},
 ): Promise<Health> {
   const key = keyOf(target);
   const { selfDeleting, sensitive } = run.state.inventory.get(key) ?? {};
@@ -52,8 +52,7 @@ export async function awaitGate(
       target,
       gate,
       sensitive,
-      onReason,
-      mayBeStale,
+      ...details,
       whenAbsent: selfDeleting && lastWords(run, target, over.signal),
     });
     if (gate === 'healthy') markUnsettled(run.state, key, false);

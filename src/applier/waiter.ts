@@ -27,6 +27,8 @@ export interface Expectation {
   sensitive?: boolean;
   /** It has just been changed, and its status cannot tell whether its controller has seen that. */
   mayBeStale?: boolean;
+  /** Something that it uses was changed `at` this time. Its health counts only after `settleTime` milliseconds. */
+  change?: { at: number; settleTime?: number };
   onReason?(reason: string): void;
 }
 
@@ -89,9 +91,12 @@ export class Waiter {
       if (!health) return { state: 'progressing', reason: 'it does not exist' };
       return sensitive ? withoutQuotes(health) : health;
     };
-    const explain = async ({ reason = '' }: Health, observation: Observation | undefined): Promise<string> => {
+    const explain = async (
+      { reason = '', ownReason }: Health,
+      observation: Observation | undefined,
+    ): Promise<string> => {
       const trouble =
-        observation?.object && gate !== 'gone' && !sensitive && !reason.includes('; pod ')
+        observation?.object && gate !== 'gone' && !sensitive && !ownReason
           ? await podTrouble(this.#client, observation.object)
           : undefined;
       return [reason, trouble].filter(Boolean).join('; ');
@@ -106,11 +111,14 @@ export class Waiter {
       return plain(reading);
     if (!isLastLook && expectation.mayBeStale && isSettled(reading) && waited < reactionTime)
       return progressing('its controller may not have seen this change');
+    const { change } = expectation;
+    if (!isLastLook && change && reading.state === 'healthy' && waited < (change.settleTime ?? reactionTime))
+      return progressing('it may not have seen this change');
     // What would be assumed in the end is assumed when time is up.
     const patience =
       isLastLook && (reading.assumption || isSettled(reading))
         ? { limit: 0 }
-        : { limit: Number.POSITIVE_INFINITY, isTooEarly: () => this.starting.any() };
+        : { limit: Number.POSITIVE_INFINITY, isTooEarly: () => this.starting.any(), changedAt: change?.at };
     return this.#tracker.look(expectation, reading, object, patience);
   }
 

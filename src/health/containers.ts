@@ -59,14 +59,16 @@ function runningFor(state: V1ContainerStatus['state']): number {
 function crashLoop(pod: V1Pod, container: V1ContainerStatus): Reading | undefined {
   const { name, state, lastState, ready, restartCount } = container;
   const isCertain = restartCount >= certainRestarts;
+  const { startedAt } = state?.running ?? state?.terminated ?? lastState?.terminated ?? {};
+  const lastAttempt = startedAt && Number(new Date(startedAt));
   if (state?.waiting?.reason === 'CrashLoopBackOff')
-    return { ...failed(describeWaiting(container)), patience: isCertain ? undefined : 2 * patience };
+    return { ...failed(describeWaiting(container)), lastAttempt, patience: isCertain ? undefined : 2 * patience };
   if (!isCertain || !lastState?.terminated || state?.terminated?.exitCode === 0) return undefined;
   if (ready && !isUnproven(pod, container)) return undefined;
   // Between two back-offs it runs or has just ended, and this attempt may be the one that works.
   const isTrying = runningFor(state) < backOffReset;
   const { exitCode } = state?.terminated ?? lastState.terminated;
-  const failure = failed(`container ${name} is in a crash loop: it exited with ${exitCode}`);
+  const failure = { ...failed(`container ${name} is in a crash loop: it exited with ${exitCode}`), lastAttempt };
   if (state?.terminated) return failure;
   return isTrying ? { ...failure, patience: 4 * patience } : undefined;
 }

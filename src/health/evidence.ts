@@ -41,7 +41,7 @@ export class Evidence {
     const failure = remembered(this.#failures, `${uid} ${generation}`, () => this.#podFailure(object));
     // Pods that cannot be read leave it on its way.
     const found = await failure.catch(() => undefined);
-    return found ? { ...found, reason: `${reading.reason}; ${found.reason}` } : reading;
+    return found ? { ...found, reason: `${reading.reason}; ${found.reason}`, ownReason: reading.reason } : reading;
   }
 
   /** For a workload that has just become healthy: it is still on its way until its containers have stayed up. */

@@ -7,7 +7,7 @@ import { groupKindOf, type KubeObject, keyOf, refOf } from '../model/object.ts';
 import type { HealthChecker } from './checker.ts';
 import { Children, type ObjectSource } from './children.ts';
 import { secretMasker } from './redaction.ts';
-import { withoutQuotes } from './states.ts';
+import { plain, withoutQuotes } from './states.ts';
 import { warningsAbout } from './warnings.ts';
 
 export interface ExplainerOptions {
@@ -58,7 +58,7 @@ export class Explainer {
   async diagnose(object: KubeObject, known?: Health): Promise<Diagnosis> {
     const unread = new Set<string>();
     const root = await this.#grow(object, [], unread);
-    if (known) root.health = { state: known.state, reason: known.reason };
+    if (known) root.health = plain(known);
     if (isSettled(root.health)) return { tree: treeOf(root, (text) => text) };
 
     const { source } = this.#options;
@@ -162,11 +162,13 @@ function exitOf(status: V1ContainerStatus, isSensitive: boolean): ContainerExit 
   return { name: isSensitive ? undefined : status.name, exitCode, reason, restarts: status.restartCount ?? 0 };
 }
 
-function treeOf({ object, health: { state, reason }, children }: Node, shown: (text: string) => string): HealthTree {
+function treeOf({ object, health, children }: Node, shown: (text: string) => string): HealthTree {
+  const { state, reason, ownReason } = health;
   return {
     ...refOf(object),
     state,
     reason: reason && shown(reason),
+    ownReason: ownReason && shown(ownReason),
     children: children.slice(0, childrenShown).map((child) => treeOf(child, shown)),
     omitted: children.length > childrenShown ? children.length - childrenShown : undefined,
   };

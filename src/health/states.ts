@@ -9,6 +9,8 @@ export interface Reading extends Health {
   assumption?: string;
   /** The assumption is that no controller runs, which other objects of the kind can refute. */
   isUnanswered?: true;
+  /** For a crash loop: when the container's latest run began, by the node's clock. */
+  lastAttempt?: number;
 }
 
 export type Rule = (object: KubeObject) => Reading;
@@ -26,8 +28,9 @@ export const erring = (reason: string): Reading => ({ ...failed(reason), patienc
 
 export const unseen = progressing('its controller has not seen this change');
 
-export function plain({ state, reason }: Reading): Health {
-  return reason === undefined ? { state } : { state, reason };
+export function plain({ state, reason, ownReason }: Reading): Health {
+  if (reason === undefined) return { state };
+  return ownReason === undefined ? { state, reason } : { state, reason, ownReason };
 }
 
 export const assumed = (assumption: string): Health => ({ state: 'healthy', reason: `assumed healthy: ${assumption}` });
@@ -36,5 +39,6 @@ export const assumed = (assumption: string): Health => ({ state: 'healthy', reas
 export function withoutQuotes<Some extends Health>(health: Some): Some {
   const ours = /^(\d+ (of \d+|old) pods? [a-z ]+|(it|its (controller|volume|kind)|assumed healthy:) [A-Za-z ]+)$/;
   const isOurs = !health.reason || ours.test(health.reason);
-  return isOurs ? health : { ...health, reason: 'the reason may quote a secret value; "kubectl describe" shows it' };
+  const reason = 'the reason may quote a secret value; "kubectl describe" shows it';
+  return isOurs ? health : { ...health, reason, ownReason: undefined };
 }

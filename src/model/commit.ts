@@ -18,6 +18,26 @@ export function describeCommit({ id, subject, author, pullRequest, dirty }: Comm
     .join(', ');
 }
 
+/** The commit that last changed an object, or else the newest of those that may have. */
+export interface LastChange extends Commit {
+  /** The other commits that may have, the newest first. They arrived in the same sync. */
+  alternatives?: Commit[];
+  /** So may a commit from before all of these. */
+  orEarlier?: true;
+}
+
+const commitsNamed = 3;
+
+export function describeChange({ alternatives = [], orEarlier, ...newest }: LastChange): string {
+  const all = [newest, ...alternatives].map(describeCommit);
+  const known =
+    all.length > commitsNamed ? `one of ${all.length} commits, from ${all.at(-1)} to ${all[0]}` : all.join(' or ');
+  return orEarlier ? `${known} or an earlier commit` : known;
+}
+
+/** The most commits that a sync's entry lists. */
+export const commitsKept = 20;
+
 /** The short form that the inventory keeps for each object. A `+` stands for local changes. */
 export function commitMark({ revision, dirty }: { revision?: string; dirty?: boolean }): string | undefined {
   return revision && revision.slice(0, 12) + (dirty ? '+' : '');

@@ -1,4 +1,4 @@
-import { type Commit, describeCommit } from './commit.ts';
+import { describeChange, type LastChange } from './commit.ts';
 import type { Health } from './health.ts';
 import { describe, type ObjectRef } from './object.ts';
 
@@ -10,7 +10,9 @@ export interface Explanation {
   /** The latest warnings about the object and those descendants, the oldest first. */
   events: Warning[];
   /** The commit that last changed the object. */
-  commit?: Commit;
+  commit?: LastChange;
+  /** A ConfigMap, Secret or account that the object uses, and that has changed since. */
+  used?: { object: ObjectRef; commit: LastChange };
   /** What could not be read, and might have told more. */
   unread?: string[];
 }
@@ -40,17 +42,23 @@ export interface HealthTree extends ObjectRef, Health {
   omitted?: number;
 }
 
+/** A failing pod has a line of its own in a tree, so its workload's does not repeat it. */
+export function healthInTree({ state, reason, ownReason, children }: HealthTree): Health {
+  return { state, reason: children.length > 0 ? (ownReason ?? reason) : reason };
+}
+
 const withheld = '(its text may quote a secret value)';
 
 /** The words of an explanation, for every place that shows one. The caller escapes them. A child that `said` names is not named again. */
 export function explanationLines(explanation: Explanation | undefined, said = ''): string[] {
   if (!explanation) return [];
-  const { child, container, events, commit, unread } = explanation;
+  const { child, container, events, commit, used, unread } = explanation;
   return [
     child && !said.includes(child.name) ? `${describe(child)}: ${child.reason ?? child.state}` : undefined,
     container && exitLine(container),
     ...events.map(({ kind, reason, message }) => `Event of the ${kind}: ${reason}: ${message ?? withheld}`),
-    commit && `Last changed by ${describeCommit(commit)}`,
+    commit && `Last changed by ${describeChange(commit)}`,
+    used && `It uses ${describe(used.object)}, which was changed since by ${describeChange(used.commit)}`,
     unread && `Could not read: ${unread.join(', ')}`,
   ].filter((line) => line !== undefined);
 }

@@ -7,6 +7,8 @@ export interface Health {
   /** `failed` does not mend by waiting; `suspended` was paused on purpose; `unknown` could not be read. */
   state: 'healthy' | 'progressing' | 'failed' | 'suspended' | 'unknown';
   reason?: string;
+  /** Present where `reason` goes on to quote a pod: the part that is about the object itself. */
+  ownReason?: string;
 }
 
 export const statesWorstFirst: Health['state'][] = ['failed', 'unknown', 'progressing', 'suspended', 'healthy'];

@@ -83,6 +83,8 @@ export interface Step {
   driftBy?: string[];
   /** `file:line`. */
   source?: string;
+  /** The other files from which Kustomize builds it. `*` stands for any. */
+  shapedBy?: string[];
   /** The module that planned it. */
   module?: string;
   /** A heading that related steps share, such as "upgrade postgresql 12.19-1 to 14.17-5". */
@@ -96,6 +98,8 @@ export interface Step {
   after?: string[];
   /** Steps that it does not need, and with any of which it waits. */
   waitsWith?: string[];
+  /** The keys of the managed workloads and custom resources that use it. Their health is part of the sync's. */
+  usedBy?: string[];
   risks: Risk[];
   alsoDeletes?: AlsoDeleted;
   findings?: Findings;

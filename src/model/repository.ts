@@ -31,6 +31,8 @@ export interface Manifest extends ObjectRef, Located {
   json: string;
   /** Of a sensitive manifest, only these hold secret values. They are named as by `differingFields`. */
   secretFields?: string[];
+  /** The other files from which Kustomize has built it. `*` stands for any. */
+  shapedBy?(): string[];
 }
 
 /** A `trimtab.dev/v1` document that has passed its schema. */

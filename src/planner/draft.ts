@@ -39,6 +39,7 @@ export function outline(essentials: Essentials, details: StepDetails): Outline {
     target,
     cause: details.cause ?? cause,
     source: details.position && formatPosition({ ...details.position, column: undefined }),
+    shapedBy: cause === 'repository' ? details.shapedBy?.() : undefined,
     causedBy: details.causedBy,
     app: details.app ?? details.position?.app,
     group: details.group,

@@ -248,6 +248,8 @@ export interface StepDetails {
   position?: Position;
   /** By default, the App of the first of `causedBy`, or else that of the position. */
   app?: string;
+  /** For a manifest, as it has it. */
+  shapedBy?(): string[];
   /**
    * A need may name a task, or the key of any object (`KEY#PHASE` for a phase). An object that has no step is
    * awaited; a task that is not in the plan counts as done.

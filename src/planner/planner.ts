@@ -23,6 +23,7 @@ import { verdictsOn } from './policy/policies.ts';
 import { safeguardDrafts } from './policy/safeguards.ts';
 import { destructionBy } from './risks/destruction.ts';
 import { findRisks } from './risks/risks.ts';
+import { usersOfWrites } from './risks/users.ts';
 import { assess, buildSteps } from './step.ts';
 import { deriveCauses } from './units/causes.ts';
 import { declarationDrafts } from './units/declaration-drafts.ts';
@@ -137,10 +138,11 @@ export async function plan(given: PlanInput): Promise<Planned> {
     appEdges: ofApps?.edges,
   });
   const risks = await findRisks(planning, drafts, { oldPods, destruction, gone: objects.forget });
+  const users = usersOfWrites(planning, drafts, layout.desired);
   const scan = await scanChanges(planning, runs, ordered.drafts, { asked: input.scan, candidate });
 
   // What the policies say. Only now is each step built.
-  const assessed = assess(state, ordered.drafts, { risks, destruction, findings: scan.findings });
+  const assessed = assess(state, ordered.drafts, { risks, destruction, users, findings: scan.findings });
   const facts = factsOf(runs);
   const verdicts = await verdictsOn(planning, assessed, candidate, facts);
   const steps = buildSteps(assessed, verdicts, ordered.prerequisites);

@@ -15,22 +15,24 @@ interface Assessments {
   risks?: ReadonlyMap<string, Risk[]>;
   findings?: ReadonlyMap<string, Findings>;
   destruction?: ReadonlyMap<string, Destruction>;
+  users?: ReadonlyMap<string, string[]>;
 }
 
-export function assess(state: State, drafts: Draft[], { risks, findings, destruction }: Assessments = {}): Assessed[] {
+export function assess(state: State, drafts: Draft[], assessments: Assessments = {}): Assessed[] {
+  const { risks, findings, destruction, users } = assessments;
   const attributionOf = attributionsIn(state, drafts);
   return drafts.map((draft) => {
     const { step } = draft;
-    const [added, found] = [risks?.get(step.id), findings?.get(step.id)];
+    const [added, found, usedBy] = [risks?.get(step.id), findings?.get(step.id), users?.get(step.id)];
     const alsoDeletes = destruction?.get(step.id)?.alsoDeletes;
     const allRisks = added ? [...step.risks, ...added] : step.risks;
     const digest = stepDigest(draft, allRisks, preciousIn(alsoDeletes));
     const { cause, causedBy } = attributionOf(draft, digest);
-    const isAmended = added || found || alsoDeletes || cause !== step.cause || causedBy !== step.causedBy;
+    const isAmended = added || found || alsoDeletes || usedBy || cause !== step.cause || causedBy !== step.causedBy;
     return {
       digest,
       ...draft,
-      step: isAmended ? { ...step, cause, causedBy, risks: allRisks, findings: found, alsoDeletes } : step,
+      step: isAmended ? { ...step, cause, causedBy, risks: allRisks, findings: found, alsoDeletes, usedBy } : step,
     };
   });
 }

@@ -1,6 +1,6 @@
 import type { Colors } from 'picocolors/types';
 import type { LogTail } from '../health/logs.ts';
-import { type Explanation, explanationLines, type HealthTree } from '../model/explanation.ts';
+import { type Explanation, explanationLines, type HealthTree, healthInTree } from '../model/explanation.ts';
 import { groupBy } from '../model/group-by.ts';
 import { type Health, type HealthReport, isSettled } from '../model/health.ts';
 import { describe } from '../model/object.ts';
@@ -42,7 +42,7 @@ export function renderHealthText(trees: (HealthTree & Cause)[], colors: Colors, 
     // The tree has the child's line already.
     const causes = causeLines(tree, tree.explanation?.child?.name, colors).map((line) => `  ${line}`);
     return [
-      healthLine(describe(tree), ownHealth(tree), colors),
+      healthLine(describe(tree), healthInTree(tree), colors),
       ...branches(tree, colors),
       ...causes,
       ...(isSettled(tree) ? [] : ['']),
@@ -54,14 +54,9 @@ export function renderHealthText(trees: (HealthTree & Cause)[], colors: Colors, 
   return `${[blocks.join('\n').trimEnd(), colors.bold(summary) + hint].filter(Boolean).join('\n\n')}\n`;
 }
 
-/** A workload's reason ends with that of its failing pod, which has a line of its own in a tree. */
-function ownHealth({ state, reason, children }: HealthTree): Health {
-  return { state, reason: children.length > 0 ? reason?.replace(/; pod \S+: .*$/s, '') : reason };
-}
-
 function branches({ children, omitted }: HealthTree, colors: Colors): string[] {
   const parts = children.map((child) => [
-    healthLine(`${child.kind} ${child.name}`, ownHealth(child), colors),
+    healthLine(`${child.kind} ${child.name}`, healthInTree(child), colors),
     ...branches(child, colors),
   ]);
   if (omitted) parts.push([`… and ${omitted} more`]);

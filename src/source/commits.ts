@@ -1,7 +1,6 @@
-import type { CommitWithFiles } from '../model/commit.ts';
+import { type CommitWithFiles, commitsKept } from '../model/commit.ts';
 import { git } from './git.ts';
 
-const commitsKept = 20;
 const longestText = 200;
 
 /** How GitHub, Gitea and GitLab name the pull request in the message of a merge or a squash. */

@@ -3,10 +3,13 @@ import { objectsInCluster } from '../health/children.ts';
 import { type Diagnosis, Explainer } from '../health/explainer.ts';
 import { ApiError } from '../kube/api-error.ts';
 import type { LiveReader } from '../kube/client.ts';
-import { type Commit, commitMark } from '../model/commit.ts';
+import { commitMark, type LastChange } from '../model/commit.ts';
+import { configurationUsedBy } from '../model/custom-references.ts';
+import type { Explanation } from '../model/explanation.ts';
 import type { Health } from '../model/health.ts';
 import { type KubeObject, keyOf, type ObjectRef, refOf } from '../model/object.ts';
 import { type HistoryEntry, listHistory, readHistoryEntry, type SyncSummary } from './history.ts';
+import { lastChangeIn } from './last-change.ts';
 import type { State } from './state.ts';
 
 /**
@@ -56,32 +59,53 @@ export class Diagnoser {
     const diagnosis = await this.#explainer.diagnose(object, known);
     const { explanation } = diagnosis;
     if (!explanation) return diagnosis;
-    return { ...diagnosis, explanation: { ...explanation, commit: await this.lastCommitOf(keyOf(refOf(object))) } };
+    const key = keyOf(refOf(object));
+    const [commit, used] = await Promise.all([this.lastCommitOf(key), this.#changedSince(key, object)]);
+    return { ...diagnosis, explanation: { ...explanation, commit, used } };
   }
 
-  /** The inventory keeps the id for good. The rest is known for as long as the history has that sync. */
-  async lastCommitOf(key: string): Promise<Commit | undefined> {
-    const { changedIn, file } = this.#state.inventory.get(key) ?? {};
+  /** The inventory keeps the sync's revision for good. The rest is known for as long as the history has that sync. */
+  async lastCommitOf(key: string): Promise<LastChange | undefined> {
+    const { changedIn } = this.#state.inventory.get(key) ?? {};
     if (!changedIn) return undefined;
-    const { installationRef } = this.#state;
-    this.#history ??= listHistory(this.#live, installationRef).catch(() => []);
-    const syncs = (await this.#history).filter((sync) => commitMark(sync) === changedIn);
-    const {
-      number = 0,
-      commit,
-      commits = 1,
-    } = syncs.find((sync) => sync.commits) ?? syncs.find((sync) => sync.commit) ?? {};
+    const syncs = await this.#syncsOf(key);
+    const commit = syncs.find((sync) => sync.commit)?.commit;
     if (changedIn.endsWith('+')) return { id: changedIn.slice(0, -1), ...commit, dirty: true };
-    if (commits === 1) return commit ?? { id: changedIn };
+    // The first sync of a revision has the commits that came with it, though a held step runs in a later one.
+    for (const { number } of syncs.toReversed()) {
+      const entry = await this.#entry(number);
+      const change = entry && lastChangeIn(entry, key);
+      if (change) return change;
+    }
+    return { id: changedIn, ...commit, orEarlier: true };
+  }
 
-    if (!this.#entries.has(number))
-      this.#entries.set(
-        number,
-        readHistoryEntry(this.#live, installationRef, number).catch(() => undefined),
-      );
-    const earlier = (await this.#entries.get(number))?.earlierCommits?.find(({ files }) => files.includes(file ?? ''));
-    if (!earlier) return commit;
-    const { files: _, ...its } = earlier;
-    return its;
+  /** Of the objects that this one uses, the one that changed last, if that was after this one did. */
+  async #changedSince(key: string, user: KubeObject): Promise<Explanation['used']> {
+    const numberOf = async (one: string): Promise<number> => (await this.#syncsOf(one))[0]?.number ?? 0;
+    let latest: { number: number; object?: ObjectRef } = { number: await numberOf(key) };
+    for (const object of configurationUsedBy(user)) {
+      const number = await numberOf(keyOf(object));
+      if (number > latest.number) latest = { number, object };
+    }
+    const { object } = latest;
+    const commit = object && (await this.lastCommitOf(keyOf(object)));
+    return object && commit && { object, commit };
+  }
+
+  /** The syncs of the revision with which an object last changed, the newest first. */
+  async #syncsOf(key: string): Promise<SyncSummary[]> {
+    const { changedIn } = this.#state.inventory.get(key) ?? {};
+    if (!changedIn) return [];
+    this.#history ??= listHistory(this.#live, this.#state.installationRef).catch(() => []);
+    return (await this.#history).filter((sync) => commitMark(sync) === changedIn && sync.causes.includes('repository'));
+  }
+
+  #entry(number: number): Promise<HistoryEntry | undefined> {
+    const entry =
+      this.#entries.get(number) ??
+      readHistoryEntry(this.#live, this.#state.installationRef, number).catch(() => undefined);
+    this.#entries.set(number, entry);
+    return entry;
   }
 }

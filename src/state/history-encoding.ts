@@ -1,10 +1,10 @@
-import type { CommitWithFiles } from '../model/commit.ts';
 import type { StepOutcome, StepResult } from '../model/event.ts';
 import { byWorstHealth, type HealthReport } from '../model/health.ts';
 import { stringifyJson } from '../model/json.ts';
 import { type Plan, type Step, totalsOf } from '../model/plan.ts';
 import { containersOf } from '../model/pod-spec.ts';
 import type { Amendment, HistoryEntry, Sync, SyncSummary } from './history-entry.ts';
+import { suspectsOf } from './last-change.ts';
 import { encodeRecord, type RecordObject } from './record.ts';
 import type { InstallationRef } from './stored.ts';
 import { encodeWithPlan, type StoredPlan } from './stored-plan.ts';
@@ -24,16 +24,18 @@ const unhealthyKept = 5;
 
 export function encodeSync(installationRef: InstallationRef, number: number, sync: Sync): EncodedSync {
   const summary = { number, ...summarize(sync) };
+  const { commits = [] } = sync;
+  const suspects = suspectsOf(sync.plan.steps, commits);
   const details = {
     results: setbacksAmong(sync.results),
     allow: sync.consent?.allow.slice(0, 200) ?? [],
-    earlierCommits: earlierCommitsOf(sync),
+    earlierCommits: commits.length > 1 ? commits.slice(1).map(({ files: _, ...commit }) => commit) : undefined,
     unhealthy: worstFew(sync.unhealthy),
     images: imagesOf(sync.plan),
   };
   const entry = (plan: StoredPlan): HistoryEntry => ({
     ...summary,
-    plan: withOutcomes(plan, sync.results),
+    plan: withOutcomes(plan, sync.results, suspects),
     ...details,
   });
   return withSummary(encodeWithPlan(installationRef, `history.${number}`, withFewCreations(sync.plan), entry), summary);
@@ -57,11 +59,11 @@ function withSummary(object: RecordObject, summary: SyncSummary): EncodedSync {
 }
 
 /** A step that was done may have a remark, such as what was assumed of its health. */
-function withOutcomes(plan: StoredPlan, results: StepResult[]): HistoryEntry['plan'] {
+function withOutcomes(plan: StoredPlan, results: StepResult[], suspects: Map<string, number[]>): HistoryEntry['plan'] {
   const byStep = new Map(results.map((result) => [result.step, result]));
   const steps = plan.steps.map((step) => {
     const { outcome, message } = byStep.get(step.id) ?? {};
-    return { ...step, outcome, remark: outcome === 'done' ? message : undefined };
+    return { ...step, outcome, remark: outcome === 'done' ? message : undefined, suspects: suspects.get(step.id) };
   });
   return { ...plan, steps };
 }
@@ -73,12 +75,6 @@ function setbacksAmong(results: StepResult[]): StepResult[] {
     .filter(({ outcome }) => outcome !== 'done')
     .sort((left, right) => isFailure(right) - isFailure(left))
     .slice(0, setbacksKept);
-}
-
-function earlierCommitsOf({ commits = [], plan }: Sync): CommitWithFiles[] | undefined {
-  if (commits.length < 2) return undefined;
-  const sources = new Set(plan.steps.map(({ source }) => source?.replace(/:\d+$/, '')));
-  return commits.map((commit) => ({ ...commit, files: commit.files.filter((file) => sources.delete(file)) })).slice(1);
 }
 
 /** A diff shows an image only where it changes, and many new objects are stored without theirs. */

@@ -38,19 +38,26 @@ export interface SyncSummary {
   commit?: Commit;
   /** How many commits it brought, if more than one. */
   commits?: number;
-  /** The worst of the objects that it wrote. `unknown` if nobody waited to see. */
+  /** The worst of the objects that it wrote, and of their users. `unknown` if nobody waited to see. */
   health?: Health['state'];
   /** Set when the entry is no sync but a person's command to the agent. It has no steps. */
   command?: { type: 'suspend' | 'resume' | 'rollback'; reason?: string; app?: string };
 }
 
+interface RecordedStep extends Step {
+  outcome?: StepOutcome;
+  remark?: string;
+  /** Which of the entry's commits may have been the last to change its object, as `suspectsOf` gives them. */
+  suspects?: number[];
+}
+
 export interface HistoryEntry extends SyncSummary {
-  plan: Omit<StoredPlan, 'steps'> & { steps: (Step & { outcome?: StepOutcome; remark?: string })[] };
+  plan: Omit<StoredPlan, 'steps'> & { steps: RecordedStep[] };
   /** Of the first few steps that did not end as done. `resultsOf` gives them all. */
   results: StepResult[];
   allow: string[];
-  /** Those that came with `commit`, the newest first, each with the steps' source files that it was the last to change. */
-  earlierCommits?: CommitWithFiles[];
+  /** Those that came with `commit`, the newest first. */
+  earlierCommits?: Commit[];
   /** The first few of the objects that make `health` what it is. */
   unhealthy?: HealthReport[];
   /** Of the workloads that it wrote. */

@@ -4,7 +4,7 @@ import { currentUser } from '../kube/user.ts';
 import { withSteps } from '../model/plan.ts';
 import { TrimtabError } from '../model/problem.ts';
 import { readControl } from './control.ts';
-import { recordSync, type Sync } from './history.ts';
+import { recordSync, type Sync, type SyncSummary } from './history.ts';
 import { Lease } from './lease.ts';
 import type { InstallationRef } from './stored.ts';
 
@@ -29,11 +29,11 @@ export async function recordManualApply(
   client: KubeClient,
   installationRef: InstallationRef,
   sync: Omit<Sync, 'by'>,
-): Promise<void> {
-  if (sync.results.every(({ outcome }) => outcome === 'held' || outcome === 'skipped')) return;
+): Promise<SyncSummary | undefined> {
+  if (sync.results.every(({ outcome }) => outcome === 'held' || outcome === 'skipped')) return undefined;
   const by = await currentUser(client);
   const ended = new Set(sync.results.map(({ step }) => step));
-  await recordSync(client, installationRef, {
+  return recordSync(client, installationRef, {
     ...sync,
     // A step that `--only` left out was no part of this sync.
     plan: withSteps(sync.plan, ({ id }) => ended.has(id)),

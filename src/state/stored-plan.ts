@@ -26,7 +26,7 @@ export function encodeWithPlan(
   plan: Plan,
   wrap: (stored: StoredPlan) => unknown = (stored) => stored,
 ): RecordObject {
-  const steps = plan.steps.map(({ operation: _, precondition: __, ...step }): Step => step);
+  const steps = plan.steps.map(({ operation: _, precondition: __, shapedBy: ___, ...step }): Step => step);
   let stored: StoredPlan = {
     ...plan,
     candidate: plan.candidate && { ...plan.candidate, declarations: [] },

@@ -1,5 +1,5 @@
 // What the server tells the page.
-import type { Commit } from '../model/commit.ts';
+import type { LastChange } from '../model/commit.ts';
 import type { StepOutcome } from '../model/event.ts';
 import type { Explanation, HealthTree } from '../model/explanation.ts';
 import type { ObjectRef } from '../model/object.ts';
@@ -63,7 +63,7 @@ export interface ObjectDetails {
   tree: HealthTree;
   explanation?: Explanation;
   /** The one that last changed it. */
-  commit?: Commit;
+  commit?: LastChange;
 }
 
 /** What one sync did to one object. */

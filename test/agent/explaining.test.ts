@@ -4,6 +4,8 @@ import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { json } from 'node:stream/consumers';
 import { expect, onTestFinished, test } from 'vitest';
+import { refOf } from '../../src/model/object.ts';
+import { type Pod, statusOf } from '../../src/sandbox/pod-status.ts';
 import { listHistory } from '../../src/state/history.ts';
 import { useCluster } from '../support/cluster.ts';
 import { claim, configMap, deployment, secret } from '../support/manifests.ts';
@@ -58,6 +60,74 @@ test('a release that crashes is explained alike in the status, a notification an
   expect((await history()).map(({ outcome }) => outcome)).toEqual(['succeeded', 'succeeded', 'failed', 'succeeded']);
   const found = await run('history', '--search=crash/web example.test/web:3', '--format=json');
   expect(JSON.parse(found.stdout)).toMatchObject([{ number: 4 }]);
+});
+
+const reader = deployment('web', { container: { envFrom: [{ configMapRef: { name: 'settings' } }] } });
+async function setPods(namespace: string, state: Parameters<typeof statusOf>[1]) {
+  for (const pod of await cluster.client.list<Pod>({ apiVersion: 'v1', kind: 'Pod' }, { namespace }))
+    await cluster.client.patch(refOf(pod), { status: statusOf(pod, state) }, { subresource: 'status' });
+}
+
+test('a setting that crashes an unchanged workload fails its sync, and is named', async () => {
+  const files = { 'web.yaml': reader, 'settings.yaml': configMap('settings') };
+  const { repository, installationRef, start, reaches, push, run } = await scene(cluster, 'setting', files);
+  const outcomes = async () => (await listHistory(cluster.client, installationRef)).map(({ outcome }) => outcome);
+  await start();
+  await reaches({ sync: 'synced', health: 'healthy' });
+  const bad = repository.commit({ 'settings.yaml': configMap('settings', { key: 'bad' }) }, 'Tune the cache');
+  await reaches({ revision: await push({ 'other.yaml': configMap('other') }), sync: 'synced' });
+  await reaches({ revision: await push({ 'other.yaml': configMap('other', { key: 'new' }) }), sync: 'synced' });
+  await setPods('setting', 'CrashLoopBackOff');
+  await expect.poll(outcomes).toEqual(['succeeded', 'failed', 'succeeded']);
+  expect((await run('history', '2')).stdout).toContain(
+    `It uses ConfigMap setting/settings, which was changed since by ${bad.slice(0, 8)} "Tune the cache" by Test\n`,
+  );
+});
+
+test('an apply fails on the workload that its setting crashes, and so does the next one', async () => {
+  const files = { 'web.yaml': reader, 'settings.yaml': configMap('settings') };
+  const { repository, run, value } = await scene(cluster, 'by-hand', files);
+  const apply = (...flags: string[]) => trimtab(['apply', repository.path, '--yes', '--new', ...flags], { cluster });
+  expect((await apply()).exitCode).toBe(0);
+  repository.commit({ 'settings.yaml': configMap('settings', { key: 'bad' }) }, 'Tune the cache');
+  const applying = apply('--settle=1m');
+  await expect.poll(() => value('settings')).toBe('bad');
+  await setPods('by-hand', 'CrashLoopBackOff');
+  const { exitCode, stdout } = await applying;
+  expect([exitCode, stdout]).toEqual([1, expect.stringMatching(/web failed: .*CrashLoopBackOff[^$]*"Tune the cache"/)]);
+  expect((await run('history', '2')).stdout).toMatch(/^Sync +2, failed[^$]*changed since by \w+ "Tune the cache"/);
+  expect((await apply()).exitCode).toBe(1);
+
+  await setPods('by-hand', 'Running');
+  repository.commit({ 'settings.yaml': configMap('settings') });
+  await apply('--no-wait');
+  expect((await run('history')).stdout).toMatch(/^\d .* applied +unknown /m);
+});
+
+test('a Kustomize patch is traced to its commit, and health says what the status does', async () => {
+  const patch = (name: string, state: string) => ({ [`${name}.patch.yaml`]: deployment(name, { state }) });
+  const { repository, start, reaches, push, run } = await scene(cluster, 'patched', {
+    'kustomization.yaml': {
+      resources: ['trimtab.yaml', 'apps.yaml'],
+      patches: [{ path: 'web.patch.yaml' }, { path: 'db.patch.yaml' }],
+    },
+    'apps.yaml': [deployment('web'), deployment('db')],
+    ...patch('web', 'Running'),
+    ...patch('db', 'Running'),
+  });
+  await start();
+  await reaches({ sync: 'synced', health: 'healthy' });
+  const bad = repository.commit(patch('web', 'ImagePullBackOff'), 'Patch web');
+  repository.commit(patch('db', 'CrashLoopBackOff'), 'Patch db');
+  await reaches({ revision: await push({ 'README.md': 'Hello' }), health: 'failed' });
+
+  // A pull that backs off may yet succeed, so the agent gives it time.
+  const [web] = JSON.parse((await run('health', 'Deployment/web', '--format=json')).stdout);
+  expect(web).toMatchObject({ state: 'progressing', explanation: { child: { state: 'failed' } } });
+  expect(web.explanation.commit).toEqual({ id: bad, subject: 'Patch web', author: 'Test' });
+  const { stdout } = await run('status');
+  expect(stdout).toMatch(/patched\/web: progressing/);
+  expect(stdout).toMatch(/patched\/db: failed[^$]*Last changed by \w+ "Patch db" by Test$/m);
 });
 
 test('the next leader records the health that the last one did not live to see', async () => {

@@ -3,7 +3,7 @@ import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { scene } from '../agent/scene.ts';
 import { launchChromium, openPage } from '../support/browser.ts';
 import type { Cluster } from '../support/cluster.ts';
-import { configMap, deployment } from '../support/manifests.ts';
+import { configMap, definition, deployment, manifest, widget } from '../support/manifests.ts';
 import { busyboxImage, type NodeCluster, startNodeCluster } from '../support/node-cluster.ts';
 import { region, runCopied, tab, textOf } from '../support/page.ts';
 import { createProject } from '../support/project.ts';
@@ -82,6 +82,48 @@ test("a kubelet's crash loop is explained, from the overview down to the commit"
   await syncs.getByRole('link').click();
   await textOf(page.locator('mark.found')).toBe(brokenImage);
   await textOf(page.getByRole('alert')).toContain('exit code 3');
+  expect(faults).toEqual([]);
+});
+
+test("shows a custom resource's children, what its deletion takes along, and a rollback", async () => {
+  await node.client.apply(definition('page.test'), { manager: 'test' });
+  await node.kubectl('wait', '--for=condition=Established', 'crd', '--all');
+  const files = { 'db.yaml': widget('page.test', 'db'), 'settings.yaml': configMap('settings') };
+  const { start, reaches, repository, push, run } = await scene(node as unknown as Cluster, 'owners', files);
+  await start();
+  const { revision } = await reaches({ sync: 'synced' });
+  await node.client.rediscover();
+  const owner = { apiVersion: 'page.test/v1', kind: 'Widget', name: 'db' };
+  const { uid } = (await node.client.get({ ...owner, namespace: 'owners' }))!.metadata;
+  const metadata = { namespace: 'owners', ownerReferences: [{ ...owner, uid }] };
+  const storage = { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } } };
+  await node.client.create(manifest('v1', 'PersistentVolumeClaim', 'db-data', { metadata, spec: storage }));
+  await node.client.create({ ...web(busyboxImage, 'sleep inf'), metadata: { ...metadata, name: 'db-server' } });
+  const ui = spawnTrimtab(['ui', '-n', 'owners'], { cluster: node });
+  onTestFinished(async () => void (await ui.stop()));
+  const { page, faults } = await openPage(browser, await addressOf(ui));
+
+  await tab(page, 'Objects').click();
+  await page.getByRole('link', { name: 'Widget owners/db' }).click();
+  await textOf(region(page, 'Children')).toMatch(/PersistentVolumeClaim owners\/db-data progressing/);
+  await textOf(region(page, 'Children')).toMatch(
+    /Deployment owners\/db-server .* ReplicaSet .* Pod owners\/db-server-/,
+  );
+
+  repository.remove('db.yaml');
+  await push({ 'settings.yaml': configMap('settings', { key: 'bad' }) });
+  await tab(page, 'Plan').click();
+  await textOf(region(page, 'Steps')).toMatch(
+    /Widget owners\/db held .* Also deletes PersistentVolumeClaim owners\/db-data .*Deployment owners\/db-server/,
+  );
+
+  await run('rollback', revision!, '--yes', '--reason=checkout is down');
+  await reaches({ revision, sync: 'synced' });
+  await tab(page, 'Overview').click();
+  await textOf(page.getByRole('main')).toContain(`Rolled back to ${revision!.slice(0, 8)}`);
+  await tab(page, 'History').click();
+  await page.getByRole('row', { name: 'rolled back' }).getByRole('link').click();
+  await textOf(page.getByRole('main')).toMatch(/Command \d rolled back .* Start the repository .* checkout is down/);
   expect(faults).toEqual([]);
 });
 

@@ -64,6 +64,35 @@ async function expectRowsFound(page: Page, rows: Locator) {
   await page.getByRole('searchbox').fill('');
 }
 
+/** The text that the search has marked. */
+const marked = (page: Page) =>
+  page.evaluate<string[]>(
+    "[...CSS.highlights.get('found')].map((range) => range.startContainer.data.slice(range.startOffset, range.endOffset))",
+  );
+
+/** Searches for each word that is on the screen, which must then be there and marked. */
+async function expectEveryWordFound(page: Page) {
+  const missed = await page.evaluate<string[]>(`(async () => {
+    const input = document.querySelector('input[type=search]');
+    const type = (value) => Object.assign(input, { value }).dispatchEvent(new Event('input'));
+    const pause = () => new Promise((resolve) => setTimeout(resolve));
+    const isFound = () => CSS.highlights.get('found').size > 0 && !document.querySelector('.unmatched');
+    const shown = [...document.querySelectorAll('header.top, main')].map(({ innerText }) => innerText).join(' ');
+    const words = new Set(shown.toLowerCase().match(/\\b[a-z]{3,}\\b/g));
+    const missed = [];
+    for (const word of words) {
+      if (/^(just|now|minutes?|ago)$/.test(word)) continue;
+      type(word);
+      await pause();
+      for (const end = Date.now() + 3000; !isFound() && Date.now() < end; ) await pause();
+      if (!isFound()) missed.push(word);
+    }
+    type('');
+    return words.size > 15 ? missed : ['too few words'];
+  })()`);
+  expect(missed).toEqual([]);
+}
+
 /** What the live page and the file must both show of the commit below. */
 async function expectPlanView(page: Page) {
   await textOf(page.getByRole('main')).toContain('1 step held by data-loss PersistentVolumeClaim shop/uploads');
@@ -159,6 +188,7 @@ describe('the example installation', () => {
       await tab(page, name).click();
       await textOf(page.locator('[aria-current=page]')).toContain(name);
       await expectRowsFound(page, page.locator('tbody tr'));
+      if (['History', 'Findings'].includes(name)) await expectEveryWordFound(page);
     },
   );
 
@@ -170,6 +200,22 @@ describe('the example installation', () => {
     await textOf(page.getByRole('main')).toContain(`Commit ${commit.slice(0, 8)} waits for approval`);
     await expectPlanView(page);
     await expectRowsFound(page, page.locator('summary'));
+  });
+
+  test('finds headings, buttons and the links between steps', async () => {
+    await expectEveryWordFound(page);
+    await page.getByRole('searchbox').fill('needs web-settings');
+    await textOf(page.locator('summary b')).toBe('shop/web');
+    await page.getByRole('searchbox').fill('expand uploads');
+    await page.reload();
+    await textOf(page.locator('summary b')).toBe('shop/uploads');
+    await textOf(page.locator('.outside')).toMatch(/: expand$/);
+    expect(await marked(page)).toContain('Expand');
+    await page.getByRole('searchbox').fill('');
+    await tab(page, 'Overview').click();
+    await region(page, 'Installation').waitFor();
+    await expectEveryWordFound(page);
+    await tab(page, 'Plan').click();
   });
 
   test('writes the same view to a file that works offline', async () => {

@@ -16,6 +16,8 @@ export interface Ending {
   hasNews: boolean;
   /** The objects that it wrote, by key, each with a report unless the server's answer was healthy already. */
   written?: ReadonlyMap<string, HealthReport | undefined>;
+  /** The keys of the objects that use those. */
+  users?: ReadonlySet<string>;
 }
 
 /** What is seen later than this says little about the sync. */
@@ -59,8 +61,10 @@ export class SyncHistory {
       if (health !== 'progressing' && !causes.includes('repository')) continue;
       const entry = await readHistoryEntry(client, installationRef, number);
       const keys = entry ? objectsChangedBy(entry) : [];
-      if (causes.includes('repository')) for (const key of keys) this.#release(key, number);
-      if (health === 'progressing') this.#follow(number, new SyncHealth(keys, entry?.unhealthy ?? [], 0));
+      const users = entry?.plan.steps.flatMap(({ usedBy = [], outcome }) => (outcome === 'done' ? usedBy : [])) ?? [];
+      if (causes.includes('repository')) this.#release(keys, users, number);
+      if (health === 'progressing')
+        this.#follow(number, new SyncHealth([...keys, ...users], entry?.unhealthy ?? [], 0));
     }
   }
 
@@ -78,13 +82,13 @@ export class SyncHistory {
     return (await this.#history.add({ ...sync, unfinished: true })).number;
   }
 
-  onWritten({ cause, target }: Step): void {
-    if (cause === 'repository' && target.apiVersion) this.#release(keyOf(target as ObjectRef));
+  onWritten({ cause, target, usedBy = [] }: Step): void {
+    if (cause === 'repository' && target.apiVersion) this.#release([keyOf(target as ObjectRef)], usedBy);
   }
 
   /** Completes the entry. A retry gets one only if it `hasNews`, and a sync in which no step started loses its own. */
   async end(number: number | undefined, sync: Sync, ending: Ending): Promise<SyncSummary | undefined> {
-    const { hasStarted, hasNews, written = new Map<string, undefined>() } = ending;
+    const { hasStarted, hasNews, written = new Map<string, undefined>(), users = new Set<string>() } = ending;
     if (!hasStarted && !hasNews) return void (number && (await this.#history.drop(number)));
     const outcomes = new Map(sync.results.map(({ step, outcome }) => [step, outcome]));
     for (const { id, digest } of sync.plan.steps) {
@@ -95,11 +99,11 @@ export class SyncHistory {
 
     const timeout = milliseconds(sync.plan.candidate?.settings.sync.timeout ?? '0s');
     const unhealthy = [...written.values()].filter((report) => report !== undefined);
-    const progress = new SyncHealth(written.keys(), unhealthy, performance.now() + timeout);
+    const progress = new SyncHealth([...written.keys(), ...users], unhealthy, performance.now() + timeout);
     const ended = { ...sync, health: progress.health, unhealthy };
     const summary = await (number ? this.#history.rewrite(number, ended) : this.#history.add(ended));
     // What was healthy as soon as it was written has no controller to say otherwise.
-    if (unhealthy.length > 0) this.#follow(summary.number, progress);
+    if (unhealthy.length + users.size > 0) this.#follow(summary.number, progress);
     await this.#history.trim();
     return summary;
   }
@@ -130,7 +134,11 @@ export class SyncHistory {
     this.#followed.set(number, { progress, stored: gistOf(progress) });
   }
 
-  #release(key: string, by = Number.POSITIVE_INFINITY): void {
-    for (const [number, { progress }] of this.#followed) if (number < by) progress.release(key);
+  #release(keys: string[], users: string[], by = Number.POSITIVE_INFINITY): void {
+    for (const [number, { progress }] of this.#followed) {
+      if (number >= by) continue;
+      for (const key of keys) progress.release(key);
+      for (const key of users) progress.releaseUser(key);
+    }
   }
 }

@@ -16,7 +16,7 @@ import type { News } from '../status/notifier.ts';
 import type { Context } from './context.ts';
 import { Fights } from './fights.ts';
 import type { Plans } from './plans.ts';
-import type { Ending, SyncHistory } from './sync-history.ts';
+import type { SyncHistory } from './sync-history.ts';
 
 const recheckEvery = 250;
 
@@ -34,7 +34,7 @@ interface Closing {
   sync: Sync;
   number: number | undefined;
   hasStarted: boolean;
-  objects: Ending['written'];
+  health: WrittenHealth;
   commits(): Promise<Sync['commits']>;
 }
 
@@ -164,7 +164,7 @@ export class Syncs {
           sync: { ...sync, seconds: (performance.now() - since) / 1000 },
           number,
           hasStarted,
-          objects: health.objects,
+          health,
           commits,
         }),
       )
@@ -233,7 +233,7 @@ export class Syncs {
   async #close(
     decided: Decided,
     { results }: Applied,
-    { sync, number, hasStarted, objects, commits }: Closing,
+    { sync, number, hasStarted, health, commits }: Closing,
   ): Promise<boolean> {
     const { plan, authorization } = decided;
     const resultOf = new Map(results.map((result) => [result.step, result]));
@@ -257,7 +257,8 @@ export class Syncs {
     const summary = await this.#history.end(number, finished, {
       hasStarted,
       hasNews: written.length > 0 || hasNewFailure,
-      written: objects,
+      written: health.objects,
+      users: health.users,
     });
     if (summary) this.#listener.onRecorded(summary);
     if (summary && written.length > corrected.length) {

@@ -86,7 +86,12 @@ export class StatusBoard {
     this.#since = new Map(unsettled.map((name) => [name, this.#since.get(name) ?? now]));
     return reports.map((report) =>
       report.state === 'progressing' && now - (this.#since.get(describe(report)) ?? now) > this.timeout
-        ? { ...report, state: 'failed', reason: `not healthy after ${this.timeout / 1000} s: ${report.reason}` }
+        ? {
+            ...report,
+            state: 'failed',
+            ownReason: undefined,
+            reason: `not healthy after ${this.timeout / 1000} s: ${report.reason}`,
+          }
         : report,
     );
   }

@@ -5,8 +5,8 @@ import { keyOf, type ObjectRef } from '../../model/object.ts';
 const recoveredAfter = 10_000;
 
 /**
- * Works out the health that one sync ends in, from what the watches go on to see of the objects that it wrote.
- * Times are by the monotonic clock.
+ * Works out the health that one sync ends in, from what the watches go on to see of the objects that it wrote and
+ * of their users. Times are by the monotonic clock.
  */
 export class SyncHealth {
   readonly #keys: Set<string>;
@@ -46,6 +46,12 @@ export class SyncHealth {
     if (!this.#keys.delete(key)) return;
     const index = this.#unhealthy.findIndex((report) => keyOf(report as ObjectRef) === key);
     if (index >= 0) this.#superseded.push(...this.#unhealthy.splice(index, 1));
+  }
+
+  /** A later sync has changed something that this object uses. A rollout that is under way is still this one's too. */
+  releaseUser(key: string): void {
+    const report = this.#unhealthy.find((one) => keyOf(one as ObjectRef) === key);
+    if (report?.state !== 'progressing') this.release(key);
   }
 
   /** Takes all of the installation's objects that are not healthy. */

@@ -37,6 +37,7 @@ export interface ApplyOptions extends PlanOptions {
   reason?: string;
   wait?: boolean;
   timeout?: string;
+  settle?: string;
   full?: boolean;
   /** For a command that asks a module for something: only the steps that it causes, which may run beside the agent. */
   commandOnly?: boolean;
@@ -47,6 +48,7 @@ const maxRounds = 5;
 
 export async function applyAction(path: string, options: ApplyOptions): Promise<void> {
   const timeout = options.timeout === undefined ? undefined : milliseconds(options.timeout);
+  const settleTime = options.settle === undefined ? undefined : milliseconds(options.settle);
   for (let round = 1; ; round++) {
     const mayRepeat = !options.plan && round < maxRounds;
     const planned = options.plan
@@ -61,7 +63,7 @@ export async function applyAction(path: string, options: ApplyOptions): Promise<
       }),
     );
     try {
-      const { status, planAgain } = await applyOnce(planned, path, { ...options, timeout });
+      const { status, planAgain } = await applyOnce(planned, path, { ...options, timeout, settleTime });
       process.exitCode = status;
       if (!planAgain || !mayRepeat) return;
     } catch (error) {
@@ -74,7 +76,7 @@ export async function applyAction(path: string, options: ApplyOptions): Promise<
 async function applyOnce(
   planned: PlannedPath,
   path: string,
-  options: Omit<ApplyOptions, 'timeout'> & { timeout?: number },
+  options: Omit<ApplyOptions, 'timeout'> & { timeout?: number; settleTime?: number },
 ): Promise<{ status: number; planAgain?: boolean }> {
   const { plan } = planned;
   if (!planned.client) return { status: exitStatus.error };
@@ -124,6 +126,7 @@ async function applyOnce(
     ...input,
     wait,
     timeout: options.timeout,
+    settleTime: options.settleTime,
     checkFirst: asks || options.plan !== undefined,
     stop: interruption.signal,
     onEvent: (event) => {
@@ -144,15 +147,13 @@ async function applyOnce(
     consent,
     commits: await commits,
   };
-  const record = (failures: HealthReport[]): Promise<void> => {
-    const unhealthy = [...failures, ...written.unhealthy.filter(({ state }) => state !== 'failed')];
-    return recordManualApply(client, state.installationRef, { ...sync, unhealthy, health: worstOf(unhealthy) });
-  };
   const failures = unhealthyIn(results, after);
-  if (failures.length === 0) await record([]);
-  else {
+  const unhealthy = [...failures, ...written.unhealthy.filter(({ state }) => state !== 'failed')];
+  const health = written.isUnseen && unhealthy.length === 0 ? 'unknown' : worstOf(unhealthy);
+  const recorded = await recordManualApply(client, state.installationRef, { ...sync, unhealthy, health });
+  if (failures.length > 0) {
     const { explainFailures } = await import('../apply-report.ts');
-    await explainFailures({ client, state: after, modules: input.modules }, failures, record);
+    await explainFailures({ client, state: after, modules: input.modules }, failures, recorded?.number);
   }
   // Another round would run a failed step again, before anybody has read why it failed.
   const hasFailed = results.some(({ outcome }) => outcome === 'failed');

@@ -82,15 +82,14 @@ async function inCluster(flags: Flags, fits: Filter): Promise<Found[]> {
   );
   const chosen = managed.filter((one) => fits({ ...one, labels: observed.get(one.id)?.object?.metadata.labels }));
 
-  // Only the agent knows how long an object has been in trouble.
-  const failures = new Map(
-    overview?.unhealthy?.filter(({ state }) => state === 'failed').map((one) => [describe(one), one]),
-  );
+  // Only the agent knows how long an object has been in trouble, and so whether a failure is certain yet.
+  const watched = overview?.unhealthy?.filter(({ state }) => state === 'failed' || state === 'progressing');
+  const reports = new Map(watched?.map((one) => [describe(one), one]));
   const diagnoser = new Diagnoser(client, state, { modules, ofMany: chosen.length >= many });
   let logs = 0;
   return pLimit(16).map(chosen, async ({ id, target }): Promise<Found> => {
     const object = observed.get(id)?.object;
-    const known = failures.get(describe(target));
+    const known = reports.get(describe(target));
     const { tree, explanation, failing } = await (object
       ? diagnoser.diagnoseObject(object, known)
       : diagnoser.diagnose(target));

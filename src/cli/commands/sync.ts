@@ -31,6 +31,7 @@ export function addSyncCommands(program: Command): void {
     .option('--reason <text>', 'why; needed for --allow to lift a denial')
     .option('--no-wait', 'do not wait for manifests to become healthy')
     .option('--timeout <duration>', "how long each wait may take (default: the Installation's, or 5m)")
+    .option('--settle <duration>', 'how long to watch unchanged workloads that use a changed object (default: 3s)')
     .action(async (path, options) => (await import('../actions/apply.ts')).applyAction(path, options));
   withExamples(apply, [
     'apply clusters/prod',

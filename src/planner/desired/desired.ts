@@ -48,14 +48,14 @@ export interface Desired {
 export type Unplaced = Omit<Desired, 'id' | 'key' | 'entryKey' | 'resource' | 'digest'>;
 
 export function fromManifest(manifest: Manifest): Unplaced {
-  const { apiVersion, kind, namespace, name, json, sensitive, secretFields, position, app } = manifest;
+  const { apiVersion, kind, namespace, name, json, sensitive, secretFields, position, app, shapedBy } = manifest;
   const ref = { apiVersion, kind, namespace, name };
   return {
     ref,
     json,
     secrecy: secrecyOf(ref, sensitive),
     secretFields: secretFields && [...secretFields, ...(isSecret(ref) ? secretBody : [])],
-    details: { position, app },
+    details: { position, app, shapedBy },
     locate: (path) => manifest.locate(path),
   };
 }

@@ -3,6 +3,7 @@ import { useState } from 'preact/hooks';
 import type { Target } from '../../model/plan.ts';
 import { type Tone, toneOf } from './badge.tsx';
 import { bestMatches, missingFrom, wordsIn } from './excerpt.ts';
+import { query } from './query.ts';
 import { linkWith, route } from './route.ts';
 import { textOf } from './text-of.ts';
 import { figure, fromNow, placeOf } from './words.ts';
@@ -69,6 +70,15 @@ export function Empty({ title, children }: Parent & { title: string }): VNode {
   );
 }
 
+/** A search or a filter has left nothing. */
+export function Unmatched({ title = 'Nothing matches' }: { title?: string }): VNode {
+  return (
+    <div class="unmatched">
+      <Empty title={title} />
+    </div>
+  );
+}
+
 export function Name({ of }: { of: Target }): VNode {
   return (
     <span class="name">
@@ -114,7 +124,7 @@ interface SomeProps<Item> {
 /** The first few of a list and those that a search finds, and the rest on request. */
 export function Some<Item>({ items, most = 5, show }: SomeProps<Item>): VNode {
   const [limit, setLimit] = useState(most);
-  const words = items.length > limit ? wordsIn(route().q) : [];
+  const words = items.length > limit ? wordsIn(query()) : [];
   const texts = words.length > 0 ? items.map((item) => textOf(show(item))) : [];
   const found = bestMatches(texts, missingFrom(texts.slice(0, limit).join(' '), words));
   const shown = items.filter((_, index) => index < limit || found.includes(index));

@@ -45,6 +45,11 @@ function inSlices(length: number, work: (position: number) => void, from = 0): v
   });
 }
 
+/** Says why a search leaves rows that lack some of its words. */
+export function FoundOutside({ words }: { words: string[] }): VNode | false {
+  return words.length > 0 && <p class="outside muted">Found outside the rows, and marked there: {words.join(' ')}</p>;
+}
+
 export function SearchBox({ label }: { label: string }): VNode {
   const input = useRef<HTMLInputElement>(null);
   useEffect(() => {

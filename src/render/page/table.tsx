@@ -1,6 +1,7 @@
 import type { ComponentChildren, VNode } from 'preact';
-import { Card, Empty } from './blocks.tsx';
+import { Card, Unmatched } from './blocks.tsx';
 import { pagesOf } from './pages.tsx';
+import { query } from './query.ts';
 import { route } from './route.ts';
 import { matching } from './search.tsx';
 
@@ -12,8 +13,8 @@ export function cellsOf<Row>(row: Row, columns: Columns<Row>): ComponentChildren
 }
 
 /** The rows whose cells show every word of the query. */
-export function matchingRows<Row extends object>(rows: Row[], query: string | undefined, columns: Columns<Row>): Row[] {
-  return matching(rows, query, (row) => cellsOf(row, columns));
+export function matchingRows<Row extends object>(rows: Row[], words: string | undefined, columns: Columns<Row>): Row[] {
+  return matching(rows, words, (row) => cellsOf(row, columns));
 }
 
 interface Props<Row> {
@@ -27,7 +28,7 @@ interface Props<Row> {
 
 export function Table<Row>({ title, aside, rows, columns, empty }: Props<Row>): VNode {
   const { shown, pager } = pagesOf(title, rows);
-  const { q, only } = route();
+  const isNarrowed = query() || route().only;
   const cells = (row: Row): VNode[] =>
     Object.entries(columns).map(([heading, cell]) => (
       <td key={heading} data-heading={heading}>
@@ -36,7 +37,7 @@ export function Table<Row>({ title, aside, rows, columns, empty }: Props<Row>): 
     ));
   return (
     <Card title={title} aside={aside}>
-      {rows.length === 0 && (q || only ? <Empty title="Nothing matches" /> : empty)}
+      {rows.length === 0 && (isNarrowed ? <Unmatched /> : empty)}
       {rows.length > 0 && (
         <table>
           <thead>

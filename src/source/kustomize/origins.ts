@@ -14,6 +14,7 @@ import { parseYaml } from '../yaml/parse.ts';
 import type { Job } from './job.ts';
 import type { Kustomization } from './kustomization.ts';
 import { overlaysAbove } from './overlays.ts';
+import { shapingFilesIn } from './shaping-files.ts';
 
 /** An object that Kustomize built, placed in the file that it came from. */
 export interface BuiltEntry extends Entry {
@@ -95,6 +96,7 @@ export function manifestsOf(entries: BuiltEntry[], job: Job): Manifest[] {
   const contents = new Map(inputs.map(({ file, bytes }) => [file, lazyLines(bytes, file)]));
   const linesOf = (file: string): Lines => (contents.get(file) as () => Lines)();
   const patches = inputs.filter(({ role }) => role === 'patch').map(({ file }) => file);
+  const shapingFiles = shapingFilesIn(job);
   return entries.map((entry) => {
     const manifest = manifestOf(entry, entry.file, () => linesOf(entry.file));
     const locate = (path: FieldPath): Position => {
@@ -102,7 +104,11 @@ export function manifestsOf(entries: BuiltEntry[], job: Job): Manifest[] {
       return patched ?? manifest.locate(path);
     };
     // A generated object has no file of its own, so its position is that of its kustomization.
-    const located = { ...manifest, locate: contents.has(entry.file) ? locate : () => manifest.position };
+    const located = {
+      ...manifest,
+      locate: contents.has(entry.file) ? locate : () => manifest.position,
+      shapedBy: () => shapingFiles(entry),
+    };
     return isDeclaration(entry) ? { ...located, overlays: overlaysAbove(entry.file, job) } : located;
   });
 }

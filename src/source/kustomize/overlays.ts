@@ -4,13 +4,19 @@ import type { Job } from './job.ts';
 import type { Kustomization } from './kustomization.ts';
 
 /** The `images` and targeted `patches` of the kustomizations above a file. They never see what a declaration in it makes. */
-export function overlaysAbove(file: string, { kustomizations }: Job): OverlayEntry[] {
-  const above = new Set(kustomizations.filter(({ inputs }) => inputs.some((input) => input.file === file)));
+export function overlaysAbove(file: string, job: Job): OverlayEntry[] {
+  const listing = job.kustomizations.filter(({ inputs }) => inputs.some((input) => input.file === file));
+  return withIncluders(listing, job).flatMap(entriesOf);
+}
+
+/** These kustomizations, and all that act on their objects. */
+export function withIncluders(listing: Kustomization[], { kustomizations }: Job): Kustomization[] {
+  const above = new Set(listing);
   for (const { file: inner } of above) for (const one of kustomizations) if (one.bases.includes(inner)) above.add(one);
   // A component acts on all that the kustomization which includes it has gathered.
   for (const { bases } of above)
     for (const one of kustomizations) if (one.content.kind === 'Component' && bases.includes(one.file)) above.add(one);
-  return [...above].flatMap(entriesOf);
+  return [...above];
 }
 
 function entriesOf({ content, locate }: Kustomization): OverlayEntry[] {

@@ -5,8 +5,9 @@ import { moduleViews } from '../../modules/views.ts';
 import { Badge } from '../../render/page/badge.tsx';
 import { Brand, Callout } from '../../render/page/blocks.tsx';
 import { type Connection, useAnswer, useSections } from '../../render/page/connection.ts';
+import { query, useSearch } from '../../render/page/query.ts';
 import { useRoute } from '../../render/page/route.ts';
-import { SearchBox } from '../../render/page/search.tsx';
+import { FoundOutside, SearchBox } from '../../render/page/search.tsx';
 import { start } from '../../render/page/start.ts';
 import { Unanswered } from '../../render/page/states.tsx';
 import type { PageData, Sections, SyncMatch } from '../sections.ts';
@@ -14,7 +15,9 @@ import { TabBar, TabContent, tabsOf } from './views/tabs.tsx';
 import { syncOf } from './views/tiles.tsx';
 
 function LivePage({ pageData }: { pageData: PageData }): VNode {
-  const { view, item, step, q } = useRoute();
+  const { view, item, step } = useRoute();
+  const outside = useSearch();
+  const q = query();
   const [sections, connection] = useSections<Sections & Record<string, unknown>>();
   // The list of views is constant, so every render calls the same hooks.
   const searches = moduleViews.map(({ server }) =>
@@ -72,6 +75,7 @@ function LivePage({ pageData }: { pageData: PageData }): VNode {
         {connection === 'live' && syncMatches.error && (
           <Callout tone="bad" title={`Cannot search the history. ${syncMatches.error}`} />
         )}
+        <FoundOutside words={outside} />
         {known ? <TabContent known={known} tabs={tabs} /> : <Unanswered />}
       </main>
     </>

@@ -1,7 +1,8 @@
 import type { VNode } from 'preact';
 import { Brand } from '../../render/page/blocks.tsx';
+import { useSearch } from '../../render/page/query.ts';
 import { useRoute } from '../../render/page/route.ts';
-import { SearchBox } from '../../render/page/search.tsx';
+import { FoundOutside, SearchBox } from '../../render/page/search.tsx';
 import { start } from '../../render/page/start.ts';
 import { short } from '../../render/page/words.ts';
 import type { ShownPlan } from '../../render/shown-plan.ts';
@@ -9,6 +10,7 @@ import { PlanView } from './plan/plan-view.tsx';
 
 function PlanPage({ plan }: { plan: ShownPlan }): VNode {
   useRoute();
+  const outside = useSearch();
   const { installation, revision, dirty, cluster } = plan;
   return (
     <>
@@ -26,6 +28,7 @@ function PlanPage({ plan }: { plan: ShownPlan }): VNode {
           Plan for {installation} {revision && <code title={revision}>{short(revision)}</code>}
           {dirty && <span class="muted"> with local changes</span>}
         </h1>
+        <FoundOutside words={outside} />
         <PlanView plan={plan} />
       </main>
     </>

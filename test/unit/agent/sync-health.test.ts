@@ -68,3 +68,10 @@ test('neither the fix nor the fault of a later sync changes it', () => {
   ).toEqual(['failed', 'failed']);
   expect(after([[2, 'failed']], sound)).toEqual(['healthy']);
 });
+
+test("a later change to a workload's settings leaves a rollout that is under way with its own sync", () => {
+  const [rolling, sound] = [started(), started()];
+  after([[1, 'healthy']], sound);
+  for (const sync of [rolling, sound]) sync.releaseUser('Pod/web');
+  expect([rolling, sound].flatMap((sync) => after([[2, 'failed']], sync))).toEqual(['failed', 'healthy']);
+});

@@ -2,6 +2,7 @@ import type { VNode } from 'preact';
 import { Badge } from '../../../render/page/badge.tsx';
 import { Filters } from '../../../render/page/blocks.tsx';
 import { type ModuleView, reportOn, tileOfReports, type ViewState } from '../../../render/page/module-view.ts';
+import { query } from '../../../render/page/query.ts';
 import { remembering } from '../../../render/page/remember.ts';
 import { route } from '../../../render/page/route.ts';
 import { Unreported } from '../../../render/page/states.tsx';
@@ -43,7 +44,7 @@ export const nodePolicies: ModuleView<PolicyRow | NodeRow> = {
     return nodes.length > 0 ? nodes : matchingRows(policyRows(state.overview), query, policyColumns(state));
   },
   Page({ state, rows }) {
-    const { q, only } = route();
+    const [{ only }, q] = [route(), query()];
     const nodes = rows.filter((row) => 'node' in row);
     const having = (word: string): NodeRow[] => nodes.filter(({ standing }) => standing === word);
     const policies = matchingRows(policyRows(state.overview), q, policyColumns(state));

@@ -4,6 +4,7 @@ import { Badge } from '../../../render/page/badge.tsx';
 import { Callout, Empty, Filters, Name, Some } from '../../../render/page/blocks.tsx';
 import { useAnswer } from '../../../render/page/connection.ts';
 import type { ModuleView, ViewState } from '../../../render/page/module-view.ts';
+import { query } from '../../../render/page/query.ts';
 import { linkWith, route } from '../../../render/page/route.ts';
 import { matching } from '../../../render/page/search.tsx';
 import { HealthCell, Unanswered } from '../../../render/page/states.tsx';
@@ -106,7 +107,7 @@ const findingColumns: Columns<ShownFinding> = {
 };
 
 function Workload(workload: ScannedWorkload): VNode {
-  const { q, only } = route();
+  const [{ only }, q] = [route(), query()];
   const { value, error } = useAnswer<ShownFinding[]>('findings', workload.id, workload.version);
   if (!value) return <Unanswered error={error} />;
   const chosen = value.filter(({ severity }) => !only || severity === only);

@@ -2,16 +2,17 @@ import type { ComponentChildren, VNode } from 'preact';
 import { useMemo, useState } from 'preact/hooks';
 import type { StepResult } from '../../../model/event.ts';
 import { actions, type Consent } from '../../../model/plan.ts';
-import { Card, Empty, Filters } from '../../../render/page/blocks.tsx';
+import { Card, Empty, Filters, Unmatched } from '../../../render/page/blocks.tsx';
 import { pagesOf } from '../../../render/page/pages.tsx';
+import { query } from '../../../render/page/query.ts';
 import { linkWith, route } from '../../../render/page/route.ts';
-import { matches, matching } from '../../../render/page/search.tsx';
+import { matches } from '../../../render/page/search.tsx';
 import { counted, figure } from '../../../render/page/words.ts';
 import type { ShownPlan } from '../../../render/shown-plan.ts';
 import { type Entry, entriesOf } from './entries.ts';
 import { DependencyGraph } from './graph.tsx';
 import { Remarks } from './remarks.tsx';
-import { StepRow, soughtIn, stepContent } from './step.tsx';
+import { matchingSteps, StepRow, soughtIn } from './step.tsx';
 
 /** With more steps than this, what is created starts folded: its content is what git says. */
 const fewSteps = 5;
@@ -25,10 +26,10 @@ interface Props {
 }
 
 export function PlanView({ plan, results, consent, heading }: Props): VNode {
-  const { q, only, stage } = route();
+  const [{ only, stage }, q] = [route(), query()];
   const entries = entriesOf(plan, results, consent);
   const counts = useMemo(() => countsOf(entries), [entries]);
-  const found = useMemo(() => matching(entries, q, stepContent), [entries, q]);
+  const found = useMemo(() => matchingSteps(entries, q), [entries, q]);
   const listed = found.length === 0 && heading && matches(heading, q) ? entries : found;
   const chosen = useMemo(() => {
     const fits = (entry: Entry): boolean =>
@@ -66,7 +67,7 @@ function countsOf(entries: Entry[]): [string, number][] {
 
 function Steps({ entries, chosen }: { entries: Entry[]; chosen: Entry[] }): VNode {
   // A link may lead to a step that the filters leave out.
-  const { step: linked, q } = route();
+  const [{ step: linked }, q] = [route(), query()];
   const wanted = entries.find(({ step }) => step.id === linked);
   const listed = !wanted || chosen.includes(wanted) ? chosen : [wanted, ...chosen];
   const { shown, pager } = pagesOf('Steps', listed, wanted && listed.indexOf(wanted));
@@ -99,7 +100,7 @@ function Steps({ entries, chosen }: { entries: Entry[]; chosen: Entry[] }): VNod
           startsOpen={startsOpen(entry)}
         />
       ))}
-      {shown.length === 0 && <Empty title="No step matches" />}
+      {shown.length === 0 && <Unmatched title="No step matches" />}
       {pager}
     </Card>
   );

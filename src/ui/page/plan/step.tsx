@@ -4,30 +4,36 @@ import type { Finding } from '../../../model/plan.ts';
 import { Badge, Mark } from '../../../render/page/badge.tsx';
 import { Name, Some } from '../../../render/page/blocks.tsx';
 import { missingFrom, wordsIn } from '../../../render/page/excerpt.ts';
+import { query } from '../../../render/page/query.ts';
+import { remembering } from '../../../render/page/remember.ts';
 import { linkWith, route } from '../../../render/page/route.ts';
+import { matching } from '../../../render/page/search.tsx';
 import { textOf } from '../../../render/page/text-of.ts';
 import { alsoDeletesText } from '../../../render/words.ts';
 import { Diff } from './diff.tsx';
 import type { Entry, Link } from './entries.ts';
 
-/** What a search looks through. The steps that it links to are found as themselves. */
-export function stepContent(entry: Entry): ComponentChildren {
-  return [
-    <Heading key="heading" {...entry} />,
-    <Notes key="notes" {...entry} needs={[]} neededBy={[]} />,
-    entry.step.diff,
-  ];
+function contentOf(entry: Entry): ComponentChildren {
+  return [<Heading key="heading" {...entry} />, <Notes key="notes" {...entry} />, entry.step.diff];
+}
+
+/** `matching` keeps one text for each item of a list, so a second text needs a second list. */
+const copyOf = remembering((entries: Entry[]) => [...entries]);
+
+/** A step is found as itself first. Only if none is do the links between steps count. */
+export function matchingSteps(entries: Entry[], words: string | undefined): Entry[] {
+  const found = matching(entries, words, (entry) => contentOf({ ...entry, needs: [], neededBy: [] }));
+  return found.length > 0 ? found : matching(copyOf(entries), words, contentOf);
 }
 
 /** The words of the search that only the opened step can show. */
-export function soughtIn(entry: Entry, query: string | undefined): string[] {
-  return query ? missingFrom(textOf(<Heading {...entry} />), wordsIn(query)) : [];
+export function soughtIn(entry: Entry, words: string | undefined): string[] {
+  return words ? missingFrom(textOf(<Heading {...entry} />), wordsIn(words)) : [];
 }
 
 export function StepRow({ entry, startsOpen }: { entry: Entry; startsOpen: boolean }): VNode {
   const { diff, id } = entry.step;
-  const { step: chosen, q } = route();
-  const isChosen = chosen === id;
+  const isChosen = route().step === id;
   const [isOpen, setOpen] = useState(startsOpen || isChosen);
   const heading = useRef<HTMLElement>(null);
   useEffect(() => {
@@ -44,7 +50,7 @@ export function StepRow({ entry, startsOpen }: { entry: Entry; startsOpen: boole
       {isOpen && (
         <div class="body">
           <Notes {...entry} />
-          {diff && <Diff text={diff} sought={soughtIn(entry, q)} />}
+          {diff && <Diff text={diff} sought={soughtIn(entry, query())} />}
         </div>
       )}
     </details>

@@ -1,12 +1,13 @@
 import type { VNode } from 'preact';
-import { describeCommit } from '../../../model/commit.ts';
-import type { HealthTree } from '../../../model/explanation.ts';
+import { describeChange } from '../../../model/commit.ts';
+import { type HealthTree, healthInTree } from '../../../model/explanation.ts';
 import { isSettled } from '../../../model/health.ts';
 import { Badge, toneOf } from '../../../render/page/badge.tsx';
 import { Callout, Card, Empty, Fields, Name } from '../../../render/page/blocks.tsx';
 import { Command } from '../../../render/page/command.tsx';
 import { useAnswer } from '../../../render/page/connection.ts';
-import { linkTo, route } from '../../../render/page/route.ts';
+import { query } from '../../../render/page/query.ts';
+import { linkTo } from '../../../render/page/route.ts';
 import { matches } from '../../../render/page/search.tsx';
 import { Causes, HealthCell, Unanswered } from '../../../render/page/states.tsx';
 import { type Columns, matchingRows, Table } from '../../../render/page/table.tsx';
@@ -45,14 +46,14 @@ export function ObjectPage({ known, row }: { known: Known; row: ObjectRow }): VN
         </Callout>
       )}
       {value ? <Tree tree={value.tree} /> : <Unanswered error={error} />}
-      {matches(source, route().q) && source}
+      {matches(source, query()) && source}
       <Changes known={known} id={object.id} />
     </>
   );
 }
 
 function Tree({ tree }: { tree: HealthTree }): VNode {
-  const { q } = route();
+  const q = query();
   const isFound = (node: HealthTree): boolean => matches(<Line {...node} />, q) || node.children.some(isFound);
   const branch = (node: HealthTree): VNode => (
     <li key={`${node.kind} ${node.namespace} ${node.name}`}>
@@ -72,10 +73,10 @@ function Tree({ tree }: { tree: HealthTree }): VNode {
   );
 }
 
-function Line({ kind, namespace, name, state, reason }: HealthTree): VNode {
+function Line(node: HealthTree): VNode {
   return (
     <div>
-      <Name of={{ kind, namespace, name }} /> <HealthCell state={state} reason={reason} />
+      <Name of={node} /> <HealthCell {...healthInTree(node)} />
     </div>
   );
 }
@@ -92,7 +93,7 @@ function Source({ known, row, commit }: { known: Known; row: ObjectRow } & Pick<
         'Made from': declaredBy,
         Module: module,
         'API version': apiVersion,
-        'Last changed by': commit && describeCommit(commit),
+        'Last changed by': commit && describeChange(commit),
       }}
     />
   );
@@ -125,7 +126,7 @@ function Changes({ known: { history }, id }: { known: Known; id: string }): VNod
   return (
     <Table
       title="Syncs that changed it"
-      rows={matchingRows(rows, route().q, changeColumns)}
+      rows={matchingRows(rows, query(), changeColumns)}
       empty={<Empty title="None that the history still has" />}
       columns={changeColumns}
     />

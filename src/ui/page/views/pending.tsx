@@ -3,16 +3,22 @@ import { Callout, Empty, Time } from '../../../render/page/blocks.tsx';
 import { Command } from '../../../render/page/command.tsx';
 import { remembering } from '../../../render/page/remember.ts';
 import { linkTo } from '../../../render/page/route.ts';
-import { matches, matching } from '../../../render/page/search.tsx';
+import { matches } from '../../../render/page/search.tsx';
+import type { ShownPlan } from '../../../render/shown-plan.ts';
 import { waitingOf as describeWait } from '../../../render/waiting.ts';
 import type { OperatorCommand } from '../../../state/control.ts';
 import { entriesOf } from '../plan/entries.ts';
 import { PlanView } from '../plan/plan-view.tsx';
 import { Remarks } from '../plan/remarks.tsx';
-import { stepContent } from '../plan/step.tsx';
+import { matchingSteps } from '../plan/step.tsx';
 import type { Known, View } from './view.ts';
 
 const waitingOf = remembering(describeWait);
+
+const headingOf = (known: Known, plan: ShownPlan): VNode[] => [
+  <WaitingPlan key="why" known={known} />,
+  <Remarks key="notes" plan={plan} />,
+];
 
 export const pending: View<object> = {
   id: 'plan',
@@ -22,9 +28,9 @@ export const pending: View<object> = {
     if (!overview.pending) return [];
     // The two are written one after the other, and the command to approve must never stand beside another plan.
     if (plan?.digest !== overview.pending.digest) return undefined;
-    const steps = matching(entriesOf(plan, undefined, waitingOf(overview, plan)?.approval), query, stepContent);
+    const steps = matchingSteps(entriesOf(plan, undefined, waitingOf(overview, plan)?.approval), query);
     if (steps.length > 0 || !query) return steps;
-    return matches([<WaitingPlan key="why" known={known} />, <Remarks key="notes" plan={plan} />], query) ? [plan] : [];
+    return matches(headingOf(known, plan), query) ? [plan] : [];
   },
   Page({ known }) {
     const { overview, plan } = known;
@@ -32,7 +38,7 @@ export const pending: View<object> = {
       return (
         <>
           <WaitingPlan known={known} />
-          <PlanView plan={plan} consent={waitingOf(overview, plan)?.approval} />
+          <PlanView plan={plan} consent={waitingOf(overview, plan)?.approval} heading={headingOf(known, plan)} />
         </>
       );
     }

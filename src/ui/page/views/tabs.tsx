@@ -1,5 +1,6 @@
 import type { VNode } from 'preact';
-import { Empty } from '../../../render/page/blocks.tsx';
+import { Unmatched } from '../../../render/page/blocks.tsx';
+import { query } from '../../../render/page/query.ts';
 import { linkTo, route } from '../../../render/page/route.ts';
 import { Unanswered } from '../../../render/page/states.tsx';
 import { figure } from '../../../render/page/words.ts';
@@ -18,12 +19,12 @@ export interface Tab {
   page(rows: unknown[]): VNode;
 }
 
-export function tabsOf(known: Known, query: string | undefined): Tab[] {
+export function tabsOf(known: Known, words: string | undefined): Tab[] {
   const builtIn = views.map(
     ({ id, title, rows, Page }): Tab => ({
       id,
       title,
-      rows: rows(known, query),
+      rows: rows(known, words),
       page: (shown) => <Page key={id} known={known} rows={shown} />,
     }),
   );
@@ -33,7 +34,7 @@ export function tabsOf(known: Known, query: string | undefined): Tab[] {
       ({ view: { id, title, rows, Page }, state }): Tab => ({
         id,
         title,
-        rows: rows(state, query),
+        rows: rows(state, words),
         page: (shown) => <Page key={id} state={state} rows={shown} />,
       }),
     );
@@ -58,7 +59,7 @@ export function TabBar({ tabs }: { tabs: Tab[] }): VNode {
 }
 
 export function TabContent({ known, tabs }: { known: Known; tabs: Tab[] }): VNode {
-  const { view: current, item, q } = route();
+  const [{ view: current, item }, q] = [route(), query()];
   const pageOf = ({ id, rows, page }: Tab): VNode => (rows ? page(rows) : <Unanswered key={id} />);
   const tab = tabs.find(({ id }) => id === current);
   // An opened object or sync does not wait for the list that it is from.
@@ -67,5 +68,5 @@ export function TabContent({ known, tabs }: { known: Known; tabs: Tab[] }): VNod
 
   const found = [...summaryMatches(known, q), ...tabs.filter(({ rows }) => rows?.length).map(pageOf)];
   if (found.length > 0) return <>{found}</>;
-  return tabs.every(({ rows }) => rows) ? <Empty title="Nothing matches" /> : <Unanswered />;
+  return tabs.every(({ rows }) => rows) ? <Unmatched /> : <Unanswered />;
 }
