@@ -42,7 +42,13 @@ export function nextAccepted(before: Accepted | undefined, plan: Plan, authoriza
       const { app, terms } = movesOn ? same : one;
       return { ...one, app, terms, revision: revision === candidate.revision ? undefined : revision };
     });
-    next = { ...next, revision: candidate.revision, dirty: candidate.dirty, declarations };
+    next = {
+      ...next,
+      revision: candidate.revision,
+      dirty: candidate.dirty,
+      resolved: candidate.resolved,
+      declarations,
+    };
   }
   return withDeclarations(next, candidate, authorization.run.filter(isAcceptedAtOnce));
 }

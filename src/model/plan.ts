@@ -174,6 +174,8 @@ export interface Accepted {
   /** Of the loose manifests, and of each declaration that names none. */
   revision?: string;
   dirty?: boolean;
+  /** What the remote bases and charts of the loose manifests stand for, where they can move. */
+  resolved?: Resolved;
   settings: Settings;
   /** The repository's own, by name. */
   policies: Record<string, Policy['spec']>;

@@ -33,6 +33,14 @@ export function phasesOf(given: Annotations): Phase[] | undefined {
   return phases.filter((phase) => named.includes(phase));
 }
 
+/** When the hook runs in the removal of its application. */
+export function deletePhasesOf(given: Annotations): ('PreDelete' | 'PostDelete')[] {
+  const words = [...wordsIn(given, hookAnnotation), ...wordsIn(given, helmHookAnnotation)];
+  return (['PreDelete', 'PostDelete'] as const).filter(
+    (phase) => words.includes(phase) || words.includes(phase.replace('D', '-d').toLowerCase()),
+  );
+}
+
 export function isWave(text: string | undefined): boolean {
   return /^[+-]?\d{1,15}$/.test(text ?? '');
 }
@@ -50,7 +58,7 @@ export function isDeletedWhen(outcome: 'Succeeded' | 'Failed', given: Annotation
 
 /** Hooks may share a `generateName` if they differ in phase or wave. */
 function suffixFor(given: Annotations): string {
-  return digestText(`${phasesOf(given)} ${waveOf(given)}`).slice(0, 6);
+  return digestText(`${phasesOf(given)} ${deletePhasesOf(given)} ${waveOf(given)}`).slice(0, 6);
 }
 
 /** Gives a hook that has only a `generateName` the name by which it is known in the repository. */

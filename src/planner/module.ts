@@ -266,6 +266,8 @@ export interface StepDetails {
    * module's changed ones.
    */
   causedBy?: string[];
+  /** Its wave annotation counts, among the manifests of its App. */
+  hasWaves?: boolean;
   group?: string;
   summary?: string;
 }

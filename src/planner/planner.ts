@@ -104,7 +104,12 @@ export async function plan(given: PlanInput): Promise<Planned> {
   const objects = await planObjects(planning, { ...input, apps }, { layout, runs, tasks });
   const hasSyncs = !input.acceptedOnly && (layout.hasSyncMarks || state.records(hooksModule).size > 0);
   const syncs = hasSyncs
-    ? await (await import('./hooks/syncs.ts')).planSyncs(planning, { ...objects, layout, inFlight: input.inFlight })
+    ? await (await import('./hooks/syncs.ts')).planSyncs(planning, {
+        ...objects,
+        layout,
+        candidate,
+        inFlight: input.inFlight,
+      })
     : undefined;
   const lostState = await findLostState(planning, objects.ownsObjects);
   const changes = [

@@ -12,10 +12,12 @@ import type { Diagnostics } from './planning.ts';
 import { declaredFor } from './validate.ts';
 
 /** A manifest that is fit to be shown, with what a selector can ask about it. */
-export interface Rendered extends Pick<Step, 'id' | 'target' | 'source' | 'module'> {
+export interface Rendered extends Pick<Step, 'id' | 'target' | 'source' | 'module' | 'app'> {
   labels?: Record<string, string>;
   object: KubeObject;
 }
+
+const makeNothing = ['App', 'Health'];
 
 /** The repository's manifests and those that its declarations stand for, with every secret value masked. */
 export async function renderRepository(
@@ -31,7 +33,9 @@ export async function renderRepository(
       const problems = (await module.validate?.(declared)) ?? [];
       const rendered = problems.length === 0 ? await module.manifests?.(declared, options) : undefined;
       const leftOut = (
-        rendered || problems.length > 0 || entry.kinds.includes('Health') ? [] : declared.declarations
+        rendered || problems.length > 0 || entry.kinds.some((kind) => makeNothing.includes(kind))
+          ? []
+          : declared.declarations
       ).map(({ kind, name, position }) => ({
         message: `${kind} ${name} is left out: only a plan shows what it makes.`,
         position,
@@ -51,7 +55,7 @@ export async function renderRepository(
     objects: all.flatMap(({ module, manifests }) =>
       manifests.map((one) => ({ ...renderedOf(one, placed(one)), module })),
     ),
-    problems: ofModules.flatMap(({ problems }) => problems),
+    problems: [...(repository.problems ?? []), ...ofModules.flatMap(({ problems }) => problems)],
     notices: [...repository.notices, ...ofModules.flatMap(({ notices }) => notices)],
   };
 }
@@ -66,5 +70,5 @@ function renderedOf(manifest: Manifest, namespace: string | undefined): Rendered
   const object = Object.assign({ apiVersion, kind, metadata }, visible, { metadata });
   const target = refOf(object);
   const source = formatPosition({ ...position, column: undefined });
-  return { id: keyOf(target), target, source, labels: metadata.labels, object };
+  return { id: keyOf(target), target, source, app: manifest.app, labels: metadata.labels, object };
 }

@@ -158,3 +158,53 @@ test('a manifest that becomes a hook is not deleted, and its run replaces it', a
   expect(await uidOf(project, 'wipe')).toBeDefined();
   expect(await project.remaining()).toEqual([]);
 });
+
+test("each App has its own syncs, a chart may have Argo CD's annotations, and delete hooks run on removal", async () => {
+  const app = (name: string, spec = {}) => manifest('trimtab.dev/v1', 'App', name, { spec: { path: name, ...spec } });
+  const chart = manifest('trimtab.dev/v1', 'HelmChart', 'web', { spec: { chart: 'chart', argocdAnnotations: true } });
+  const project = createProject(cluster, [app('shop', { dependsOn: ['base'] }), app('base')]);
+  project.folder.write({
+    'base/all.yaml': [chart],
+    'chart/Chart.yaml': { apiVersion: 'v2', name: 'web', version: '1.0.0' },
+    'chart/templates/all.yaml': [
+      inWave(configMap('a-late'), 1),
+      configMap('early'),
+      hook(configMap('seed'), 'PreSync'),
+    ],
+    'shop/all.yaml': [configMap('shop'), hook(configMap('migrate'), 'PreSync')],
+    'shop/delete.yaml': [
+      hook(secret('backup', { key: 'hunter2' }), 'PreDelete'),
+      hook(configMap('wipe'), 'PostDelete'),
+    ],
+  });
+  const ofObjects = (plan: any) => summarize(plan).filter((line) => /ConfigMap|Secret/.test(line));
+  const first = await project.apply();
+  expect([ofObjects(first), first.notices]).toEqual([
+    [
+      'run ConfigMap/seed',
+      'create ConfigMap/early',
+      'create ConfigMap/a-late',
+      'run ConfigMap/migrate',
+      'create ConfigMap/shop',
+    ],
+    [],
+  ]);
+  expect(await project.remaining()).toEqual([]);
+  project.folder.write({ 'base/more.yaml': configMap('more') });
+  expect(ofObjects(await project.apply())).toEqual(['create ConfigMap/more']);
+
+  project.declare([app('base')]);
+  project.folder.remove('shop');
+  const held = await project.tryApply();
+  expect(ofObjects(held.plan)).toEqual(['run Secret/backup', 'delete ConfigMap/shop', 'run ConfigMap/wipe']);
+  expect(held.results.filter(({ outcome }) => outcome !== 'held')).toEqual([]);
+  await project.apply({ allow: ['irreversible'] });
+  expect((await project.get('Secret', 'backup')).data).toEqual({ key: btoa('hunter2') });
+  expect([await project.get('ConfigMap', 'shop'), await project.get('ConfigMap', 'wipe')]).toEqual([
+    undefined,
+    expect.anything(),
+  ]);
+  expect(summarize(await project.apply())).toEqual([]);
+  const state = await State.read(cluster.client, { installation: project.name, namespace: 'trimtab-system' });
+  expect([state.records('hooks').size, state.journal('hooks').size]).toEqual([0, 0]);
+});

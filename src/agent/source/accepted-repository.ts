@@ -77,6 +77,7 @@ export function assembleAccepted(state: State, sources: UnitSources): AcceptedRe
     files: main?.files ?? noFiles,
     path: main?.path ?? '.',
     revision: accepted.revision,
+    resolved: accepted.resolved,
     notices: [],
     ...appFieldsOf(apps),
   };

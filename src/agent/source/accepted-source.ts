@@ -2,7 +2,7 @@ import { digestOf } from '../../model/digest.ts';
 import { sameJson } from '../../model/json.ts';
 import type { Accepted, AcceptedDeclaration, Step } from '../../model/plan.ts';
 import { appOf, formatProblem, messageOf } from '../../model/problem.ts';
-import type { Loaded, Manifest, Repository } from '../../model/repository.ts';
+import type { Loaded, Manifest, Repository, Resolved } from '../../model/repository.ts';
 import type { State } from '../../state/state.ts';
 import type { Context } from '../reconcile/context.ts';
 import type { StatusBoard } from '../status/status-board.ts';
@@ -59,7 +59,11 @@ export class AcceptedSource {
       const apps = accepted.declarations.filter(
         ({ kind, revision = accepted.revision }) => kind === 'App' && revision === commit,
       );
-      const loaded = await this.#loadAsAccepted(commit, apps);
+      const loaded = await this.#loadAsAccepted(
+        commit,
+        apps,
+        commit === accepted.revision ? accepted.resolved : undefined,
+      );
       for (const { name } of loaded.repository ? apps : []) {
         if (loaded.repository?.apps?.get(name)?.isReadable) continue;
         const reason = loaded.repository?.problems
@@ -92,13 +96,16 @@ export class AcceptedSource {
   }
 
   /** Where a source has moved on since, the commit is loaded once more, with what was accepted. */
-  async #loadAsAccepted(commit: string, apps: AcceptedDeclaration[]): Promise<Loaded> {
+  async #loadAsAccepted(commit: string, apps: AcceptedDeclaration[], ofLoose: Resolved | undefined): Promise<Loaded> {
     const loaded = await this.#revisions.load(commit);
     const pins = new Map(apps.flatMap(({ name, resolved }) => (resolved ? [[name, resolved] as const] : [])));
+    if (ofLoose) pins.set('', ofLoose);
+    const { repository } = loaded;
     const hasMoved = [...pins].some(
-      ([name, resolved]) => !sameJson(loaded.repository?.apps?.get(name)?.resolved, resolved),
+      ([name, resolved]) => !sameJson((name ? repository?.apps?.get(name) : repository)?.resolved, resolved),
     );
-    return loaded.repository && hasMoved ? this.#revisions.load(commit, pins) : loaded;
+    // The loose manifests do not load at all while one of their sources is down.
+    return (repository || ofLoose) && hasMoved ? this.#revisions.load(commit, pins) : loaded;
   }
 
   /** A failure, such as a full quota, must not stop the reconcile. */

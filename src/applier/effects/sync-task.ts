@@ -1,5 +1,6 @@
 import { labels } from '../../model/names.ts';
 import { refOf } from '../../model/object.ts';
+import type { Outputs } from '../../model/output.ts';
 import { messageOf } from '../../model/problem.ts';
 import { hookManager, runsToCompletion } from '../../planner/hooks/hook.ts';
 import type { SyncTask } from '../../planner/hooks/sync-tasks.ts';
@@ -15,7 +16,9 @@ export const syncTasks = defineModule<unknown, SyncTask>({
     };
     if (input.type === 'start') {
       await context.record(input.application, { ...input.record, startedAt: new Date().toISOString() });
-    } else if (input.type === 'clean-up') {
+      return observed as Outputs | undefined;
+    }
+    if (input.type === 'clean-up') {
       for (const ref of input.spent) await removeHook(ref, context).catch(failed);
     } else {
       const { startedAt } = (context.records.get(input.application) ?? {}) as { startedAt?: string };

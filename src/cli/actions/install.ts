@@ -42,6 +42,7 @@ export async function install(path: string, flags: Flags): Promise<void> {
     path,
     ref: flags.ref,
     withoutKeys: flags.export,
+    readLive: flags.export ? undefined : async (object) => KubeClient.connect(flags).get(object),
     ageKeys: ({ value }) => readAgeKeys(KubeClient.connect(flags), value),
   });
   const { problems } = loaded.repository ? await checkRepository(loaded.repository, modules) : loaded;

@@ -5,6 +5,7 @@ import { annotations } from '../../model/names.ts';
 import { type KindRef, type KubeObject, keyOf, type ObjectMeta, refOf } from '../../model/object.ts';
 import type { Position } from '../../model/problem.ts';
 import { runsToCompletion } from '../../planner/hooks/hook.ts';
+import { translateArgoHook } from './argocd-hooks.ts';
 import { markGenerated } from './generated/only-copy.ts';
 import { fill, patternOf } from './generated/pattern.ts';
 import type { LoadedRelease, Rendered } from './render.ts';
@@ -46,6 +47,7 @@ export function itemsOf(
     if (isNamespaced(object)) object.metadata.namespace ||= release.namespace;
     else delete object.metadata.namespace;
     release.output?.addMetadata(object);
+    if (release.spec.argocdAnnotations) translateArgoHook(object);
     if (!helmList(object, 'hook')) release.output?.markIgnored(object);
     return object;
   };

@@ -30,8 +30,16 @@ export async function renderOffline(
       });
       documents.notices.push(...(prepared.output?.notices(items) ?? []));
       for (const item of items.filter((item) => !item.events || isReleaseHook(item))) {
-        const { object, position, sensitive, key } = item;
-        const manifest = { ...refOf(object), json: canonicalJson(object), position, locate: () => position, sensitive };
+        const { object, position, sensitive, secretFields, key } = item;
+        const manifest = {
+          ...refOf(object),
+          json: canonicalJson(object),
+          position,
+          locate: () => position,
+          sensitive,
+          secretFields,
+          app: release.declaration.app,
+        };
         // Releases may share a CRD, and a chart may have one hook for installs and another of that name for upgrades.
         manifests.set(item.isDefinition ? object.metadata.name : item.events ? key : String(manifests.size), manifest);
       }

@@ -87,6 +87,7 @@ function planRelease(release: ObservedRelease, dependencies: Need[], context: Pl
     needs,
     causedBy,
     asManifest: true,
+    ...(spec.argocdAnnotations && { hasWaves: true }),
   });
   const declaration = declarationId(release.declaration);
   if (!revision) return { declaration, objects: listed.map((item) => desired(item, [])), tasks: [], before: [] };

@@ -98,7 +98,8 @@ export function readDirectives(
       follows: follows.length > 0 ? follows : undefined,
       adoptFrom: given[annotations.adoptFrom],
       keep: isKept(metadata) || undefined,
-      ...(!desired.module && Object.keys(given).some(isSyncMark) && { phases: phasesOf(given), wave: waveOf(given) }),
+      ...((!desired.module || desired.details.hasWaves) &&
+        Object.keys(given).some(isSyncMark) && { phases: phasesOf(given), wave: waveOf(given) }),
     });
   }
 

@@ -1,6 +1,6 @@
 import { describe } from '../../model/object.ts';
 import type { Notice } from '../../model/problem.ts';
-import { helmHookAnnotation, hookAnnotation, isWave, waveAnnotation } from '../../model/sync-marks.ts';
+import { deletePhasesOf, helmHookAnnotation, hookAnnotation, isWave, waveAnnotation } from '../../model/sync-marks.ts';
 import { type Desired, objectOf } from '../desired/desired.ts';
 import type { Directives } from '../desired/directives.ts';
 
@@ -19,7 +19,7 @@ export function markNotices(all: Desired[], directives: ReadonlyMap<string, Dire
     ];
     if (phases?.length === 0) {
       const annotation = hookAnnotation in given ? hookAnnotation : helmHookAnnotation;
-      return given[annotation] === 'Skip'
+      return given[annotation] === 'Skip' || (desired.details.app && deletePhasesOf(given).length > 0)
         ? []
         : notice(annotation, 'which is no phase of a sync, so it is never applied');
     }

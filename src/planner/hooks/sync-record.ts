@@ -14,6 +14,10 @@ export type SyncRecord = {
   tasks?: string[];
   /** Another tool had applied these manifests, so no hook runs for them. */
   adopted?: true;
+  /** The step that started it has kept delete hooks. */
+  hasDeleteHooks?: true;
+  /** It is the removal of its App. */
+  isRemoval?: true;
 };
 
 export function digestsOf(manifests: Desired[], { key }: State): Digests {

@@ -2,12 +2,14 @@ import { digestText } from '../../model/digest.ts';
 import type { Json } from '../../model/json.ts';
 import { applied } from '../../model/need.ts';
 import { type KubeObject, type ObjectMeta, type ObjectRef, refOf } from '../../model/object.ts';
+import type { Outputs } from '../../model/output.ts';
 import { generatedPrefix, isDeletedWhen, type Phase } from '../../model/sync-marks.ts';
 import { type Desired, objectOf } from '../desired/desired.ts';
 import type { Directives } from '../desired/directives.ts';
 import type { Task } from '../module.ts';
 import type { Planning } from '../planning.ts';
 import type { Application } from './applications.ts';
+import { keepDeleteHooks } from './delete-hooks.ts';
 import { type HookRun, hookRisks } from './hook.ts';
 import { hooksModule } from './section.ts';
 import type { SyncRecord } from './sync-record.ts';
@@ -30,8 +32,8 @@ export type SyncInput =
   | ({ type: 'hook'; application: string } & HookRun)
   | { type: 'clean-up'; spent: ObjectRef[] };
 
-/** A hook observes the UID of the object that now has its name. */
-export type SyncTask = Task<SyncInput, string>;
+/** A hook observes the UID of the object that now has its name, and a start the delete hooks that it is to keep. */
+export type SyncTask = Task<SyncInput, string | Outputs>;
 
 /** Without a number, the id of the step that starts a sync. */
 export function syncId(application: string, number?: number): string {
@@ -68,7 +70,7 @@ export function syncTasks(
   const isStarted = (state.records(hooksModule).get(application) as SyncRecord | undefined)?.number === record.number;
   const target = { kind: 'Sync', name: application.slice(application.indexOf('/') + 1) };
   const ordinary = steps.filter(({ phase }) => phase !== 'SyncFail');
-  const work = ordinary.map((step) => hookTask(application, step));
+  const work = ordinary.map((step) => hookTask(application, step, record.isRemoval));
   const spent = ordinary.filter(({ object }) => isDeletedWhen('Succeeded', object.metadata.annotations));
   if (spent.length > 0) {
     work.push({
@@ -91,13 +93,24 @@ export function syncTasks(
   const onFailure = (isStarted && left.length === 0 ? [] : steps)
     .filter(({ phase }) => phase === 'SyncFail')
     .map((step): SyncTask => ({ ...hookTask(application, step), onFailure: true, waitsWith: left }));
+  const kept = declaration && !record.isRemoval ? keepDeleteHooks(hooks) : undefined;
+  const purpose = record.isRemoval ? 'start the removal' : `start sync ${record.number}`;
   const starting: SyncTask = {
     id: start,
     action: 'run',
     target,
-    summary: record.adopted ? 'note that it is applied already, so that no hook runs' : `start sync ${record.number}`,
+    summary: record.adopted ? 'note that it is applied already, so that no hook runs' : purpose,
+    observed: kept,
     waitsWith: writes,
-    input: { type: 'start', application, record: { ...record, tasks: work.map(({ id }) => id.slice(prefix.length)) } },
+    input: {
+      type: 'start',
+      application,
+      record: {
+        ...record,
+        ...(kept && { hasDeleteHooks: true }),
+        tasks: work.map(({ id }) => id.slice(prefix.length)),
+      },
+    },
     // The record holds a keyed digest, and a saved plan may have had no key yet.
     sensitive: [...objects, ...hooks].some(({ secrecy }) => secrecy !== 'none'),
   };
@@ -105,16 +118,26 @@ export function syncTasks(
   return [...(isStarted ? [] : [starting]), ...work, ...onFailure].map((task) => ({ ...task, app }));
 }
 
-function hookTask(application: string, { id, phase, hook, object, sensitive, occupant }: HookStep): SyncTask {
+function hookTask(
+  application: string,
+  { id, phase, hook, object, sensitive, occupant }: HookStep,
+  isRemoval = false,
+): SyncTask {
   const { annotations } = object.metadata;
   const isLast = phase === 'SyncFail' && isDeletedWhen('Succeeded', annotations);
   return {
     id,
     action: 'run',
     target: refOf(object),
-    summary: phase === 'SyncFail' ? 'SyncFail hook, only if the sync fails' : `${phase} hook`,
+    summary:
+      phase === 'SyncFail'
+        ? 'SyncFail hook, only if the sync fails'
+        : `${isRemoval ? phase.replace('Sync', 'Delete') : phase} hook`,
     position: hook.details.position,
-    risks: hookRisks(occupant),
+    risks: [
+      ...hookRisks(occupant),
+      ...(isRemoval ? [{ type: 'irreversible', detail: 'a delete hook may wipe data' }] : []),
+    ],
     observed: occupant?.uid,
     after: object as Json,
     input: {

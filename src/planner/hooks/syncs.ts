@@ -1,15 +1,17 @@
 import { describe } from '../../model/object.ts';
+import { type Accepted, declarationId } from '../../model/plan.ts';
 import { invalid, messageOf, type Problem } from '../../model/problem.ts';
 import { isApplied } from '../desired/desired.ts';
 import type { Layout } from '../desired/layout.ts';
 import { taskDrafts } from '../desired/task-drafts.ts';
 import { isMereAdoption } from '../diff/adoption.ts';
-import type { Draft } from '../draft.ts';
+import { type Draft, isDeletion } from '../draft.ts';
 import type { Housekeeping } from '../housekeeping.ts';
 import type { Task } from '../module.ts';
 import type { NeedEdge, OrderEdge } from '../order/edge.ts';
 import type { Diagnostics, Planning } from '../planning.ts';
 import { type Application, applicationsIn } from './applications.ts';
+import { readDeleteHooks } from './delete-hooks.ts';
 import { ownerFault, schemaFault } from './hook.ts';
 import { markNotices } from './notices.ts';
 import { hooksModule } from './section.ts';
@@ -31,20 +33,32 @@ interface Inputs {
   drafts: Draft[];
   unplanned: ReadonlySet<string>;
   inFlight?: ReadonlySet<string>;
+  /** What the plan would accept. */
+  candidate: Accepted;
 }
 
 /** Plans the hooks of each application that changes, and the order that its hooks and waves ask for. */
-export async function planSyncs(planning: Planning, { layout, drafts, unplanned, inFlight }: Inputs): Promise<Syncs> {
+export async function planSyncs(
+  planning: Planning,
+  { layout, drafts, unplanned, inFlight, candidate }: Inputs,
+): Promise<Syncs> {
   const { state } = planning;
   const applications = applicationsIn(planning, layout, drafts);
-  const planned = await Promise.all(applications.map((one) => planSync(planning, one, layout, inFlight)));
+  const [accepted, staying] = [state.accepted, candidate].map((one) => new Set(one?.declarations.map(declarationId)));
+  const isLeaving = (id: string): boolean => !!accepted?.has(id) && !staying?.has(id);
+  const planned = await Promise.all(
+    applications.map((one) =>
+      isLeaving(one.id)
+        ? planRemoval(planning, one, inFlight)
+        : planSync(planning, one, { record: currentSync(planning, one), directives: layout.directives, inFlight }),
+    ),
+  );
 
-  // An App that cannot be read has no manifests in this plan, and its sync goes on when it can.
-  const declared = new Set(state.accepted?.declarations.map(({ kind, name }) => `${kind}/${name}`));
   const hasHooks = new Map(applications.map(({ id, hooks }) => [id, hooks.length > 0]));
   const records = [...state.records(hooksModule)] as [string, SyncRecord][];
-  const isKept = (id: string): boolean => hasHooks.get(id) ?? declared.has(id);
-  const current = records.flatMap(([id, { number }]) => (isKept(id) ? `${syncId(id, number)}/` : []));
+  // An App that cannot be read has no manifests in this plan, and its sync goes on when it can.
+  const isKept = (id: string): boolean => isLeaving(id) || (hasHooks.get(id) ?? !!accepted?.has(id));
+  const current = records.flatMap(([id, { number }]) => (isKept(id) ? [`${syncId(id, number)}/`, syncId(id)] : []));
   const isSure = layout.problems.length === 0;
   const finished = [...state.journal(hooksModule)].flatMap(([id, { status }]) => (status === 'finished' ? id : []));
   return {
@@ -62,16 +76,42 @@ export async function planSyncs(planning: Planning, { layout, drafts, unplanned,
   };
 }
 
+type PlannedSync = Sync & { problems: Problem[] };
+
+/** Delete hooks run only if the removal deletes something: an App that is renamed or does not prune leaves its objects. */
+async function planRemoval(
+  planning: Planning,
+  application: Application,
+  inFlight: Inputs['inFlight'],
+): Promise<PlannedSync> {
+  const { id, changes } = application;
+  const last = planning.state.records(hooksModule).get(id) as SyncRecord | undefined;
+  const none = { application, steps: [], tasks: [], problems: [] };
+  if (!last?.hasDeleteHooks || !(last.isRemoval || changes.some(isDeletion))) return none;
+  const record: SyncRecord = last.isRemoval
+    ? last
+    : { ...last, number: last.number + 1, adopted: undefined, isRemoval: true };
+  try {
+    const { hooks, directives } = await readDeleteHooks(planning, syncId(id));
+    return await planSync(planning, { ...application, hooks }, { record, directives, inFlight });
+  } catch (error) {
+    const app = id.slice('App/'.length);
+    const message = `The delete hooks of the App ${app} cannot be read: ${messageOf(error)}.`;
+    return {
+      ...none,
+      problems: [{ ...invalid(message, undefined, 'Declare the App again without them, and then remove it.'), app }],
+    };
+  }
+}
+
 async function planSync(
   planning: Planning,
   application: Application,
-  layout: Layout,
-  inFlight: ReadonlySet<string> | undefined,
-): Promise<Sync & { problems: Problem[] }> {
-  const record = currentSync(planning, application);
+  { record, directives, inFlight }: { record?: SyncRecord } & Pick<Layout, 'directives'> & Pick<Inputs, 'inFlight'>,
+): Promise<PlannedSync> {
   if (!record) return { application, steps: [], tasks: [], problems: [] };
   const journal = planning.state.journal(hooksModule);
-  const steps = hookStepsOf(application, record, layout.directives);
+  const steps = hookStepsOf(application, record, directives);
   const due = steps.filter(({ id }) => journal.get(id)?.status !== 'finished');
   const hasWork = application.changes.length > 0 || due.some(({ phase }) => phase !== 'SyncFail');
   const problems = hasWork ? (await Promise.all(due.map((step) => inspect(planning, step)))).flat() : [];
@@ -91,7 +131,7 @@ function currentSync(planning: Planning, application: Application): SyncRecord |
   const adoptions = changes.filter((draft) => isMereAdoption(state, draft));
   // Before hooks were run, their manifests were applied as any other.
   const haveHooksChanged = last
-    ? !isSame(last.hooks, ofHooks, state)
+    ? !!last.isRemoval || !isSame(last.hooks, ofHooks, state)
     : adoptions.length === 0 && hooks.some((hook) => !isApplied(planning, hook));
   const isChanged = haveHooksChanged || changes.some((draft) => changesObject(draft) && !adoptions.includes(draft));
   const next = (): SyncRecord => ({

@@ -81,6 +81,8 @@ function objectsOf({ state }: Planning, { objects, changes }: Application, { lay
 function hookNeeds({ application, steps }: Sync, { layout: { directives, definitions } }: Context): NeedEdge[] {
   const runsOf = (keys: string[] = []): string[] =>
     steps.flatMap(({ id, hook }) => (keys.includes(hook.key) ? id : []));
+  const deleted = new Set(application.changes.filter(isDeletion).map(({ step }) => step.id));
+  const inNamespace = (id: string, key: string): NeedEdge => (deleted.has(key) ? hard(key, id) : hard(id, key));
   const ofHooks = steps.flatMap(({ id, hook, phase, wave }) => {
     const { dependsOn = [], follows = [], afterHooks } = directives.get(hook.id) ?? {};
     const definition = definitions.of(hook.ref)?.key;
@@ -90,7 +92,7 @@ function hookNeeds({ application, steps }: Sync, { layout: { directives, definit
         runsToCompletion(hook.ref) && !runsToCompletion(other.hook.ref) && other.phase === phase && other.wave === wave,
     );
     return [
-      ...(hook.ref.namespace ? [hard(id, `Namespace/${hook.ref.namespace}`)] : []),
+      ...(hook.ref.namespace ? [inNamespace(id, `Namespace/${hook.ref.namespace}`)] : []),
       ...[...dependsOn, ...(definition ? [definition] : [])].map((key) => hard(id, key, 'healthy')),
       ...[...follows, ...runsOf(afterHooks), ...helpers.map((other) => other.id)].map((other) => hard(id, other)),
     ];

@@ -61,6 +61,7 @@ export function candidateOf({ settings, state }: Planning, repository: Repositor
   return {
     revision: repository.revision,
     dirty: repository.dirty || undefined,
+    resolved: repository.resolved,
     settings,
     policies: Object.fromEntries(declaredPolicies(repository).map(({ name, value }) => [name, value.spec])),
     declarations: [

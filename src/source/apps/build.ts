@@ -26,13 +26,13 @@ export interface Built extends Documents {
 export async function buildApp(
   app: AppDeclaration,
   context: AppContext,
-  confinement: { own: Confinement; parent?: Confinement },
+  { namespaces, serviceAccount }: Confinement,
 ): Promise<Built> {
   const { spec } = app.value;
   const { modules } = context.options;
-  const isConfined = !!(confinement.own.namespaces ?? confinement.own.serviceAccount);
+  const isConfined = !!(namespaces ?? serviceAccount);
   const remotes = context.remotes.sibling(context.options.pinned?.get(app.name), isConfined);
-  const source = spec.source && (await openAppSource(app, remotes, confinement.parent));
+  const source = spec.source && (await openAppSource(app, remotes));
   const tree = source?.tree ?? context.tree;
   const folder = await folderOf(app, tree);
   // The patches of an App that was decrypted, or that holds a secret value, pass that on to what they touch.

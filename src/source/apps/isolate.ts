@@ -54,7 +54,7 @@ export function isolate(
         .map(withFiles),
       apps,
       problems,
-      liveInputs: live.refs,
+      liveInputs: [...live.refs, ...[...readings.values()].flatMap(({ sourceSecrets }) => sourceSecrets)],
       // What made an App unreadable, such as a missing key, may have passed.
       isCurrent: async (isThorough) =>
         (await live.areCurrent()) &&

@@ -1,7 +1,8 @@
+import type { ObjectRef } from '../../model/object.ts';
 import type { Position } from '../../model/problem.ts';
-import type { Reference, SecretRef } from '../remote/references.ts';
+import type { Reference } from '../remote/references.ts';
 import type { Remotes } from '../remotes.ts';
-import { NotDownloaded, SourceError } from '../source-error.ts';
+import { SourceError } from '../source-error.ts';
 import type { Tree } from '../tree/tree.ts';
 import type { Confinement } from './confinement.ts';
 import type { AppDeclaration } from './context.ts';
@@ -18,13 +19,10 @@ const choices = {
   oci: ['tag', 'digest', 'semver'],
 } as const;
 
-/** `parent` is the confinement of the App that declares this one. */
-export async function openAppSource(app: AppDeclaration, remotes: Remotes, parent?: Confinement): Promise<AppSource> {
+export async function openAppSource(app: AppDeclaration, remotes: Remotes): Promise<AppSource> {
   const { verify, ...source } = app.value.spec.source as Source;
   const at = (...path: string[]): Position => app.locate(['spec', 'source', ...path]);
   await check({ ...source, verify }, at);
-  checkReach(source.secretRef, parent, () => at('secretRef'));
-  checkReach(verify?.secretRef, parent, () => at('verify', 'secretRef'));
   try {
     const keys = verify && (await keysOf(verify, remotes));
     return { tree: await remotes.open('source', { ...source, keys } as Reference) };
@@ -60,18 +58,24 @@ async function check(source: Source, at: (...path: string[]) => Position): Promi
   }
 }
 
-/** A confined App cannot use another team's credentials through an App that it declares. */
-function checkReach(ref: SecretRef | undefined, parent: Confinement | undefined, at: () => Position): void {
+/**
+ * Those outside the installation's own namespace. `parent` is the confinement of the App that declares this one: it throws
+ * where a confined App would use another team's credentials that way.
+ */
+export function sourceSecretsOf({ value: { spec }, locate }: AppDeclaration, parent?: Confinement): ObjectRef[] {
   const homes = parent?.namespaces ?? parent?.serviceAccount?.split('/', 1);
-  if (!ref || !homes || homes.includes(ref.namespace ?? '')) return;
-  const message = 'The App that declares this one is confined, and cannot hand on that Secret.';
-  throw new SourceError(message, at(), `Name one with the namespace ${homes.join(' or ')}.`);
+  return [spec.source?.secretRef, spec.source?.verify?.secretRef].flatMap((ref) => {
+    if (ref && homes && !homes.includes(ref.namespace ?? '')) {
+      const message = `The App that declares this one is confined, and cannot hand on the Secret ${ref.name}.`;
+      throw new SourceError(message, locate(['spec', 'source']), `Name one with the namespace ${homes.join(' or ')}.`);
+    }
+    return ref?.namespace ? { apiVersion: 'v1', kind: 'Secret', ...ref } : [];
+  });
 }
 
 /** As in Flux, each key of the Secret that ends in `.pub` is a public key. */
 async function keysOf({ key, secretRef }: NonNullable<Source['verify']>, { reach }: Remotes): Promise<string[]> {
   if (!secretRef) return [key as string];
-  if (reach.offline) throw new NotDownloaded('Only the cluster has the keys that verify the source.');
   const { readSecret, secretAt } = await import('../remote/access.ts');
   const data = await readSecret(secretAt(secretRef, reach), reach);
   const keys = Object.entries(data).flatMap(([name, value]) => (name.endsWith('.pub') && value) || []);

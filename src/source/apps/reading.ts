@@ -1,4 +1,4 @@
-import { describe } from '../../model/object.ts';
+import { describe, type ObjectRef } from '../../model/object.ts';
 import type { Manifest } from '../../model/repository.ts';
 import { settingsOf } from '../../model/settings.ts';
 import { checkDeclaration, isDeclaration, isInstallation } from '../declarations.ts';
@@ -9,6 +9,7 @@ import { type Confinement, confinementOf, misplacedDeclarations } from './confin
 import type { AppContext, AppDeclaration } from './context.ts';
 import type { LiveInputs } from './live-inputs.ts';
 import { markDocuments } from './marks.ts';
+import { sourceSecretsOf } from './open-source.ts';
 import { type Supply, type VariableSource, variableSourcesOf, variablesOf } from './variables.ts';
 
 /** Finds an entry's object among some documents. */
@@ -21,6 +22,8 @@ export class AppReading {
   documents: Documents = { manifests: [], problems: [], notices: [] };
   built: Built | undefined;
   confinement: Confinement = {};
+  /** The Secrets of the cluster that its source needs. */
+  sourceSecrets: ObjectRef[] = [];
   readonly #context: AppContext;
   #app: AppDeclaration | undefined;
   #sources: VariableSource[] = [];
@@ -40,7 +43,8 @@ export class AppReading {
     try {
       this.confinement = confinementOf(app, parent);
       this.#sources = variableSourcesOf(app, settingsOf(this.#context.installation.value), this.confinement);
-      this.built = await buildApp(app, this.#context, { own: this.confinement, parent });
+      this.sourceSecrets = sourceSecretsOf(app, parent);
+      this.built = await buildApp(app, this.#context, this.confinement);
       this.#app = app;
     } catch (error) {
       this.#fail(error, app);
@@ -120,7 +124,7 @@ export class AppReading {
       position: problem.position,
       app: app.name,
     };
-    const isLeftOut = error instanceof NotDownloaded;
+    const isLeftOut = error instanceof NotDownloaded && this.#context.options.withoutKeys;
     this.documents = { manifests: [], problems: isLeftOut ? [] : [problem], notices: isLeftOut ? [notice] : [] };
   }
 }

@@ -2,7 +2,7 @@ import { statePrefix } from '../../model/names.ts';
 import { describe, type KubeObject, keyOf, type ObjectRef } from '../../model/object.ts';
 import { messageOf } from '../../model/problem.ts';
 import { checkRemoteUrl } from '../git-credentials.ts';
-import { SourceError, Unavailable } from '../source-error.ts';
+import { NotDownloaded, SourceError, Unavailable } from '../source-error.ts';
 import type { Access, SecretData } from './origin.ts';
 import { covers, parseAddress, type Reference, type SecretRef, serverOf, urlOf } from './references.ts';
 
@@ -61,7 +61,8 @@ export function secretAt({ name, namespace }: SecretRef, reach: Reach): ObjectRe
 }
 
 export async function readSecret(ref: ObjectRef, { readLive }: Reach): Promise<SecretData> {
-  const read = async (): Promise<KubeObject | undefined> => readLive?.(ref);
+  if (!readLive) throw new NotDownloaded(`Only the cluster has ${describe(ref)}.`);
+  const read = async (): Promise<KubeObject | undefined> => readLive(ref);
   const secret = await read().catch((error) => {
     throw new Unavailable(`${describe(ref)} could not be read: ${messageOf(error)}`);
   });
