@@ -1,10 +1,8 @@
 import { stat } from 'node:fs/promises';
-import { gunzipSync, gzipSync } from 'node:zlib';
-import manifest from '../../../package.json' with { type: 'json' };
 import { isDefinition } from '../../model/defined-kinds.ts';
 import { digestOf } from '../../model/digest.ts';
-import { canonicalJson, type JsonObject, objectsAt, parseJson, stringifyJson } from '../../model/json.ts';
-import type { KubeObject } from '../../model/object.ts';
+import { canonicalJson, type JsonObject, objectsAt } from '../../model/json.ts';
+import { isSecret, type KubeObject } from '../../model/object.ts';
 import type { ModulePlan, ObserveContext } from '../../planner/module.ts';
 import { programPath } from '../../programs/index.ts';
 import type { Chart } from './chart/load.ts';
@@ -12,6 +10,15 @@ import { type Traits, traitsOf } from './chart/traits.ts';
 import type { ReleaseObject } from './items.ts';
 import type { Ask } from './lookup/answers.ts';
 import type { Release } from './release.ts';
+import {
+  decodeMemo,
+  encodeMemo,
+  type Memo,
+  type OpenRender,
+  type SealedRender,
+  type StoredItem,
+  unseal,
+} from './render-memo.ts';
 import type { Lookup } from './run-helm.ts';
 
 export interface Items {
@@ -19,33 +26,13 @@ export interface Items {
   lookups: Lookup[];
 }
 
-/** Objects are text here: that takes least memory, and each plan changes its own copies. */
-type StoredItem = Omit<ReleaseObject, 'object' | 'again' | 'position'> &
-  Partial<Pick<ReleaseObject, 'position'>> & { object: string; again?: string };
-
-interface StoredRender {
-  id: string;
-  /** A digest of all that it was made from, but for the lookups. */
-  inputs: string;
-  lookups: Lookup[];
-  items: StoredItem[];
-}
-
-interface Memo {
-  format: string;
-  chart?: { digest: string; traits: Traits };
-  renders: StoredRender[];
-}
-
-interface Kept extends Memo {
+interface Kept extends Memo<OpenRender | SealedRender> {
   /** The ids of the renders that the cluster has. Absent if it cannot store any. */
   stored?: string[];
   /** An apply may have stored others since. */
   isUnsure?: boolean;
 }
 
-/** Raise the number when the same inputs come to give other items. */
-const format = `1 ${manifest.version}`;
 /** Enough for the accepted release, and a change to it that waits. */
 const rendersInMemory = 3;
 
@@ -57,7 +44,7 @@ export class RenderStore {
   readonly #context: ObserveContext;
   readonly #memory: Map<string, Kept>;
   readonly #opened = new Map<string, Promise<Kept>>();
-  readonly #used = new Map<string, Set<StoredRender>>();
+  readonly #used = new Map<string, Set<OpenRender>>();
   #memos: ReturnType<ObserveContext['memos']> | undefined;
   #helm: Promise<number> | undefined;
 
@@ -78,13 +65,25 @@ export class RenderStore {
     // The size tells versions of helm apart without running it, and is the same on another machine.
     this.#helm ??= programPath('helm').then(async (path) => (await stat(path)).size);
     const [kept, inputs] = [await this.#open(release.id), digestOf([await this.#helm, given])];
-    let found: StoredRender | undefined;
-    for (const one of kept.renders) if (!found && one.inputs === inputs && (await stands(one, ask))) found = one;
-    if (!found) {
-      const { items, lookups } = await render();
-      found = { id: digestOf([inputs, lookups]), inputs, lookups, items: items.map((item) => pack(item, release)) };
+    const { keyedDigest } = this.#context;
+    const keyedInputs = keyedDigest(inputs);
+    let found: OpenRender | undefined;
+    for (const one of kept.renders) {
+      const answers = !found && one.inputs === keyedInputs && (await answersIfSame(one.lookups, ask, keyedDigest));
+      if (answers) found = 'items' in one ? one : unseal(one, keyedDigest([inputs, answers]));
     }
-    kept.renders = [found, ...kept.renders.filter((one) => one !== found)].slice(0, rendersInMemory);
+    if (!found) {
+      const made = await render();
+      const lookups = made.lookups.map((lookup) => ({ ...lookup, answer: keyedDigest(lookup.answer) }));
+      found = {
+        id: digestOf([keyedInputs, lookups]),
+        inputs: keyedInputs,
+        lookups,
+        key: keyedDigest([inputs, made.lookups.map(({ answer }) => answer)]),
+        items: made.items.map((item) => pack(item, release)),
+      };
+    }
+    kept.renders = [found, ...kept.renders.filter(({ id }) => id !== found.id)].slice(0, rendersInMemory);
     this.#used.set(release.id, (this.#used.get(release.id) ?? new Set()).add(found));
     return { items: found.items.map((item) => unpack(item, release)), lookups: found.lookups };
   }
@@ -105,8 +104,7 @@ export class RenderStore {
       const [kept, renders] = [this.#memory.get(id), [...(this.#used.get(id) ?? [])]];
       if (!kept?.stored || renders.every((one) => kept.stored?.includes(one.id))) return [];
       kept.isUnsure = true;
-      const memo: Memo = { format, chart: kept.chart, renders };
-      return [{ name: id, content: () => gzipSync(JSON.stringify(memo)) }];
+      return [{ name: id, content: () => encodeMemo({ chart: kept.chart, renders }) }];
     });
     return [...written, ...[...(listed?.keys() ?? [])].filter((name) => !ids.has(name)).map((name) => ({ name }))];
   }
@@ -121,7 +119,7 @@ export class RenderStore {
       const known = this.#memory.get(id);
       if (known && (!known.isUnsure || this.#context.changed)) return known;
       const memos = await this.#list();
-      const memo = decode(memos?.get(id));
+      const memo = decodeMemo(memos?.get(id));
       const isTooLarge = memos?.get(id)?.length === 0;
       const stored = memos && !isTooLarge ? memo.renders.map((one) => one.id) : undefined;
       const kept = { ...(known ?? memo), stored, isUnsure: false };
@@ -133,41 +131,39 @@ export class RenderStore {
   }
 }
 
-/** One that is damaged, or of another release of trimtab, counts as empty. */
-function decode(bytes: Buffer | undefined): Memo {
-  try {
-    const memo: Memo | undefined = bytes && JSON.parse(gunzipSync(bytes, { chunkSize: 1 << 20 }).toString());
-    if (memo?.format === format) return memo;
-  } catch {}
-  return { format, renders: [] };
-}
-
-/** In the order in which the chart asked, since what it asks next may depend on an answer. helm's run reports a failure. */
-async function stands({ lookups }: StoredRender, ask: Ask | undefined): Promise<boolean> {
-  for (const { query, answer } of lookups) {
-    if ((await ask?.(query).then(digestOf, () => undefined)) !== answer) return false;
+/**
+ * The digests of the lookups' answers, unless one has changed. They are asked in the chart's order, since what it asks
+ * next may depend on an answer. helm's run reports a failure.
+ */
+async function answersIfSame(
+  lookups: Lookup[],
+  ask: Ask | undefined,
+  keyedDigest: ObserveContext['keyedDigest'],
+): Promise<string[] | undefined> {
+  const answers: string[] = [];
+  for (const lookup of lookups) {
+    const answer = await ask?.(lookup.query).then(digestOf, () => undefined);
+    if (answer === undefined || keyedDigest(answer) !== lookup.answer) return undefined;
+    answers.push(answer);
   }
-  return true;
+  return answers;
 }
 
-function pack({ object, again, position, ...item }: ReleaseObject, { declaration }: Release): StoredItem {
-  const isLarge = isDefinition(object) && !again && !item.events;
+function pack({ object, position, ...item }: ReleaseObject, { declaration }: Release): StoredItem {
+  const isLarge = isDefinition(object) && !item.again && !item.events;
   return {
     ...item,
-    object: stringifyJson(isLarge ? withoutSchemas(object) : object),
+    object: isLarge ? withoutSchemas(object) : object,
     json: isLarge ? canonicalJson(object) : undefined,
-    again: again && stringifyJson(again),
     position: position === declaration.position ? undefined : position,
   };
 }
 
-function unpack({ object, again, position, ...item }: StoredItem, { declaration }: Release): ReleaseObject {
-  return {
-    ...item,
-    object: parseJson(object),
-    again: again === undefined ? undefined : parseJson(again),
-    position: position ?? declaration.position,
-  };
+/** A plan changes Secrets and what holds generated values, and so gets copies of those. The rest is shared. */
+function unpack(item: StoredItem, { declaration }: Release): ReleaseObject {
+  const { object, again, position = declaration.position } = item;
+  const copies = again || isSecret(object) ? structuredClone({ object, again }) : undefined;
+  return { ...item, ...copies, position };
 }
 
 function withoutSchemas(definition: KubeObject): KubeObject {
