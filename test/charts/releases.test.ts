@@ -1,3 +1,4 @@
+import { hash } from 'node:crypto';
 import { join } from 'node:path';
 import { compareSync } from 'bcryptjs';
 import { execa } from 'execa';
@@ -348,6 +349,74 @@ describe.concurrent('generated values', () => {
     ]);
     await app.apply('--allow', 'irreversible');
     expect(Object.keys((await app.get('Secret', 'db')).data)).toEqual(['apiToken', 'password', 'url']);
+  });
+
+  test('what the chart makes of a password is made of the one in use', async () => {
+    const templates = {
+      'chart/templates/secret.yaml': `
+{{- $password := include "password" . }}
+apiVersion: v1
+kind: Secret
+metadata: {name: db}
+stringData: {password: {{ $password | quote }} }
+---
+apiVersion: v1
+kind: Secret
+metadata: {name: acl}
+stringData:
+  digest: {{ printf "%s:%s" .Values.user $password | sha256sum }}
+  {{- if .Values.more }}
+  acl: "user {{ .Values.user }} on #{{ sha256sum $password }} ~*"
+  basic: {{ htpasswd "app" $password | quote }}
+  token: {{ uuidv4 }}
+  {{- end }}
+`,
+      'chart/templates/_helpers.tpl': '{{ define "password" }}{{ 20 | randAlphaNum }}{{ end }}',
+    };
+    const app = shop(cluster, {}, { values: { user: 'a' } }, templates);
+    const check = async (user: string, more: boolean) => {
+      const { password } = decoded(await app.get('Secret', 'db'));
+      const { digest, acl, basic } = decoded(await app.get('Secret', 'acl'));
+      expect(digest).toBe(hash('sha256', `${user}:${password}`));
+      if (more) expect(acl).toBe(`user ${user} on #${hash('sha256', password!)} ~*`);
+      if (more) expect(compareSync(password!, basic!.replace('app:', ''))).toBe(true);
+      return password;
+    };
+    await app.apply();
+    const password = await check('a', false);
+    for (const user of ['a', 'b']) {
+      app.declare({ values: { user, more: true } });
+      await app.apply();
+      expect(await check(user, true)).toBe(password);
+    }
+    await app.expectConverged();
+
+    app.declare({ values: { user: 'b', more: true }, regenerate: { db: '1' } });
+    await app.apply('--allow', 'irreversible');
+    expect(await check('b', true)).not.toBe(password);
+  });
+
+  test('a new certificate beside an authority that stays is held', async () => {
+    const tls = `
+{{- $ca := genCA "ca" 30 }}
+apiVersion: v1
+kind: Secret
+metadata: {name: tls}
+stringData:
+  ca.crt: {{ $ca.Cert | quote }}
+  {{- if .Values.token }}
+  token: {{ randAlphaNum 20 }}
+  {{- end }}
+  {{- if .Values.host }}
+  tls.crt: {{ (genSignedCert .Values.host nil nil 30 $ca).Cert | quote }}
+  {{- end }}
+`;
+    const app = shop(cluster, { tls });
+    await app.apply();
+    app.declare({ values: { token: true, host: 'web' } });
+    expect((await app.plan()).steps.flatMap(({ risks }) => risks)).toEqual([
+      { type: 'irreversible', detail: expect.stringMatching(/data\/tls.crt of Secret \S+ may not fit/) },
+    ]);
   });
 
   test('certificates and times stay, a hash follows its password, and regenerating needs consent', async () => {

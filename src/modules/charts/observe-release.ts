@@ -85,7 +85,7 @@ async function observeWith(answers: Answers, release: LoadedRelease, context: Re
     const generated = await keepGenerated(
       release,
       rendered.items,
-      { revision, last, unhidden: unhidden?.items },
+      { revision, last, ask, unhidden: unhidden?.items },
       context,
     );
     return { ...rendered, generated };

@@ -147,6 +147,9 @@ function revisionTask(release: ObservedRelease, revision: Revision, last?: Revis
     ...(generated?.replaced ?? []).map(
       (field) => `the generated value in ${field} cannot be found again, and is made anew`,
     ),
+    ...(generated?.doubtful ?? []).map(
+      (field) => `the generated value in ${field} may not fit the ones that stay; "regenerate" makes them all anew`,
+    ),
   ].map((detail): Risk => ({ type: 'irreversible', detail }));
   return {
     id,

@@ -1,3 +1,4 @@
+import type { DefinedKind } from '../../model/defined-kinds.ts';
 import { parseJson } from '../../model/json.ts';
 import { describe, type KubeObject, keyOf, refOf } from '../../model/object.ts';
 import { isState, scopeFilter, scopeProblem, stateProblem } from '../../planner/desired/scope.ts';
@@ -7,7 +8,7 @@ import type { Capabilities } from './capabilities.ts';
 import { isReleaseHook } from './hooks.ts';
 import { itemsOf, type ReleaseObject } from './items.ts';
 import type { Ask } from './lookup/answers.ts';
-import type { LoadedRelease, Rendering } from './render.ts';
+import type { LoadedRelease, Rendering, RenderOptions } from './render.ts';
 import type { Items, RenderStore } from './render-store.ts';
 import { helmRevisionOf, type Revision } from './revision.ts';
 import { ChartFailed } from './run-helm.ts';
@@ -24,26 +25,10 @@ export async function renderItems(
   ask: Ask | undefined,
   context: RenderContext,
 ): Promise<Items> {
-  const { capabilities, store, signal } = context;
-  const { kubeVersion, apiVersions, kinds } = capabilities;
+  const { capabilities, store } = context;
+  const { kubeVersion, apiVersions } = capabilities;
   const { name, namespace, spec, chart, values, traits } = release;
-  const { number, asUpgrade, regenerate } = revision;
-  const cluster = ask && { kinds, revision: helmRevisionOf(revision), ask };
-  const make = async (): Promise<Items> => {
-    const { render } = await import('./render.ts');
-    const renderAs = (asUpgrade: boolean): Promise<Rendering> =>
-      render(release, { kubeVersion, apiVersions, asUpgrade, cluster, signal });
-    const { objects, lookups } = await renderAs(asUpgrade).catch((error) => {
-      // Many charts refuse an upgrade in which they find no password, and these revisions do not show them theirs.
-      const findsNone = !ask || Object.keys(regenerate).length > 0;
-      if (asUpgrade && findsNone && traits.tellsUpgrades && error instanceof ChartFailed) return renderAs(false);
-      throw error;
-    });
-    const definitions = objects.filter(({ json }) => json.includes('"CustomResourceDefinition"'));
-    const known = capabilities.with(definitions.map(({ json }) => parseJson<KubeObject>(json)));
-    const items = itemsOf(release, objects, { isNamespaced: (kind) => known.isNamespaced(kind), revision: number });
-    return { items, lookups };
-  };
+  const { number, asUpgrade } = revision;
   const asked = apiVersions.filter((entry) => traits.asksFor.includes('*') || traits.asksFor.includes(entry)).sort();
   const inputs = [
     name,
@@ -55,20 +40,50 @@ export async function renderItems(
     asked,
     number,
     asUpgrade,
-    cluster?.revision,
+    ask && helmRevisionOf(revision),
   ];
-  const rendered = await store.items(release, inputs, ask, make);
+  const rendered = await store.items(release, inputs, ask, () => renderAfresh(release, revision, ask, context));
   const items = rendered.items.map((item) => placed(item, capabilities));
   refuseOutOfScope(items, context);
   return { ...rendered, items };
 }
 
+/** With `extra`, the chart can also look up that kind, for which `wrap` answers. */
+export async function renderAfresh(
+  release: LoadedRelease,
+  revision: Revision,
+  ask: Ask | undefined,
+  { capabilities, signal }: RenderContext,
+  extra?: { kind: DefinedKind; wrap: RenderOptions['wrap'] },
+): Promise<Items> {
+  const { render } = await import('./render.ts');
+  const { kubeVersion, apiVersions } = capabilities;
+  const { number, asUpgrade, regenerate } = revision;
+  const cluster = (ask ?? extra) && {
+    kinds: [...capabilities.kinds, ...(extra ? [extra.kind] : [])],
+    revision: helmRevisionOf(revision),
+    ask: ask ?? (async () => ({ objects: [] })),
+  };
+  const renderAs = (asUpgrade: boolean): Promise<Rendering> =>
+    render(release, { kubeVersion, apiVersions, asUpgrade, cluster, wrap: extra?.wrap, signal });
+  const { objects, lookups } = await renderAs(asUpgrade).catch((error) => {
+    // Many charts refuse an upgrade in which they find no password, and these revisions do not show them theirs.
+    const findsNone = !ask || Object.keys(regenerate).length > 0;
+    if (asUpgrade && findsNone && release.traits.tellsUpgrades && error instanceof ChartFailed) return renderAs(false);
+    throw error;
+  });
+  const definitions = objects.filter(({ json }) => json.includes('"CustomResourceDefinition"'));
+  const known = capabilities.with(definitions.map(({ json }) => parseJson<KubeObject>(json)));
+  const items = itemsOf(release, objects, { isNamespaced: (kind) => known.isNamespaced(kind), revision: number });
+  return { items, lookups };
+}
+
 /** A kind that was unknown when the item was rendered may have turned out to have no namespaces. */
 function placed(item: ReleaseObject, capabilities: Capabilities): ReleaseObject {
-  const { object, again } = item;
-  if (!object.metadata.namespace || capabilities.isNamespaced(object)) return item;
+  if (!item.object.metadata.namespace || capabilities.isNamespaced(item.object)) return item;
+  const { object, again } = structuredClone(item);
   for (const one of [object, again]) delete one?.metadata.namespace;
-  return { ...item, key: keyOf(refOf(object)) };
+  return { ...item, object, again, key: keyOf(refOf(object)) };
 }
 
 /** The planner checks the scope of objects but not of hooks, and nothing outside the scope may even be read. */

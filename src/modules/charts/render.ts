@@ -8,7 +8,7 @@ import { readCache, writeCache } from '../../source/cache.ts';
 import { readDocuments } from '../../source/documents.ts';
 import { programIdentity } from '../../source/renderer.ts';
 import type { Chart } from './chart/load.ts';
-import { type Invocation, templateOf } from './chart/template.ts';
+import { type Invocation, type Template, templateOf } from './chart/template.ts';
 import type { Traits } from './chart/traits.ts';
 import type { Ask } from './lookup/answers.ts';
 import type { OutputRules } from './output/rules.ts';
@@ -32,6 +32,7 @@ export interface RenderOptions {
   asUpgrade?: boolean;
   /** Without it, `lookup` finds nothing and the revision is 1. */
   cluster?: { kinds: DefinedKind[]; revision: number; ask: Ask };
+  wrap?(template: Template): Template;
   signal?: AbortSignal;
 }
 
@@ -64,12 +65,9 @@ export async function render(release: LoadedRelease, options: RenderOptions): Pr
   const cached = key && readCache<Rendered[]>(key);
   if (cached) return { objects: cached, lookups: [] };
 
-  const {
-    first,
-    second,
-    blind: third,
-    lookups,
-  } = await runHelm(release, templateOf(chart, invocation, options.signal), options.cluster?.ask);
+  const plain = templateOf(chart, invocation, options.signal);
+  const template = options.wrap?.(plain) ?? plain;
+  const { first, second, blind: third, lookups } = await runHelm(release, template, options.cluster?.ask);
   const hasSecrets = third !== undefined;
   const documentsIn = (output: string): Promise<Document[]> => read(output, release, hasSecrets);
   const documents = await documentsIn(first);

@@ -31,7 +31,7 @@ const noTraits: Traits = {
 };
 
 export async function traitsOf({ files, digest }: Chart): Promise<Traits> {
-  const key = `helm traits 2 ${digest}`;
+  const key = `helm traits 3 ${digest}`;
   const cached = readCache<Traits>(key);
   if (cached) return cached;
   let traits = noTraits;
@@ -55,14 +55,15 @@ export function withTraitsOf(text: string, traits: Traits): Traits {
     apiVersion,
     kind,
   }));
-  const usesRevision =
-    /Release(\.| ")Revision\b/.test(text) || (/\.Release\s*-?\}\}/.test(text) && /\.Revision\b/.test(text));
+  // `.Release` may be passed on under any name, or printed whole. To assume too much costs only time.
+  const printsRelease = /\bto[A-Z]\w+ \(?\$?\.Release(?![.\w])|\.Release\)? *\| *to[A-Z]/.test(text);
+  const usesRevision = printsRelease || /\.Revision\b|"Revision"/.test(text);
   // `helm template` reports every version that is built into helm, also those that Kubernetes has dropped.
   const asksForDropped = asksFor.some((entry) => /v\d(alpha|beta)\d*$/.test(entry));
   return {
     ...traits,
     usesClock: traits.usesClock || /\{\{(?!-? ?\/\*)[^{}]{0,500}\bnow\b/.test(text),
-    tellsUpgrades: traits.tellsUpgrades || /\.Is(Upgrade|Install)\b/.test(text),
+    tellsUpgrades: traits.tellsUpgrades || printsRelease || /[."]Is(Upgrade|Install)\b/.test(text),
     needsCluster: traits.needsCluster || usesRevision || asksForDropped || /\blookup\s+["`$.(]/.test(text),
     usesRevision: traits.usesRevision || usesRevision,
     looksUp: [...traits.looksUp, ...looksUp],

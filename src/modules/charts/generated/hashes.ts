@@ -1,12 +1,17 @@
 import { isJsonObject, type Json } from '../../../model/json.ts';
 
 /**
- * `htpasswd` salts its hash, so the hash of a password from the values looks generated. It must still follow that
- * password.
+ * `htpasswd` salts its hash, so the hash of a password looks generated. It must still follow that password, which is
+ * among the values or in `generated`.
  */
-export async function isHashOutdated(values: Json, freshHash: string, keptHash: string): Promise<boolean> {
+export async function isHashOutdated(
+  values: Json,
+  freshHash: string,
+  keptHash: string,
+  generated: string[],
+): Promise<boolean> {
   const { compare } = await import('bcryptjs');
-  for (const password of new Set(passwordsIn(values, ''))) {
+  for (const password of new Set([...generated, ...passwordsIn(values, '')])) {
     if (await compare(password, freshHash)) return !(await compare(password, keptHash));
   }
   return false;

@@ -1,9 +1,12 @@
 import { refOf } from '../../../model/object.ts';
-import type { ObserveContext } from '../../../planner/module.ts';
 import { isReleaseHook } from '../hooks.ts';
 import type { ReleaseObject } from '../items.ts';
+import type { Ask } from '../lookup/answers.ts';
 import type { LoadedRelease } from '../render.ts';
+import type { RenderContext } from '../render-items.ts';
 import { type Revision, secretsToRegenerate } from '../revision.ts';
+import { runsBaseCode } from '../untrusted.ts';
+import type { Replay } from './derived.ts';
 import { generatedFields } from './fields.ts';
 import { isHashOutdated } from './hashes.ts';
 import { type GeneratedValues, settle } from './settle.ts';
@@ -11,6 +14,7 @@ import { type GeneratedValues, settle } from './settle.ts';
 interface KeepOptions {
   revision: Revision;
   last?: Revision;
+  ask?: Ask;
   /** The items as they are when the chart finds the Secrets that are to be regenerated. */
   unhidden?: ReleaseObject[];
 }
@@ -19,8 +23,8 @@ interface KeepOptions {
 export async function keepGenerated(
   release: LoadedRelease,
   items: ReleaseObject[],
-  { revision, last, unhidden }: KeepOptions,
-  context: ObserveContext,
+  { revision, last, ask, unhidden }: KeepOptions,
+  context: RenderContext,
 ): Promise<GeneratedValues> {
   const varying = items.filter((item) => item.again && (!item.events || isReleaseHook(item)));
   const [remembered = {}] = await Promise.all([
@@ -33,14 +37,18 @@ export async function keepGenerated(
   const stillVarying = unhidden?.flatMap(({ key, object, again }) =>
     again ? generatedFields(object, again, undefined).map(({ path }) => `${key} ${path}`) : [],
   );
-  const { outputs, isNew, replaced } = await settle(varying, {
+  // A pull request's own templates could spell out the values that they are given.
+  const isTrusted = !context.untrusted || (await runsBaseCode(release));
+  const replay = async (): Promise<Replay> => (await import('./replay.ts')).replayOf(release, revision, ask, context);
+  const { outputs, isNew, ...risks } = await settle(varying, {
     task: release.id,
     remembered,
     isUnchanged,
     isUpgrade: revision.event === 'upgrade',
     regenerate: secretsToRegenerate(revision, last),
     followsRegenerated: (key, path) => stillVarying?.includes(`${key} ${path}`) === false,
-    isOutdated: (fresh, kept) => isHashOutdated(release.values.given, fresh, kept),
+    isOutdated: (...hashes) => isHashOutdated(release.values.given, ...hashes),
+    replay: isTrusted ? replay : undefined,
   });
-  return { outputs: { ...outputs, change: revision.change }, isNew: isNew || !isUnchanged, replaced };
+  return { outputs: { ...outputs, change: revision.change }, isNew: isNew || !isUnchanged, ...risks };
 }

@@ -8,7 +8,7 @@ export interface Pattern {
 
 const pem = /-----BEGIN [A-Z ]+-----[^-]+-----END [A-Z ]+-----/;
 export const bcryptHash = /\$2[aby]\$\d\d\$[./A-Za-z0-9]{53}/;
-const timestamp = /\d{4}-\d\d-\d\d(?:[T _-]\d\d[:-]?\d\d(?:[:-]?\d\d)?(?:\.\d+)?(?:Z| ?[+-]\d\d:?\d\d)?)?/;
+export const timestamp = /\d{4}-\d\d-\d\d(?:[T _-]\d\d[:-]?\d\d(?:[:-]?\d\d)?(?:\.\d+)?(?:Z| ?[+-]\d\d:?\d\d)?)?/;
 const token = new RegExp(
   [pem, bcryptHash, timestamp, /[A-Za-z0-9]+/, /[\s\S]/].map(({ source }) => source).join('|'),
   'g',

@@ -2,6 +2,7 @@ import { digestText } from '../../../model/digest.ts';
 import { describe, isSecret, refOf } from '../../../model/object.ts';
 import { type Outputs, outputOf } from '../../../model/output.ts';
 import type { ReleaseObject } from '../items.ts';
+import { type Derived, derive, type Replay } from './derived.ts';
 import { type GeneratedField, generatedFields } from './fields.ts';
 import {
   bcryptHash,
@@ -27,8 +28,10 @@ export interface SettleContext {
   regenerate: string[];
   /** Whether a field varies only because the chart's lookup is kept from finding those Secrets. */
   followsRegenerated(key: string, path: string): boolean;
-  /** Whether the first hash is of a password from the values, and the second is not of that password. */
-  isOutdated(freshHash: string, keptHash: string): Promise<boolean>;
+  /** Whether the first hash is of a password from the values or from `generated`, and the second is not of that password. */
+  isOutdated(freshHash: string, keptHash: string, generated: string[]): Promise<boolean>;
+  /** Absent where the chart is not to be given the values that are in use. */
+  replay?(): Promise<Replay>;
 }
 
 export interface GeneratedValues {
@@ -38,6 +41,8 @@ export interface GeneratedValues {
   isNew: boolean;
   /** The fields in which a generated value that may be in use gets replaced. */
   replaced: string[];
+  /** The fields whose value may not fit the ones that are kept. */
+  doubtful: string[];
 }
 
 interface Slot extends GeneratedField {
@@ -47,6 +52,13 @@ interface Slot extends GeneratedField {
   /** The value in use: the live one, else the remembered one. */
   previous?: string;
   remembered?: string;
+}
+
+/** All by the value that this render has. */
+interface Choices {
+  inUse: Map<string, string>;
+  renewed: Set<string>;
+  derived?: Derived;
 }
 
 const podMetadata = /\/template\/metadata\/(annotations|labels)\//;
@@ -60,13 +72,17 @@ export async function settle(items: ReleaseObject[], settleContext: SettleContex
   const slots = items.flatMap((item) => slotsOf(item, settleContext.remembered));
   const inUse = valuesInUse(slots);
   const triggers = triggersIn(slots);
-  const renewed = await valuesToRenew(slots, { inUse, triggers }, settleContext);
-  const settled: GeneratedValues = { outputs: {}, isNew: false, replaced: [] };
+  const renewed = valuesToRenew(slots, triggers, settleContext);
+  const derived = await derivedValues(slots, { inUse, triggers, renewed }, settleContext);
+  if (!settleContext.isUnchanged) await renewHashes({ inUse, renewed, derived }, settleContext);
+  const settled: GeneratedValues = { outputs: {}, isNew: false, replaced: [], doubtful: [] };
   for (const slot of slots) {
-    const { text, losesValue } = choose(slot, inUse, renewed, settleContext);
+    const { text, losesValue } = choose(slot, { inUse, renewed, derived }, settleContext);
     const value = slot.encode(text);
     settled.outputs[slot.id] = value;
-    if (losesValue) settled.replaced.push(`${slot.path.slice(1)} of ${describe(refOf(slot.item.object))}`);
+    const field = `${slot.path.slice(1)} of ${describe(refOf(slot.item.object))}`;
+    if (losesValue) settled.replaced.push(field);
+    else if (slot.pattern.generated.some((fresh) => derived?.doubtful.has(fresh))) settled.doubtful.push(field);
     slot.item.sensitive ||=
       !isSecret(slot.item.object) &&
       slot.pattern.generated.some((one) => !triggers.has(one) && !certificates.test(one));
@@ -121,29 +137,42 @@ function rank({ item, live }: Slot): number {
   return (live === undefined ? 2 : 0) + (isSecret(item.object) ? 0 : 1);
 }
 
-async function valuesToRenew(
-  slots: Slot[],
-  { inUse, triggers }: { inUse: Map<string, string>; triggers: Set<string> },
-  settleContext: SettleContext,
-): Promise<Set<string>> {
-  const { isUnchanged, isUpgrade, regenerate, followsRegenerated, isOutdated } = settleContext;
+function valuesToRenew(slots: Slot[], triggers: Set<string>, settleContext: SettleContext): Set<string> {
+  const { isUnchanged, isUpgrade, regenerate, followsRegenerated } = settleContext;
   if (isUnchanged) return new Set();
   const named = slots.filter(
     ({ item: { key, object }, path }) =>
       (isSecret(object) && regenerate.includes(object.metadata.name)) || followsRegenerated(key, path),
   );
-  const renewed = new Set([...valuesOf(named), ...(isUpgrade ? triggers : [])]);
+  return new Set([...valuesOf(named), ...(isUpgrade ? triggers : [])]);
+}
+
+/** Only a change needs this, and only where one generated value stays beside another. */
+async function derivedValues(
+  slots: Slot[],
+  { inUse, renewed, triggers }: Choices & { triggers: Set<string> },
+  { isUnchanged, isUpgrade, replay }: SettleContext,
+): Promise<Derived | undefined> {
+  const fields = slots.filter(({ first, second }) => !isReordering(first, second));
+  const fresh = [...new Set(valuesOf(fields))].filter((value) => !triggers.has(value));
+  const kept = new Map([...inUse].filter(([value]) => fresh.includes(value) && !renewed.has(value)));
+  if (isUnchanged || !isUpgrade || !replay || kept.size === 0 || fresh.length < 2) return undefined;
+  return derive(fields, { fresh, kept, isNew: (value) => !inUse.has(value) }, await replay());
+}
+
+async function renewHashes({ inUse, renewed, derived }: Choices, { isOutdated }: SettleContext): Promise<void> {
   for (const [fresh, kept] of inUse) {
-    const [freshHash, keptHash = ''] = [fresh, kept].map((text) => bcryptHash.exec(text)?.[0]);
-    if (freshHash && (await isOutdated(freshHash, keptHash))) renewed.add(fresh);
+    const sample = derived?.samples.get(fresh) ?? fresh;
+    const [freshHash, keptHash = ''] = [sample, kept].map((text) => bcryptHash.exec(text)?.[0]);
+    if (!freshHash || !(await isOutdated(freshHash, keptHash, derived?.given ?? []))) continue;
+    renewed.add(fresh);
+    derived?.values.set(fresh, sample);
   }
-  return renewed;
 }
 
 function choose(
   { first, second, previous, remembered, pattern }: Slot,
-  inUse: Map<string, string>,
-  renewed: Set<string>,
+  { inUse, renewed, derived }: Choices,
   { isUnchanged }: SettleContext,
 ): { text: string; losesValue?: boolean } {
   if (isReordering(first, second)) return { text: previous && isReordering(first, previous) ? previous : first };
@@ -155,7 +184,7 @@ function choose(
     return { text: remembered };
   // Within a revision, a list that somebody has changed by hand stays as it is.
   const fitted = pattern.generated.map((fresh, gap) => {
-    const value = values[gap] ?? fresh;
+    const value = derived?.values.get(fresh) ?? values[gap] ?? fresh;
     return isUnchanged && own ? value : resized(value, fresh);
   });
   const text = fill(pattern, fitted);

@@ -26,7 +26,7 @@ export async function unpack(archive: Buffer, maximumBytes: number = limits.tota
   return files;
 }
 
-/** Every file of a chart and of the charts in it, packaged or not. */
+/** Every file of a chart and of the charts in it, under the path that it would have if none were packaged. */
 export async function* everyFile(chart: ChartFiles): AsyncIterable<[path: string, bytes: Buffer]> {
   const pending = [...chart];
   let room: number = limits.totalBytes;
@@ -35,9 +35,10 @@ export async function* everyFile(chart: ChartFiles): AsyncIterable<[path: string
       yield [path, bytes];
       continue;
     }
-    for (const file of await unpack(bytes, room)) {
-      room -= file[1].length;
-      pending.push(file);
+    const folder = path === archiveName ? '' : path.replace(/\.tgz$/, '/');
+    for (const [name, content] of await unpack(bytes, room)) {
+      room -= content.length;
+      pending.push([folder + name, content]);
     }
   }
 }
