@@ -62,7 +62,8 @@ export async function planObjects(
   { layout, runs, tasks }: { layout: Layout; runs: ModuleRun[]; tasks: Draft[] },
 ): Promise<PlannedObjects> {
   const { desired } = layout;
-  const { environment, changed } = options.view;
+  const { environment, listing } = options.view;
+  const { changed } = await listing;
   const autoscalers = new Autoscalers(planning.live, desired, planning.state.inventory);
   const admission = new AdmissionRules(runs);
   const validity = { changed, recheck: options.recheck, isPartial: options.changedInputs !== undefined };

@@ -108,8 +108,11 @@ export class ReviewPlanner {
       return { ...known.view, environment: await Environment.read(this.#live) };
     }
     const at = performance.now();
-    this.#cachedView = { at, installation, view: await readCluster(this.#live, installation, state) };
-    return this.#cachedView.view;
+    const view = await readCluster(this.#live, installation, state);
+    // A list that fails is not kept.
+    await view.listing;
+    this.#cachedView = { at, installation, view };
+    return view;
   }
 
   /** No watch says when the other tool has applied something, so this stands only for a moment. */

@@ -52,7 +52,10 @@ export async function runIsolated(
   try {
     writeFiles(home, files ?? []);
     // Go collects its garbage before it comes near the limit, so only what a run really holds counts.
-    const env = { HOME: home, TMPDIR: home, PATH: home, GOMEMLIMIT: String(memoryBytes * 0.625), ...options.env };
+    const GOMEMLIMIT = String(memoryBytes * 0.625);
+    // A small run spends a quarter of its time collecting a heap of a few megabytes. A large one has no room to spare.
+    const GOGC = memoryBytes <= limits.renderBytes / 2 ? '400' : '100';
+    const env = { HOME: home, TMPDIR: home, PATH: home, GOMEMLIMIT, GOGC, ...options.env };
     return await run(name, program, args, { ...options, cwd: home, env, memoryBytes });
   } finally {
     await rm(home, { recursive: true, force: true });

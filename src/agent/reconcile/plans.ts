@@ -29,7 +29,7 @@ export class Plans {
   readonly #memory = new Map<string, ModuleMemory>();
   readonly #slowDryRuns: SlowDryRuns;
   #state: State | undefined;
-  #view: Omit<ClusterView, 'state' | 'changed'> | undefined;
+  #view: Omit<ClusterView, 'state'> | undefined;
   /** Inventory keys for which the cache does not count: those that have moved, and those that no plan has settled. */
   #changed = new Set<string>();
   /** What this reconcile's plans have not settled. Undefined until one has covered the accepted revision. */
@@ -148,9 +148,11 @@ export class Plans {
     }
     this.#isEnvironmentStale = false;
     const planner = input.repository.installation.value.spec.sync?.shadow ? planSettings : plan;
+    const view = this.#view as ClusterView;
+    const listing = Promise.resolve({ ...(await view.listing), changed: this.#changed });
     const planned = await planner({
       ...input,
-      view: { ...(this.#view as ClusterView), state: this.state, changed: this.#changed },
+      view: { ...view, state: this.state, listing },
       live: client,
       modules,
       memory: this.#memory,
@@ -188,9 +190,9 @@ export class Plans {
 
   /** Reads every managed object, as the safety net under the watches. */
   async #list({ installation }: Repository): Promise<void> {
-    const { state, changed, ...view } = await readCluster(this.#context.client, installation.value, this.state);
+    const { state, ...view } = await readCluster(this.#context.client, installation.value, this.state);
+    this.#changed = new Set((await view.listing).changed);
     this.#view = view;
-    this.#changed = new Set(changed);
     this.#needsList = false;
     if (view.environment.isAdmissionReadable) return;
     const keys = [...state.inventory.keys()];

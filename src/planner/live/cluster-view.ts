@@ -9,8 +9,10 @@ import { type Listing, listChanged } from './changed-objects.ts';
 import { Environment } from './environment.ts';
 
 /** What a plan reads of the cluster before it looks at any manifest. A caller that watches can keep one up to date itself. */
-export interface ClusterView extends Listing {
+export interface ClusterView {
   state: State;
+  /** The lists take longest, and the modules can run meanwhile. */
+  listing: Promise<Listing>;
   environment: Environment;
   cluster: Plan['cluster'];
 }
@@ -38,9 +40,12 @@ async function readView(
   list: (state: State) => Promise<Listing>,
 ): Promise<ClusterView> {
   const installationRef = installationRefOf(installation);
-  const readObjects = async (): Promise<Listing & { state: State }> => {
+  const readObjects = async (): Promise<Pick<ClusterView, 'state' | 'listing'>> => {
     const state = known ?? (await State.read(live, installationRef));
-    return { state, ...(await list(state)) };
+    const listing = list(state);
+    // A plan may end before it asks.
+    listing.catch(() => {});
+    return { state, listing };
   };
   const [objects, environment, clusterUid] = await Promise.all([
     readObjects(),

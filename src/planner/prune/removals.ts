@@ -45,9 +45,10 @@ export async function planRemovals(
       isRetained(entry) ? key : [],
     ),
   ]);
+  const { changed } = await view.listing;
   const lateCreated = acceptedOnly
     ? []
-    : lateCreations(state).filter(([key, { module }]) => view.changed.has(key) && !failed.has(module));
+    : lateCreations(state).filter(([key, { module }]) => changed.has(key) && !failed.has(module));
   const inherited = (acceptedOnly ? [] : runs.filter((run) => !run.failed)).flatMap(({ name, result }) =>
     Object.entries(result.inherited ?? {})
       .filter(([key]) => !state.inventory.has(key))
@@ -111,7 +112,7 @@ async function findUnrecorded(
     );
   };
   const isInDoubt = (isRestored || lacksEntries) && changedInputs === undefined;
-  if (!exhaustive && !isInDoubt) return { found: undeclared(view.unrecorded), notices: [] };
+  if (!exhaustive && !isInDoubt) return { found: undeclared((await view.listing).unrecorded), notices: [] };
 
   const { found, doubtful, unlistedKinds } = await searchUnrecorded(planning, isRestored);
   const notices = undeclared(doubtful).map(([key, entry]) => ({
