@@ -246,10 +246,15 @@ function policyWait(verdict: Verdict | undefined): Wait | undefined {
 function conflictsWith(inFlight: readonly Step[]): (step: Step) => Wait | undefined {
   if (inFlight.length === 0) return () => undefined;
   const targets = new Set(inFlight.map(({ target }) => describe(target)));
-  const busyModules = new Set(inFlight.flatMap(({ module, operation }) => (operation?.type === 'task' ? module : [])));
-  return ({ target, module, operation }) => {
+  const tasks = inFlight.filter(({ operation }) => operation?.type === 'task');
+  const isIndependent = ({ operation }: Step): boolean => operation?.type === 'task' && !!operation.independent;
+  const busyModules = new Set(tasks.map(({ module }) => module));
+  const whollyBusy = new Set(tasks.filter((task) => !isIndependent(task)).map(({ module }) => module));
+  return (step) => {
+    const { target, module, operation, cause } = step;
     const isManifest = operation?.type === 'apply' && !operation.entry.generated;
-    return targets.has(describe(target)) || (!isManifest && busyModules.has(module)) ? earlierSync : undefined;
+    const blocked = isIndependent(step) && cause !== 'repository' ? whollyBusy : busyModules;
+    return targets.has(describe(target)) || (!isManifest && blocked.has(module)) ? earlierSync : undefined;
   };
 }
 

@@ -102,6 +102,7 @@ export interface TaskOperation {
   once?: true;
   /** It runs only if one of the steps in `after` has failed. */
   onFailure?: true;
+  independent?: true;
 }
 
 /** Accepts the plan's candidate for the declaration that is the step's target. */

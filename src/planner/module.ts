@@ -311,6 +311,8 @@ export interface Task<Work = Json, Seen = Json> extends StepDetails {
   onFailure?: true;
   /** It does not run while one of these steps waits, although it does not need them. */
   waitsWith?: string[];
+  /** It bears on its target alone, so it may start while other such tasks of the module run. */
+  independent?: true;
   /** `input` holds secret values. */
   sensitive?: boolean;
 }

@@ -43,6 +43,7 @@ export function taskFor(
     risks: details.risks,
     before: before && action !== 'create' ? { securityPolicy: before } : undefined,
     after: to ? { securityPolicy: to } : undefined,
+    independent: true,
     input: change,
     observed: precondition,
   };

@@ -12,7 +12,7 @@ export function taskDrafts({ state }: Planning, name: string, tasks: Task[], inF
   return tasks
     .filter((task) => journalOf(task)?.status !== 'finished')
     .map((task) => {
-      const { id, action, target, input, observed, sensitive } = task;
+      const { id, action, target, input, observed, sensitive, onFailure, independent } = task;
       const before = sensitive ? maskedButNamed(task.before, task.after, secretWord('old')) : task.before;
       const after = sensitive ? maskedButNamed(task.after, task.before, secretWord('new')) : task.after;
       const interrupted = inFlight?.has(id) ? undefined : journalOf(task);
@@ -25,7 +25,7 @@ export function taskDrafts({ state }: Planning, name: string, tasks: Task[], inF
           module: name,
           risks: interrupted ? [{ type: 'unknown-outcome', detail: 'an earlier run was interrupted' }] : [],
           sensitive: sensitive || undefined,
-          operation: { type: 'task', input, observed, once: task.once || undefined, onFailure: task.onFailure },
+          operation: { type: 'task', input, observed, once: task.once || undefined, onFailure, independent },
           waitsWith: task.waitsWith,
         },
         task,

@@ -26,6 +26,7 @@ const declaration = (kind: string, name: string, more: object = {}) =>
     ...more,
   });
 const task = (id: string, more: object = {}) => step(id, { module: 'nodes', operation: { type: 'task' }, ...more });
+const independent = { operation: { type: 'task', independent: true } };
 const verdict = (effect: string, id: string, policy = 'careful') => ({ effect, step: id, policy, message: '' });
 const acceptedWith = (sync: object = {}, more: object = {}): any => ({
   revision: 'old',
@@ -254,6 +255,9 @@ describe('beside steps in flight', () => {
     ['a module in a task starts no other', task('a', routine), task('b', routine), 'in-flight'],
     ['nor writes what it generates', task('a'), task('b', { ...routine, operation: generated }), 'in-flight'],
     ["but its chart's objects are repaired", task('a'), step('b', { cause: 'drift', module: 'nodes' }), 'run'],
+    ['independent tasks run side by side', task('a', independent), task('b', { ...routine, ...independent }), 'run'],
+    ['but not beside any other', task('a'), task('b', { ...routine, ...independent }), 'in-flight'],
+    ["nor does a commit's", task('a', { ...routine, ...independent }), task('b', independent), 'in-flight'],
     ['another module goes on', task('a'), task('b', { ...routine, module: 'certificates' }), 'run'],
   ])('%s', (_, running, planned, expected) => {
     expect(decide(planOf([planned]), { inFlight: [running] })).toBe(expected);
