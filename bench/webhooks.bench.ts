@@ -1,4 +1,5 @@
 import pRetry from 'p-retry';
+import { readOverview } from '../src/state/overview.ts';
 import { type Agent, startAgent } from '../test/support/agent.ts';
 import { createRepository } from '../test/support/repository.ts';
 import { startCluster } from '../test/support/start-cluster.ts';
@@ -45,6 +46,11 @@ export default async function (report: Report): Promise<void> {
       const registered = await until('registered the webhook', () =>
         cluster.client.get<any>(configuration('Mutating', 'bench.typical.defaults.trimtab.dev')),
       );
+      await until('finished its first sync', async () => {
+        const installationRef = { installation: 'bench', namespace: 'trimtab-system' };
+        const { revision, sync, health } = await readOverview(cluster.client, installationRef);
+        return revision === repository.git('rev-parse', 'HEAD') && sync === 'synced' && health !== 'unknown';
+      });
       const { url, caBundle } = registered.webhooks[0].clientConfig;
       const send = reviewer(url, atob(caBundle), reviewOf(stored));
       await reviewsPerSecond(send, 3);
