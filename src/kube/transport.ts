@@ -155,7 +155,9 @@ export class Transport {
     this.#address.secureContext = createSecureContext({ ca: this.#authority, cert, key });
     // As in kubectl, the environment's proxy is never used for loopback.
     const proxy = this.#context.cluster['proxy-url'] || (this.#isLoopback ? '' : getProxyForUrl(this.server));
-    if (!proxy) return new (this.#address.protocol === 'http:' ? http : https).Agent({ keepAlive: true });
+    // A burst of reads opens hundreds of connections, and each that is kept takes memory.
+    const pooling = { keepAlive: true, maxFreeSockets: 64 };
+    if (!proxy) return new (this.#address.protocol === 'http:' ? http : https).Agent(pooling);
     // The proxy agents forget a host that is an IP address, and would check the certificate against "localhost".
     const host = this.#address.servername ?? this.#address.hostname ?? '';
     this.#address.checkServerIdentity = (_, certificate) => checkServerIdentity(host, certificate);

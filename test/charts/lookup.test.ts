@@ -1,8 +1,10 @@
 import { hash } from 'node:crypto';
 import { cpSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { gunzipSync } from 'node:zlib';
 import { execa } from 'execa';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { decodeMemo, unseal } from '../../src/modules/charts/render-memo.ts';
 import { programPath } from '../../src/programs/index.ts';
 import { readOverview } from '../../src/state/overview.ts';
 import { startAgent } from '../support/agent.ts';
@@ -240,6 +242,15 @@ describe.concurrent('a release', () => {
     expect(counter.runs()).toBe(runs);
     expect(await app.run('plan', '--exhaustive', '--detailed-exitcode')).toMatchObject({ exitCode: 0 });
     expect(counter.runs()).toBeGreaterThan(runs);
+
+    const [memo] = await cluster.client.list<any>(
+      { apiVersion: 'v1', kind: 'Secret' },
+      { labelSelector: `trimtab.dev/state=memo-charts,trimtab.dev/state-of=${app.namespace}` },
+    );
+    const { renders } = decodeMemo(Buffer.from(memo.data.content, 'base64'));
+    expect(renders).toHaveLength(1);
+    expect(() => gunzipSync(renders[0]!.sealed)).toThrow();
+    for (const known of [renders[0]!.id, renders[0]!.inputs]) expect(unseal(renders[0]!, known)).toBeUndefined();
 
     app.remove('app.yaml');
     await app.apply('--allow=data-loss');

@@ -96,8 +96,8 @@ function secrecyOf(ref: Pick<ObjectRef, 'apiVersion' | 'kind'>, sensitive: boole
   return isSecret(ref) ? 'secret' : 'none';
 }
 
-export function hasOutputRefs({ module, json }: Unplaced): boolean {
-  return module !== undefined && json.includes('{"$output":');
+export function hasOutputRefs({ module, json, outline = json }: Unplaced): boolean {
+  return module !== undefined && outline.includes('{"$output":');
 }
 
 /** What is known of a kind. A problem rules its object out. */

@@ -1,5 +1,5 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { Discovery } from '../../kube/discovery.ts';
-import { sameJson } from '../../model/json.ts';
 import type { Problem } from '../../model/problem.ts';
 import type { Repository } from '../../model/repository.ts';
 import type { DesiredObject } from '../module.ts';
@@ -40,7 +40,7 @@ function asksTheSame(run: ModuleRun, last: ModuleRun): boolean {
   const [objects, before] = [run.result.objects ?? [], last.result.objects ?? []];
   const isSame = ({ object, json: _, ...details }: DesiredObject, index: number): boolean => {
     const { object: earlier, json: __, ...others } = before[index] as DesiredObject;
-    return object === earlier && !!details.asManifest && sameJson(details, others);
+    return object === earlier && !!details.asManifest && isDeepStrictEqual(details, others);
   };
   const isQuiet = [run, last].every(
     ({ failed, result }) => !failed && !result.tasks?.length && !result.problems?.length,

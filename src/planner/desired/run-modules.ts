@@ -6,7 +6,7 @@ import type { PolicyRule } from '../../model/policy-rule.ts';
 import { appOf, messageOf, type Problem, stopsCommit } from '../../model/problem.ts';
 import type { Repository } from '../../model/repository.ts';
 import { readMemos } from '../../state/memos.ts';
-import { readOutputs } from '../../state/outputs.ts';
+import { outputsReader } from '../../state/outputs.ts';
 import type { Module, ModuleEntry, ModulePlan, ObserveContext } from '../module.ts';
 import type { Planning } from '../planning.ts';
 import { stepRecord } from '../policy/step-records.ts';
@@ -145,7 +145,7 @@ function contextFor(
     keyedDigest: (value) => digestOf(value, state.key),
     request: options.requests?.[name],
     live,
-    outputs: (task) => readOutputs(live, state.installationRef, task),
+    outputs: outputsReader(live, state.installationRef, !options.changed && state.records(name).size > 3),
     memos: async () => (options.exhaustive ? undefined : readMemos(live, state.installationRef, name)),
     cache: options.cache,
     changed: options.changed && (options.changed.get(name) ?? new Set()),
