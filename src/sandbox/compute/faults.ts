@@ -3,7 +3,7 @@ import { TrimtabError } from '../../model/problem.ts';
 export type Effect =
   /** An HTTP error, such as 403 `rateLimitExceeded`, 403 `forbidden` or 503 `backendError`. */
   | { type: 'refuse'; status: number; reason: string }
-  /** No answer ever comes. */
+  /** No answer comes, and the connection drops when the faults are cleared. */
   | { type: 'hang' }
   /** The call is carried out, and the connection drops before the answer. */
   | { type: 'lose-answer' }
@@ -27,6 +27,7 @@ export class Faults {
   /** Their calls fail with 503, and aggregated lists leave them out. */
   readonly unreachableZones = new Set<string>();
   #faults: Fault[] = [];
+  #onClear: (() => void)[] = [];
 
   inject(fault: Fault): void {
     if (!types.includes(fault.type)) throw new TrimtabError(`A fault's type is one of ${types.join(', ')}.`);
@@ -39,6 +40,11 @@ export class Faults {
   clear(): void {
     this.#faults = [];
     this.unreachableZones.clear();
+    for (const listener of this.#onClear.splice(0)) listener();
+  }
+
+  onceCleared(listener: () => void): void {
+    this.#onClear.push(listener);
   }
 
   /** The first fault that strikes this request. */

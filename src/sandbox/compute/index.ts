@@ -66,7 +66,7 @@ export class ComputeStandIn {
       }
       const { route, call } = this.#receive(request.method, url, body);
       await sleep(this.latency);
-      if (call.effect?.type === 'hang') return;
+      if (call.effect?.type === 'hang') return this.faults.onceCleared(() => response.destroy());
       this.#admit(route, call);
       const answer = await route.answer(call, this);
       const fields = url.searchParams.get('fields') ?? request.headers['x-goog-fieldmask'];
