@@ -38,7 +38,7 @@ export async function asIfApplied({ base, view, live, modules }: UntrustedPlanOp
   }
   state.assume(planned.plan.candidate as Accepted);
   // Whatever differs from the base branch has no answer in the inventory, and so is compared again.
-  return { ...view, state, changed: new Set() };
+  return { ...view, state, listing: Promise.resolve({ changed: new Set() }) };
 }
 
 /** What the base branch would do as well is the other tool's business. */

@@ -1,5 +1,5 @@
 import type { DefinedKind } from '../../../model/defined-kinds.ts';
-import { type ChartFiles, everyFile } from '../chart/archive.ts';
+import { type ChartFiles, everyFile } from '../../../source/remote/helm/archive.ts';
 import type { Template } from '../chart/template.ts';
 
 /*
