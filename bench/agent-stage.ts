@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { mallocTuning } from '../src/agent/install/workload.ts';
 import { type Overview, readOverview } from '../src/state/overview.ts';
 import { type Agent, createGitSecret, startAgent } from '../test/support/agent.ts';
-import { createRepository } from '../test/support/repository.ts';
+import { type Contents, createRepository } from '../test/support/repository.ts';
 import type { Cluster } from '../test/support/start-cluster.ts';
 import { benchmarkFiles, installationFile } from './repository.ts';
 
@@ -33,12 +33,19 @@ export function processorSeconds({ pid }: Agent) {
 }
 
 /** An installation of `apps` apps, in namespaces that start with its name, and the agents that follow it. */
-export async function createStage(cluster: Cluster, name: string, apps: number) {
+export async function createStage(
+  cluster: Cluster,
+  name: string,
+  apps: number,
+  other?: { files: Contents; flags: string[] },
+) {
   const installationRef = { installation: name, namespace: 'trimtab-system' };
-  const repository = createRepository({
-    'trimtab.yaml': installationFile(name),
-    ...benchmarkFiles({ apps, prefix: name }),
-  });
+  const repository = createRepository(
+    other?.files ?? {
+      'trimtab.yaml': installationFile(name),
+      ...benchmarkFiles({ apps, prefix: name }),
+    },
+  );
   await createGitSecret(cluster.client, installationRef);
   const agents: Agent[] = [];
   const awaitStatus = (isSo: (overview: Overview) => unknown) =>
@@ -59,7 +66,7 @@ export async function createStage(cluster: Cluster, name: string, apps: number) 
     },
     /** With the arguments and the environment of the agent's pod. */
     async start() {
-      const flags = [`--repo=${repository.path}`, `--installation=${name}`];
+      const flags = [`--repo=${repository.path}`, `--installation=${name}`, ...(other?.flags ?? [])];
       agents.push(await startAgent(flags, { cluster, env: mallocTuning }));
       return agents.at(-1)!;
     },

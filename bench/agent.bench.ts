@@ -49,7 +49,7 @@ export default async function (report: Report) {
   }
 }
 
-async function watchEdits({ client }: Cluster, signal: AbortSignal) {
+export async function watchEdits({ client }: Cluster, signal: AbortSignal) {
   const listeners = new Map<string, (level: string | undefined) => void>();
   await new Watch<string, any>(client, configMaps, {
     labelSelector: 'app',
@@ -79,7 +79,7 @@ async function watchEdits({ client }: Cluster, signal: AbortSignal) {
   return { timeUntil, repair };
 }
 
-async function measureRepair({ repair }: Edits, size: string, report: Report) {
+export async function measureRepair({ repair }: Edits, size: string, report: Report) {
   const value = await median(11, () => sleep(250).then(() => repair()));
   report({ name: `Hand edit to repaired, ${size}`, value, unit: 'ms', goal: { atMost: 250 } });
 }
@@ -95,7 +95,7 @@ async function measurePush(stage: Stage, { timeUntil }: Edits, report: Report) {
 }
 
 /** For one whole interval, so that it includes a fetch and a full pass. */
-async function measureIdling({ cluster, agent }: Stage, report: Report) {
+export async function measureIdling({ cluster, agent }: Stage, report: Report) {
   const writes = async () =>
     (await cluster.kubectl('get', '--raw', '/metrics'))
       .split('\n')

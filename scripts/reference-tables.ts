@@ -1,6 +1,8 @@
 // Fills each `<!-- reference: schemas/FILE.json -->` block in docs/ with the table of that schema's fields.
+// A `<!-- fields: KIND -->` block gets the table of one of Flux's or Argo CD's kinds.
 // With --check it writes nothing, and fails if a page is out of date.
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { fieldTable } from './field-tables.ts';
 
 interface Schema {
   description?: string;
@@ -20,6 +22,7 @@ interface Schema {
 }
 
 const block = /(<!-- reference: (schemas\/[\w-]+\.json) -->)[\s\S]*?(<!-- \/reference -->)/g;
+const fieldsBlock = /(<!-- fields: (\w+) -->)[\s\S]*?(<!-- \/fields -->)/g;
 /** The same in every declaration, and described once in repository.md. */
 const common = new Set(['apiVersion', 'kind', 'metadata.namespace', 'metadata.labels', 'metadata.annotations']);
 
@@ -76,7 +79,9 @@ function tableOf(file: string): string {
 
 for (const page of readdirSync('docs').filter((name) => name.endsWith('.md'))) {
   const before = readFileSync(`docs/${page}`, 'utf8');
-  const after = before.replace(block, (_, opening, file, closing) => `${opening}\n\n${tableOf(file)}\n\n${closing}`);
+  const after = before
+    .replace(block, (_, opening, file, closing) => `${opening}\n\n${tableOf(file)}\n\n${closing}`)
+    .replace(fieldsBlock, (_, opening, kind, closing) => `${opening}\n\n${fieldTable(kind)}\n\n${closing}`);
   if (after === before) continue;
   if (!process.argv.includes('--check')) writeFileSync(`docs/${page}`, after);
   else {

@@ -149,6 +149,8 @@ export interface AcceptedDeclaration {
 export interface AppTerms {
   /** They are released. */
   keep?: true;
+  /** They are released when the App itself goes. */
+  keepOnRemoval?: true;
   /** The ids of the declarations whose objects go after them. */
   dependsOn?: string[];
   serviceAccount?: string;

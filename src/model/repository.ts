@@ -2,6 +2,7 @@ import type { Installation } from '../generated/installation.ts';
 import type { FieldPath, JsonObject } from './json.ts';
 import type { KubeObject, ObjectRef } from './object.ts';
 import type { Notice, Position, Problem } from './problem.ts';
+import type { Settings } from './settings.ts';
 
 interface Located {
   position: Position;
@@ -9,6 +10,8 @@ interface Located {
   locate(path: FieldPath): Position;
   /** Made from decrypted values. None of its values is ever shown, stored, or digested without a key. */
   sensitive?: boolean;
+  /** Of a sensitive document, only these hold secret values. They are named as by `differingFields`. */
+  secretFields?: string[];
   /** The App whose build gave it. */
   app?: string;
   /** For a declaration that Kustomize built. */
@@ -29,8 +32,6 @@ export type Resolved = Record<string, string>;
 export interface Manifest extends ObjectRef, Located {
   /** The whole object as `canonicalJson`. Text is small to keep, and an unchanged object is never parsed. */
   json: string;
-  /** Of a sensitive manifest, only these hold secret values. They are named as by `differingFields`. */
-  secretFields?: string[];
   /** The other files from which Kustomize has built it. `*` stands for any. */
   shapedBy?(): string[];
 }
@@ -83,6 +84,12 @@ export interface DataFileOwner {
   namespaced?: boolean;
   /** By trimtab's annotations, which do nothing on a declaration: what to write in their place. */
   insteadOf?: Record<string, string>;
+  /** What one declaration renders with no cluster, for when the loader must know. */
+  renderAlone?(
+    declaration: Declaration & { files: Files },
+    settings: Settings,
+    options: { download: boolean },
+  ): Promise<{ manifests: Manifest[]; problems: Problem[]; notices: Notice[] }>;
 }
 
 /** The repository's files. Paths are relative to the root, and nothing outside it can be reached. */

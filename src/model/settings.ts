@@ -18,7 +18,9 @@ export interface Scope {
 }
 
 /** An Installation's spec with every default filled in. */
-export interface Settings extends Scope, Pick<Spec, 'dataKinds' | 'decryption' | 'notifications' | 'review'> {
+export interface Settings
+  extends Scope,
+    Pick<Spec, 'dataKinds' | 'decryption' | 'interpret' | 'unverifiedSources' | 'notifications' | 'review'> {
   defaultNamespace?: string;
   sync: Required<Omit<Sync, 'shadow'>> & Pick<Sync, 'shadow'>;
 }

@@ -23,7 +23,7 @@ import type { Service } from './module-service.ts';
 import type { ViewData, ViewDataContext } from './module-view-data.ts';
 
 /** A line in the list of modules. The code is loaded only while the repository or the state mentions the module. */
-export interface ModuleEntry extends Pick<DataFileOwner, 'namespaced' | 'insteadOf'> {
+export interface ModuleEntry extends Pick<DataFileOwner, 'namespaced' | 'insteadOf' | 'renderAlone'> {
   name: string;
   /** The kinds of declaration that it reads. */
   kinds: string[];

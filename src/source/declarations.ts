@@ -28,14 +28,15 @@ export function isApp(ref: KindRef): boolean {
 }
 
 export async function checkDeclaration(manifest: Manifest): Promise<Checked> {
-  const { kind, name, json, position, locate, sensitive, overlays, app } = manifest;
+  const { kind, name, json, position, locate, sensitive, secretFields, overlays, app } = manifest;
   const validate = await validators.get(kind)?.();
   if (!validate) {
     const remedy = didYouMean(kind, validators.keys()) ?? `The kinds are ${[...validators.keys()].join(', ')}.`;
     return { problems: [invalid(`${declarationApiVersion} has no kind ${visible(kind)}.`, locate(['kind']), remedy)] };
   }
   const value = parseJson<KubeObject>(json);
-  if (validate(value)) return { declaration: { kind, name, value, position, locate, sensitive, overlays, app } };
+  if (validate(value))
+    return { declaration: { kind, name, value, position, locate, sensitive, secretFields, overlays, app } };
   const fieldErrors = schemaErrors(validate.errors ?? [], value, !sensitive);
   return {
     problems: fieldErrors.map(({ path, message, remedy }) => ({

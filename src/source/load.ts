@@ -73,7 +73,8 @@ export async function readRepository(opened: Opened, options: LoadOptions): Prom
   }
 }
 
-async function load({ tree, folder, version }: Opened, cache: ContentCache, options: LoadOptions): Promise<Read> {
+async function load(opened: Opened, cache: ContentCache, options: LoadOptions): Promise<Read> {
+  const { tree, folder, version } = opened;
   let early: ReturnType<typeof checkInstallation> | undefined;
   const onDocuments = async (documents: Manifest[]): Promise<void> => {
     const first = early ? undefined : documents.find(isInstallation);
@@ -89,6 +90,11 @@ async function load({ tree, folder, version }: Opened, cache: ContentCache, opti
   const remotes = new Remotes({ namespace, readLive, permits, offline, signal }, options.pinned?.get(''));
   const context = { tree, cache, remotes, signal, decryptionGuard, onDocuments };
   const { parts, walked } = await readFolder(folder, modules, context);
+  if (!early) {
+    const unlisted = await (await import('./unlisted.ts')).readUnlisted(folder, walked.read, context);
+    parts.push(...unlisted.parts);
+    walked.read.push(...unlisted.files);
+  }
 
   // Without a valid Installation the load fails anyway, and missing keys would only hide the cause.
   const checked = await early;
@@ -96,14 +102,18 @@ async function load({ tree, folder, version }: Opened, cache: ContentCache, opti
   const decrypt = keyless ? withStandIns : decrypter(checked?.declaration, cache, options);
   const loose = await unsealed(parts, decrypt, modules);
   const apps =
-    checked?.declaration && loose.manifests.some(isApp)
-      ? await (await import('./apps/load-apps.ts')).loadApps(loose, {
-          ...context,
-          onDocuments: async () => {},
-          installation: checked.declaration,
-          options,
-          decrypt,
-        })
+    checked?.declaration && (checked.declaration.value.spec.interpret?.length || loose.manifests.some(isApp))
+      ? await (await import('./apps/load-apps.ts')).loadApps(
+          loose,
+          {
+            ...context,
+            onDocuments: async () => {},
+            installation: checked.declaration,
+            options,
+            decrypt,
+          },
+          opened,
+        )
       : undefined;
   const all = apps?.documents ?? loose;
   const { manifests, problems, notices } = keyless ? withoutUncheckable(all) : all;
@@ -137,21 +147,21 @@ function decrypter(
   { ageKeys, decryptionGuard }: LoadOptions,
 ): Decrypt {
   let keys: Promise<string[]> | undefined;
-  return async (sealed) => {
+  return async (sealed, moreKeys = []) => {
     decryptionGuard?.beforeDecrypt(sealed);
     keys ??= (installation && ageKeys?.(installation)) ?? Promise.resolve([]);
     const known = await keys.catch((error) => {
       keys = undefined;
       throw new SourceError(`The keys for SOPS could not be read: ${messageOf(error)}`, { file: sealed.file });
     });
-    return (await import('./sops/decrypt.ts')).decrypt(sealed, known, cache);
+    return (await import('./sops/decrypt.ts')).decrypt(sealed, [...known, ...moreKeys], cache);
   };
 }
 
 /** A declaration with stand-ins for its encrypted values would fail its checks, although it may be valid. */
 function withoutUncheckable({ manifests, problems, notices }: Documents): Documents {
   const unchecked = manifests.filter(
-    (its) => its.sensitive && isDeclaration(its) && !isInstallation(its) && !isApp(its),
+    (its) => its.sensitive && !its.secretFields && isDeclaration(its) && !isInstallation(its) && !isApp(its),
   );
   return {
     manifests: unchecked.length > 0 ? manifests.filter((manifest) => !unchecked.includes(manifest)) : manifests,

@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs';
-import { mkdir, rm } from 'node:fs/promises';
+import { appendFile, mkdir, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import pLimit from 'p-limit';
 import { TrimtabError } from '../model/problem.ts';
@@ -105,6 +105,11 @@ export class Mirror {
     await mkdir(this.folder, { recursive: true, mode: 0o700 });
     await this.git(['init', '--bare', '--quiet']);
     await this.git(['symbolic-ref', 'HEAD', followed]);
+    // The loader learns from these which of Flux's or Argo CD's sources is this repository.
+    await appendFile(
+      join(this.folder, 'config'),
+      `[trimtab]\nurl = ${JSON.stringify(this.#remote.url)}\nref = ${JSON.stringify(this.#remote.ref)}\n`,
+    );
   }
 
   /** Asks no remote. */

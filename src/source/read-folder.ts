@@ -10,7 +10,7 @@ import { readPlainFiles } from './plain-files.ts';
 import type { Decrypt } from './sops/sealed.ts';
 import { SourceError } from './source-error.ts';
 import { isInside, resolvePath } from './tree/tree.ts';
-import { findManifests } from './tree/walk.ts';
+import { findManifests, type Selection } from './tree/walk.ts';
 
 export interface Folder {
   parts: Part[];
@@ -18,11 +18,19 @@ export interface Folder {
 }
 
 /** Reads the manifests below a folder, and builds the kustomizations that no App in it has taken. */
-export async function readFolder(path: string, modules: DataFileOwner[], context: ReadContext): Promise<Folder> {
+export async function readFolder(
+  path: string,
+  modules: DataFileOwner[],
+  context: ReadContext,
+  selection?: Selection,
+): Promise<Folder> {
   const { tree } = context;
   const folder = await resolvePath(tree, path);
   if (folder?.type !== 'folder') throw new SourceError(`The revision has no folder ${path}.`);
-  const { files, kustomizations, others, dataFolders, problems } = await findManifests(tree, folder.path, { modules });
+  const { files, kustomizations, others, dataFolders, problems } = await findManifests(tree, folder.path, {
+    modules,
+    selection,
+  });
   const kustomize = kustomizations.length > 0 ? await import('./kustomize/index.ts') : undefined;
   const whole = await kustomize?.readGraph(tree, kustomizations);
   const isLoose = (file: string): boolean => !whole?.used.has(file);
@@ -54,7 +62,7 @@ export async function readFolder(path: string, modules: DataFileOwner[], context
 export function localPathOf({ json }: Manifest): string[] {
   const spec = valueAt(parseJson(json), ['spec']);
   const path = valueAt(spec, ['path']);
-  return typeof path === 'string' && !valueAt(spec, ['source']) ? [normalPath(path)] : [];
+  return typeof path === 'string' && !valueAt(spec, ['source']) && !valueAt(spec, ['copy']) ? [normalPath(path)] : [];
 }
 
 export function normalPath(path: string): string {

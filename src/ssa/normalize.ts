@@ -1,9 +1,9 @@
+import { fieldsOnlyCreated } from '../model/foreign-annotations.ts';
 import { canonicalJson, isJsonObject, type Json, type JsonObject, objectsAt, valueAt } from '../model/json.ts';
 import { annotations } from '../model/names.ts';
 import { crdGroupKind, groupKindOf, isBuiltIn, isSecret, type KubeObject } from '../model/object.ts';
 import { podSpecOf } from '../model/pod-spec.ts';
 import { TrimtabError } from '../model/problem.ts';
-import { fieldsOnlyCreated } from './foreign-annotations.ts';
 import { checkBase64, checkQuantities } from './value-checks.ts';
 
 /** Part of every desired digest. Raise it when this file changes what is sent, so that cached answers lapse. */

@@ -1,4 +1,4 @@
-import { lstatSync, readdirSync, readFileSync, realpathSync } from 'node:fs';
+import { lstatSync, readdirSync, readFileSync, realpathSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { TrimtabError } from '../../model/problem.ts';
 import { modules } from '../../modules/index.ts';
@@ -6,12 +6,15 @@ import { git } from '../../source/git.ts';
 import { schemaFolder, starterFiles } from '../../source/starter/files.ts';
 import { gitRootOf } from '../../source/tree/open.ts';
 import { writeFiles } from '../../source/write-files.ts';
+import { initExisting } from './init-existing.ts';
 
-export async function initAction(path: string, { cluster = ['prod'] }: { cluster?: string[] }): Promise<void> {
+export async function initAction(path: string, options: { cluster?: string[] }): Promise<void> {
+  const { cluster = ['prod'] } = options;
   const unfit = cluster.find((name) => !/^[a-z0-9]([-a-z0-9]{0,55}[a-z0-9])?$/.test(name));
   if (unfit !== undefined) {
     throw new TrimtabError(`"${unfit}" cannot name a cluster.`, 'Use up to 57 lower-case letters, digits and "-".');
   }
+  if (statSync(path, { throwIfNoEntry: false })?.isDirectory() && (await initExisting(path, options.cluster))) return;
   const starter = starterFiles(
     cluster,
     modules.flatMap(({ references = [] }) => references),

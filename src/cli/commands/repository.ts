@@ -4,7 +4,7 @@ import { collect, withConnection, withExamples, withSource } from '../options.ts
 export function addRepositoryCommands(program: Command): void {
   const init = program
     .command('init')
-    .description('Write a small, commented repository: a base, and an overlay for each cluster.')
+    .description("Write a small, commented repository; in one of Flux's or Argo CD's, only an Installation.")
     .argument('[path]', 'the folder to write it in', '.')
     .option(
       '--cluster <name>',

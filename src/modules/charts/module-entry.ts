@@ -26,5 +26,6 @@ export const charts: ModuleEntry = {
     { kind: 'HelmChart', path: 'spec/valuesFrom/configMapRef/name', to: 'ConfigMap' },
     { kind: 'HelmChart', path: 'spec/dependsOn', to: 'HelmChart.trimtab.dev' },
   ],
+  renderAlone: async (...given) => (await import('./offline.ts')).renderAlone(...given),
   load: async () => (await import('./index.ts')).charts,
 };

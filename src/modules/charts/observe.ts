@@ -6,6 +6,7 @@ import { Capabilities } from './capabilities.ts';
 import { checkHooks } from './check-hooks.ts';
 import { generatedSecretsAmong } from './generated/only-copy.ts';
 import { dueHooks } from './hooks.ts';
+import { refuseInterpreted } from './interpreted.ts';
 import { type ObservedRelease, observeRelease } from './observe-release.ts';
 import { accessOf, prepare, problemWith } from './prepare.ts';
 import { type Release, releasesOf } from './release.ts';
@@ -64,6 +65,7 @@ export async function observe(context: ObserveContext): Promise<Observed> {
     return coming === served ? release : observeRelease(release, { ...context, capabilities: coming, store });
   });
   const releases = await each(rendered, async (release) => {
+    refuseInterpreted(release.items, context.settings);
     if (release.revision) await checkHooks(dueHooks(release, release.revision, context), context);
     return release;
   });

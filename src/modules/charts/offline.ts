@@ -1,14 +1,27 @@
 import { canonicalJson } from '../../model/json.ts';
 import { type KindRef, refOf } from '../../model/object.ts';
 import type { Manifest } from '../../model/repository.ts';
-import type { Declared, ManifestOptions } from '../../planner/module.ts';
+import type { Declared, ManifestOptions, ModuleEntry } from '../../planner/module.ts';
 import type { Documents } from '../../source/documents.ts';
+import { NotDownloaded } from '../../source/source-error.ts';
 import { ChartUnavailable } from './chart/pull.ts';
 import { isReleaseHook } from './hooks.ts';
 import { itemsOf } from './items.ts';
 import { noticeAbout, prepare, problemWith } from './prepare.ts';
-import { releasesOf } from './release.ts';
+import { checkReleases, releasesOf } from './release.ts';
 import { render } from './render.ts';
+
+export const renderAlone: NonNullable<ModuleEntry['renderAlone']> = async (declaration, settings, options) => {
+  const declared = {
+    installation: '',
+    settings,
+    declarations: [declaration],
+    manifests: [],
+    filesOf: () => declaration.files,
+  };
+  const problems = checkReleases(releasesOf(declared));
+  return problems.length > 0 ? { manifests: [], problems, notices: [] } : renderOffline(declared, options);
+};
 
 /** Renders as for an install with helm's own idea of a cluster. Which kinds have namespaces is not known here. */
 export async function renderOffline(
@@ -44,7 +57,8 @@ export async function renderOffline(
         manifests.set(item.isDefinition ? object.metadata.name : item.events ? key : String(manifests.size), manifest);
       }
     } catch (error) {
-      if (download || !(error instanceof ChartUnavailable)) documents.problems.push(problemWith(release, error));
+      if (download || !(error instanceof ChartUnavailable || error instanceof NotDownloaded))
+        documents.problems.push(problemWith(release, error));
       else documents.notices.push(noticeAbout(release, `It was not rendered. ${error.message}`));
     }
   }

@@ -30,6 +30,8 @@ export interface Layer {
   value: Json;
   /** Where the value is set. Without it, it is a map that is merged. */
   at?: FieldPath;
+  /** A sensitive value with placeholders for its secret parts, where not all of it is secret. */
+  blind?: Json;
   sensitive?: boolean;
 }
 

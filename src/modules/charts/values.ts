@@ -1,7 +1,9 @@
 import { posix } from 'node:path';
 import type { LiveReader } from '../../kube/client.ts';
 import { isJsonObject, type Json, type JsonObject, sameJson } from '../../model/json.ts';
+import { mergedValues } from '../../model/merge-patch.ts';
 import type { Files } from '../../model/repository.ts';
+import { itemField } from '../../model/secret-fields.ts';
 import { archiveName, unpack } from '../../source/remote/helm/archive.ts';
 import { SourceError } from '../../source/source-error.ts';
 import { normalizeLines } from '../../source/text.ts';
@@ -42,10 +44,14 @@ export async function readValues(release: Release, live?: LiveReader, chart?: Ch
   }
   const read = await Promise.all(sources.map((source) => readSource(source, release, live)));
   layers.push(...read.filter((layer) => layer !== undefined));
-  layers.push({ value: (spec.values ?? {}) as JsonObject, sensitive: declaration.sensitive });
+  const inline = (spec.values ?? {}) as JsonObject;
+  const blind = declaration.secretFields && redactFields(inline, '/spec/values', declaration.secretFields);
+  layers.push({ value: inline, sensitive: declaration.sensitive, blind });
   layers.push(...(await Promise.all((spec.set ?? []).map((entry, index) => setLayer(entry, index, release)))));
   const given = combine(layers);
-  const redacted = combine(layers.map((layer) => (layer.sensitive ? { ...layer, value: redact(layer.value) } : layer)));
+  const redacted = combine(
+    layers.map((layer) => (layer.sensitive ? { ...layer, value: layer.blind ?? redact(layer.value) } : layer)),
+  );
   const hasSecretPatches =
     declaration.sensitive && (spec.patches?.length || spec.images?.length || spec.commonMetadata);
   return sameJson(given, redacted) && !hasSecretPatches ? { given } : { given, redacted };
@@ -75,17 +81,18 @@ async function setLayer(
 
 /** Single values are set after all maps are merged, as helm sets them. */
 function combine(layers: Layer[]): JsonObject {
-  const merged = layers.flatMap(({ at, value }) => (at ? [] : [value as JsonObject])).reduce(merge);
+  const merged = layers.flatMap(({ at, value }) => (at ? [] : [value as JsonObject])).reduce(mergedValues);
   return layers.reduce((all, { at, value }) => (at ? (withValueAt(all, at, value) as JsonObject) : all), merged);
 }
 
-/** As Helm merges its `--values`: maps key by key, anything else whole. A null stays, to remove the chart's default. */
-function merge(base: JsonObject, override: JsonObject): JsonObject {
-  const merged = Object.entries(override).map(([key, value]) => {
-    const below = base[key];
-    return [key, isJsonObject(below) && isJsonObject(value) ? merge(below, value) : value];
-  });
-  return { ...base, ...Object.fromEntries(merged) };
+/** Where only some of a declaration's fields are secret, as after a substitution, the others may shape names. */
+function redactFields(value: Json | undefined, field: string, secret: string[]): Json {
+  if (secret.some((one) => `${field}/`.startsWith(`${one}/`))) return redact(value);
+  if (Array.isArray(value)) return value.map((item) => redactFields(item, itemField(field, item), secret));
+  if (!isJsonObject(value)) return value ?? null;
+  return Object.fromEntries(
+    Object.entries(value).map(([key, item]) => [key, redactFields(item, `${field}/${key}`, secret)]),
+  );
 }
 
 /** Another value of the same type, so that the chart still renders. */

@@ -63,12 +63,27 @@ export class AppSet {
   /** As declared, or else as accepted. */
   termsOf(app: string | undefined): AppTerms {
     const declaration = this.declared.get(app ?? '');
-    if (!declaration) return this.#accepted.get(`App/${app}`)?.terms ?? {};
+    if (!declaration) {
+      const terms = this.#accepted.get(`App/${app}`)?.terms ?? {};
+      return this.#isOrphaned(app) ? { ...terms, keep: true } : terms;
+    }
     const dependsOn = this.dependencies.of.get(declaration.name);
     return {
       keep: declaration.value.spec.prune === false || undefined,
+      keepOnRemoval: declaration.value.spec.onRemoval === 'keep' || undefined,
       dependsOn: dependsOn?.length ? dependsOn : undefined,
       serviceAccount: this.repository.apps?.get(declaration.name)?.serviceAccount,
     };
+  }
+
+  /** Whether an App that has left git keeps its objects: by its own terms, or because what declared it releases it. */
+  #isOrphaned(app: string | undefined): boolean {
+    for (const name of this.lineageOf(app)) {
+      const declaration = this.declared.get(name);
+      if (declaration) return declaration.value.spec.prune === false;
+      const { keep, keepOnRemoval } = this.#accepted.get(`App/${name}`)?.terms ?? {};
+      if (keep || keepOnRemoval) return true;
+    }
+    return false;
   }
 }

@@ -1,3 +1,4 @@
+import { forbidsPruning, hiddenFromFlux, marksOn, mentionsOtherTools } from '../../model/foreign-annotations.ts';
 import { cycleProblem, topologicalSort } from '../../model/graph.ts';
 import { groupBy } from '../../model/group-by.ts';
 import { parseJson } from '../../model/json.ts';
@@ -6,7 +7,6 @@ import { describe, groupKindOf, type KubeObject, type ObjectMeta } from '../../m
 import { invalid, messageOf, type Problem, type TrimtabError } from '../../model/problem.ts';
 import { didYouMean } from '../../model/suggestion.ts';
 import { type Phase, phasesOf, waveOf } from '../../model/sync-marks.ts';
-import { forbidsPruning, hiddenFromFlux, marksOn, mentionsOtherTools } from '../../ssa/foreign-annotations.ts';
 import { checkIgnorable } from '../../ssa/ignored-fields.ts';
 import { listIn } from '../../ssa/normalize.ts';
 import type { FindDeclarations } from './declared-dependencies.ts';

@@ -86,6 +86,7 @@ function loosenedSettings(before: Settings, after: Settings): string[] {
     approvals.indexOf(is.approval) < approvals.indexOf(was.approval) &&
       `approval goes from ${was.approval} to ${is.approval}`,
     was.signers.length > 0 && addsSigner && 'more keys may sign commits',
+    after.unverifiedSources?.some((url) => !before.unverifiedSources?.includes(url)) && 'more sources go unverified',
     was.windows.length > 0 && !sameJson(was.windows, is.windows) && 'the sync windows change',
     before.dataKinds?.some((row) => !after.dataKinds?.some((next) => sameJson(next, row))) &&
       'an entry of dataKinds changes or goes, so fewer deletions may be held',

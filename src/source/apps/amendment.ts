@@ -4,10 +4,10 @@ import type { AppDeclaration } from './context.ts';
 
 /** As in Flux, these replace the kustomization's own, and those are added to its own. */
 const replacing = ['namespace', 'namePrefix', 'nameSuffix'] as const;
-const appending = ['patches', 'components'] as const;
+const appending = ['patches', 'components', 'replicas', 'labels'] as const;
 
 export function needsKustomize({ value: { spec } }: AppDeclaration): boolean {
-  return [...replacing, ...appending, 'images' as const].some((field) => spec[field]?.length);
+  return !!spec.annotations || [...replacing, ...appending, 'images' as const].some((field) => spec[field]?.length);
 }
 
 /** Writes an App's fields into its folder's kustomization. `resources` are for a folder that has none. */
@@ -21,6 +21,8 @@ export function amendmentOf({ value: { spec }, locate }: AppDeclaration, resourc
         if (spec[field]?.length) content[field] = [...listAt(written, field), ...(spec[field] as Json[])];
       }
       if (spec.images?.length) content.images = spec.images.reduce(withImage, objectsAt(written, 'images'));
+      if (spec.annotations)
+        content.commonAnnotations = { ...(written.commonAnnotations as JsonObject), ...spec.annotations };
       return content;
     },
     locate([field, index, ...rest]: FieldPath, written) {

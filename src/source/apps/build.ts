@@ -1,4 +1,5 @@
 import { posix } from 'node:path';
+import type { Problem } from '../../model/problem.ts';
 import { didYouMean } from '../../model/suggestion.ts';
 import type { ContentCache } from '../content-cache.ts';
 import type { Documents } from '../documents.ts';
@@ -13,6 +14,7 @@ import { type Found, findManifests } from '../tree/walk.ts';
 import { amendmentOf, needsKustomize } from './amendment.ts';
 import type { Confinement } from './confinement.ts';
 import type { AppContext, AppDeclaration } from './context.ts';
+import { selectionOf } from './directory.ts';
 import { type AppSource, openAppSource } from './open-source.ts';
 
 /** An App's documents, before variables are substituted. */
@@ -29,18 +31,29 @@ export async function buildApp(
   { namespaces, serviceAccount }: Confinement,
 ): Promise<Built> {
   const { spec } = app.value;
-  const { modules } = context.options;
   const isConfined = !!(namespaces ?? serviceAccount);
   const remotes = context.remotes.sibling(context.options.pinned?.get(app.name), isConfined);
   const source = spec.source && (await openAppSource(app, remotes));
+  const own = { ...context, remotes };
+  if (!spec.copy) return buildFrom(source, app, own);
+  const { tree, relocated } = await (await import('./copy.ts')).copyFor(app, source?.tree ?? context.tree);
+  const built = await buildFrom({ tree }, app, own);
+  return { ...built, ...relocated(built) };
+}
+
+async function buildFrom(source: AppSource | undefined, app: AppDeclaration, context: AppContext): Promise<Built> {
+  const { remotes, options } = context;
+  const { modules } = options;
+  if (app.value.spec.path === undefined) return { manifests: [], problems: [], notices: [], source, remotes };
   const tree = source?.tree ?? context.tree;
   const folder = await folderOf(app, tree);
+  const selection = selectionOf(app, folder);
   // The patches of an App that was decrypted, or that holds a secret value, pass that on to what they touch.
   const isSecretlyChanged = app.sensitive && needsKustomize(app);
-  const own = { ...context, tree, remotes, cache: isSecretlyChanged ? confidential(context.cache) : context.cache };
+  const own = { ...context, tree, cache: isSecretlyChanged ? confidential(context.cache) : context.cache };
   const { parts, walked } = needsKustomize(app)
-    ? await buildAmended(app, folder, await findManifests(tree, folder, { modules }), own)
-    : await readFolder(folder, modules, own);
+    ? await buildAmended(app, folder, await findManifests(tree, folder, { modules, selection }), own)
+    : await readFolder(folder, modules, own, selection);
   const documents = await unsealed(parts, context.decrypt, modules);
   if (!isSecretlyChanged) return { ...documents, walked, source, remotes };
   return {
@@ -58,7 +71,7 @@ export async function buildApp(
 const withoutQuotes = 'kustomize failed. The App holds secret values, so its message is left out.';
 
 async function folderOf({ value: { spec }, locate }: AppDeclaration, tree: Tree): Promise<string> {
-  const path = normalPath(spec.path);
+  const path = normalPath(spec.path ?? '.');
   const found = await resolvePath(tree, path);
   if (found?.type === 'folder') return found.path;
   const parent = await resolvePath(tree, posix.dirname(path));
@@ -86,7 +99,15 @@ async function buildAmended(app: AppDeclaration, folder: string, found: Found, c
   const problems = [...found.problems, ...(below?.problems.length ? below.problems : graph.problems)];
   const others = found.others.filter((file) => !graph.used.has(file));
   const walk: Part = { manifests: [], problems, notices: misspeltEndings(others) };
-  const built = problems.length > 0 ? [] : await buildAll(graph, context);
+  // A kustomization that no file holds is the App's own doing.
+  const placed = (problem: Problem): Problem =>
+    !own && problem.position?.file === pathIn(folder, 'kustomization.yaml')
+      ? { ...problem, position: app.locate(['spec']) }
+      : problem;
+  const built = (problems.length > 0 ? [] : await buildAll(graph, context)).map((part) => ({
+    ...part,
+    problems: part.problems.map(placed),
+  }));
   return {
     parts: [walk, ...built, ...(await readPlainFiles(strays, context))],
     walked: { tree, read: [...graph.used, ...strays], others, dataFolders: found.dataFolders },

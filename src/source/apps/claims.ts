@@ -1,11 +1,17 @@
 import { posix } from 'node:path';
+import type { Installation } from '../../generated/installation.ts';
 import type { Notice } from '../../model/problem.ts';
-import type { Manifest } from '../../model/repository.ts';
+import type { Declaration, Manifest } from '../../model/repository.ts';
 import { isDeclaration, isInstallation } from '../declarations.ts';
 import type { Documents } from '../documents.ts';
 import { localPathOf } from '../read-folder.ts';
 import { isInside } from '../tree/tree.ts';
-import type { AppReading } from './reading.ts';
+import type { Built } from './build.ts';
+
+/** The one file that is added to another tool's repository is no App's, since that tool does not read it. */
+export function isBesideInstallation({ position }: Manifest, installation: Declaration<Installation>): boolean {
+  return !!installation.value.spec.interpret?.length && position.file === installation.position.file;
+}
 
 /**
  * An App's folder may lie inside the Installation's. What is in it, or is read by its build, is then the App's and not
@@ -14,9 +20,10 @@ import type { AppReading } from './reading.ts';
 export function withoutClaimed(
   loose: Documents,
   apps: Manifest[],
-  readings: ReadonlyMap<string, AppReading>,
-  installationFile: string,
+  readings: ReadonlyMap<string, { built?: Built }>,
+  installation: Declaration<Installation>,
 ): Documents {
+  const installationFile = installation.position.file;
   const paths = new Map(apps.map((app) => [app, localPathOf(app)]));
   const folders = new Set([...paths.values()].flat());
   const folderList = [...folders];
@@ -33,7 +40,8 @@ export function withoutClaimed(
     .filter((app) => !apps.some((other) => holds(other, app) && !holds(app, other)));
   const stays = (manifest: Manifest): boolean => {
     const { kind, position } = manifest;
-    if (!isClaimed(position.file) || isInstallation(manifest)) return true;
+    if (!isClaimed(position.file) || isInstallation(manifest) || isBesideInstallation(manifest, installation))
+      return true;
     if (isDeclaration(manifest) && kind === 'Policy') {
       return !folderList.some((folder) => isInside(folder, position.file) && !isInside(folder, installationFile));
     }

@@ -1,5 +1,7 @@
+import { declaredNamespace } from '../../model/declaration-names.ts';
+import { objectsAt } from '../../model/json.ts';
 import { invalid, type Problem } from '../../model/problem.ts';
-import type { LoadedApp, Manifest } from '../../model/repository.ts';
+import type { Declaration, LoadedApp, Manifest } from '../../model/repository.ts';
 import { isDeclaration } from '../declarations.ts';
 import { SourceError } from '../source-error.ts';
 import type { AppDeclaration } from './context.ts';
@@ -34,5 +36,21 @@ export function misplacedDeclarations(manifests: Manifest[], { namespaces, servi
     if (!isSafeguard && (kind === 'App' || kind === 'HelmChart' || !(namespaces || serviceAccount))) return [];
     const message = `${kind} ${name} cannot be part of ${isSafeguard ? 'an' : 'a confined'} App.`;
     return invalid(message, position, 'Move it beside the Installation.');
+  });
+}
+
+/** The namespaces whose Secrets and ConfigMaps it may read. Undefined for all. */
+export function homesOf({ namespaces, serviceAccount }: Confinement): string[] | undefined {
+  return namespaces ?? serviceAccount?.split('/', 1);
+}
+
+/** A chart could copy another team's Secret into its own objects. */
+export function foreignValues({ kind, name, value, locate }: Declaration, confinement: Confinement): Problem[] {
+  const homes = kind === 'HelmChart' && homesOf(confinement);
+  if (!homes) return [];
+  return objectsAt(value, 'spec', 'valuesFrom').flatMap(({ namespace = declaredNamespace(value) }, index) => {
+    if (homes.includes(String(namespace))) return [];
+    const message = `HelmChart ${name} takes values from the namespace ${namespace ?? 'of the installation'}, and its App is confined.`;
+    return invalid(message, locate(['spec', 'valuesFrom', index]), `Keep them in ${homes.join(' or ')}.`);
   });
 }

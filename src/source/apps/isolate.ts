@@ -3,6 +3,7 @@ import type { Declaration, Departed, LoadedApp, Repository } from '../../model/r
 import { filesOf } from '../files.ts';
 import { findMisnamed } from '../misnamed.ts';
 import type { Decrypt } from '../sops/sealed.ts';
+import { foreignValues } from './confinement.ts';
 import type { LiveInputs } from './live-inputs.ts';
 import type { AppReading } from './reading.ts';
 
@@ -18,7 +19,10 @@ export function isolate(
   all: Problem[],
   { readings, live, decrypt }: Loading,
 ): { repository: Repository; problems: Problem[] } {
-  const problems = all.filter((problem) => appOf(problem));
+  const trespasses = repository.declarations.flatMap((one) =>
+    foreignValues(one, readings.get(one.app ?? '')?.confinement ?? {}),
+  );
+  const problems = [...all.filter((problem) => appOf(problem)), ...trespasses];
   const unreadable = new Set(problems.map(appOf));
   const apps = new Map<string, LoadedApp>([...unreadable].map((name) => [name as string, { isReadable: false }]));
   for (const [name, { built, confinement }] of readings) {

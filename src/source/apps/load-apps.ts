@@ -7,6 +7,7 @@ import type { Documents } from '../documents.ts';
 import { checkObjectCount } from '../part.ts';
 import { SourceError } from '../source-error.ts';
 import { coalescingReads } from '../tree/coalesce.ts';
+import type { Opened } from '../tree/tree.ts';
 import { withoutClaimed } from './claims.ts';
 import type { AppContext } from './context.ts';
 import { isolate } from './isolate.ts';
@@ -26,8 +27,11 @@ const maximumRounds = 60;
 const maximumApps = 5000;
 
 /** Works in rounds: builds the Apps that are known, and looks for more among their documents, until nothing changes. */
-export async function loadApps(loose: Documents, given: AppContext): Promise<LoadedApps> {
+export async function loadApps(loose: Documents, given: AppContext, opened: Opened): Promise<LoadedApps> {
   const context = { ...given, tree: coalescingReads(given.tree) };
+  const interpret = context.installation.value.spec.interpret?.length
+    ? await (await import('../interpret/index.ts')).interpreterFor(context, opened)
+    : undefined;
   const live = new LiveInputs(context);
   let readings = new Map<string, AppReading>();
   let unclaimed = loose;
@@ -35,11 +39,11 @@ export async function loadApps(loose: Documents, given: AppContext): Promise<Loa
   for (let round = 0; round < maximumRounds; round++) {
     const gathered = joined([unclaimed, ...[...readings.values()].map(({ documents }) => documents)]);
     checkObjectCount(gathered.manifests.length);
-    const interpreted = await context.interpret?.(gathered.manifests);
+    const interpreted = await interpret?.(gathered.manifests, readings);
     const documents = interpreted ? joined([{ ...gathered, manifests: [] }, interpreted]) : gathered;
     const apps = firstOfEachName(documents.manifests.filter(isApp));
 
-    const rest = withoutClaimed(loose, apps, readings, context.installation.position.file);
+    const rest = withoutClaimed(loose, apps, readings, context.installation);
     const wereClaimsKnown =
       rest.manifests.length === unclaimed.manifests.length &&
       rest.problems.length === unclaimed.problems.length &&
@@ -48,7 +52,7 @@ export async function loadApps(loose: Documents, given: AppContext): Promise<Loa
     if (!wereClaimsKnown) continue;
 
     const before = readings;
-    readings = await readingsOf(apps, before, context);
+    readings = await readingsOf(apps, before, context, live);
     const all = [...readings.values()];
     const find = supplyFinder(gathered.manifests, context);
     const finish = async (inputs?: LiveInputs): Promise<boolean> =>
@@ -86,6 +90,7 @@ async function readingsOf(
   apps: Manifest[],
   before: ReadonlyMap<string, AppReading>,
   context: AppContext,
+  live: LiveInputs,
 ): Promise<Map<string, AppReading>> {
   const readings = new Map<string, AppReading>();
   const building: Promise<void>[] = [];
@@ -96,7 +101,7 @@ async function readingsOf(
     const isSame =
       known?.document.json === app.json && known.document.app === app.app && known.document.sensitive === app.sensitive;
     const reading = known && isSame ? known : new AppReading(app, context);
-    if (reading !== known) building.push(reading.build(parent?.confinement));
+    if (reading !== known) building.push(reading.build(parent?.confinement, live));
     readings.set(app.name, reading);
   }
   await Promise.all(building);

@@ -4,7 +4,7 @@ import type { Reference } from '../remote/references.ts';
 import type { Remotes } from '../remotes.ts';
 import { SourceError } from '../source-error.ts';
 import type { Tree } from '../tree/tree.ts';
-import type { Confinement } from './confinement.ts';
+import { type Confinement, homesOf } from './confinement.ts';
 import type { AppDeclaration } from './context.ts';
 
 type Source = NonNullable<AppDeclaration['value']['spec']['source']>;
@@ -63,7 +63,7 @@ async function check(source: Source, at: (...path: string[]) => Position): Promi
  * where a confined App would use another team's credentials that way.
  */
 export function sourceSecretsOf({ value: { spec }, locate }: AppDeclaration, parent?: Confinement): ObjectRef[] {
-  const homes = parent?.namespaces ?? parent?.serviceAccount?.split('/', 1);
+  const homes = parent && homesOf(parent);
   return [spec.source?.secretRef, spec.source?.verify?.secretRef].flatMap((ref) => {
     if (ref && homes && !homes.includes(ref.namespace ?? '')) {
       const message = `The App that declares this one is confined, and cannot hand on the Secret ${ref.name}.`;

@@ -4,9 +4,12 @@ import { settingsOf } from '../../model/settings.ts';
 import { checkDeclaration, isDeclaration, isInstallation } from '../declarations.ts';
 import type { Documents } from '../documents.ts';
 import { NotDownloaded, problemOf } from '../source-error.ts';
+import { unreadableTree } from '../tree/tree.ts';
 import { type Built, buildApp } from './build.ts';
+import { isBesideInstallation } from './claims.ts';
 import { type Confinement, confinementOf, misplacedDeclarations } from './confinement.ts';
 import type { AppContext, AppDeclaration } from './context.ts';
+import { keySecretOf, withKeysOf } from './keys.ts';
 import type { LiveInputs } from './live-inputs.ts';
 import { markDocuments } from './marks.ts';
 import { sourceSecretsOf } from './open-source.ts';
@@ -22,8 +25,10 @@ export class AppReading {
   documents: Documents = { manifests: [], problems: [], notices: [] };
   built: Built | undefined;
   confinement: Confinement = {};
-  /** The Secrets of the cluster that its source needs. */
+  /** The Secrets of the cluster that its source and its encrypted files need. */
   sourceSecrets: ObjectRef[] = [];
+  /** Its source has not been downloaded, and the load may download nothing. */
+  isLeftOut = false;
   readonly #context: AppContext;
   #app: AppDeclaration | undefined;
   #sources: VariableSource[] = [];
@@ -35,7 +40,7 @@ export class AppReading {
     this.#context = context;
   }
 
-  async build(parent: Confinement | undefined): Promise<void> {
+  async build(parent: Confinement | undefined, live: LiveInputs): Promise<void> {
     this.confinement = parent ?? {};
     // Assembling the repository reports a declaration that fails its schema.
     const app = (await checkDeclaration(this.document)).declaration as AppDeclaration | undefined;
@@ -43,8 +48,10 @@ export class AppReading {
     try {
       this.confinement = confinementOf(app, parent);
       this.#sources = variableSourcesOf(app, settingsOf(this.#context.installation.value), this.confinement);
-      this.sourceSecrets = sourceSecretsOf(app, parent);
-      this.built = await buildApp(app, this.#context, this.confinement);
+      const keys = keySecretOf(app, this.#context, this.confinement);
+      this.sourceSecrets = [...sourceSecretsOf(app, parent), ...(keys ? [keys.ref] : [])];
+      const decrypt = keys ? withKeysOf(keys, this.#context.decrypt, live) : this.#context.decrypt;
+      this.built = await buildApp(app, { ...this.#context, decrypt }, this.confinement);
       this.#app = app;
     } catch (error) {
       this.#fail(error, app);
@@ -111,6 +118,7 @@ export class AppReading {
     if (source) return false;
     const { kind, name, position } = manifest;
     const own = this.document;
+    if (isBesideInstallation(manifest, this.#context.installation)) return true;
     if (isDeclaration(manifest) && kind === 'App') return name === own.name && position.file === own.position.file;
     const isSafeguard = isDeclaration(manifest) && (kind === 'Installation' || kind === 'Policy');
     return isSafeguard && !!walked?.read.includes(this.#context.installation.position.file);
@@ -125,6 +133,8 @@ export class AppReading {
       app: app.name,
     };
     const isLeftOut = error instanceof NotDownloaded && this.#context.options.withoutKeys;
+    this.isLeftOut = !!isLeftOut;
+    if (isLeftOut) this.built = { manifests: [], problems: [], notices: [], source: { tree: unreadableTree(error) } };
     this.documents = { manifests: [], problems: isLeftOut ? [] : [problem], notices: isLeftOut ? [notice] : [] };
   }
 }

@@ -5,7 +5,7 @@ import type { Position } from '../../model/problem.ts';
 import type { Manifest } from '../../model/repository.ts';
 import { namespaceFilter, type Settings } from '../../model/settings.ts';
 import { SourceError, Unavailable } from '../source-error.ts';
-import type { Confinement } from './confinement.ts';
+import { type Confinement, homesOf } from './confinement.ts';
 import type { AppDeclaration } from './context.ts';
 
 export interface Variable {
@@ -37,7 +37,7 @@ export function variableSourcesOf(
   confinement: Confinement,
 ): VariableSource[] {
   const { metadata, spec } = value;
-  const namespaces = confinement.namespaces ?? confinement.serviceAccount?.split('/', 1);
+  const namespaces = homesOf(confinement);
   const fallback =
     metadata.namespace ?? spec.namespace ?? spec.defaultNamespace ?? settings.defaultNamespace ?? 'default';
   return (spec.substituteFrom ?? []).map(({ secretRef, configMapRef, optional }, index) => {

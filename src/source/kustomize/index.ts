@@ -62,7 +62,7 @@ async function runJob(job: Job, context: ReadContext): Promise<Part> {
   if (stage.sealed.length === 0 || (built.problems.length > 0 && stage.withheld.length === 0)) return part;
 
   const unseal = async (decrypt: Decrypt): Promise<Documents> => {
-    const each = await Promise.all(stage.sealed.map(decrypt));
+    const each = await Promise.all(stage.sealed.map((one) => decrypt(one)));
     const keyless = each.some(({ areStandIns }) => areStandIns);
     const pairs = each.flatMap(({ values }) => [...values]);
     const plaintexts = { values: meaningsOf(pairs, fileOf(job)), areStandIns: keyless };

@@ -12,7 +12,7 @@ export interface Sealed {
   whole?: string;
 }
 
-export type Decrypt = (sealed: Sealed) => Promise<Plaintexts>;
+export type Decrypt = (sealed: Sealed, moreAgeKeys?: string[]) => Promise<Plaintexts>;
 
 /** Is asked before a file is decrypted, and before its values go into an object. It refuses by throwing a SourceError. */
 export interface DecryptionGuard {

@@ -131,3 +131,11 @@ export async function readText(tree: Tree, file: string): Promise<string> {
   const [bytes] = await readWithinLimits(tree, [file]);
   return decodeText(bytes as Buffer, file);
 }
+
+/** Stands for files that could not be had. */
+export function unreadableTree(reason: Error): Tree {
+  const fail = (): never => {
+    throw reason;
+  };
+  return { entries: fail, linkTarget: fail, size: fail, read: fail, onDisk: fail };
+}

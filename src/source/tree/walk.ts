@@ -21,7 +21,17 @@ export interface DataFolder extends DataFolderRule {
   path: string;
 }
 
+/** Narrows down which files are manifests. */
+export interface Selection {
+  /** Patterns from the root, which any ignore file overrides. */
+  ignore?: string;
+  /** The name of more ignore files. */
+  ignoreFile?: string;
+  skips(path: string, isFolder: boolean): boolean;
+}
+
 interface WalkOptions {
+  selection?: Selection;
   modules: DataFileOwner[];
   /** Looks for more kustomizations below the folder of one. */
   nested?: boolean;
@@ -38,9 +48,11 @@ const litter = /^\._|^\.#|^\.sops\.ya?ml$/;
 /** The files below a folder that may hold manifests, in a fixed order. */
 export async function findManifests(tree: Tree, folder: string, options: WalkOptions): Promise<Found> {
   const walk = new Walk(tree, options);
-  let rules: IgnoreRules = [];
+  const { ignore, ignoreFile } = options.selection ?? {};
+  let rules: IgnoreRules = ignore ? [{ folder: '.', patterns: await patternsIn(ignore) }] : [];
   const parts = folder === '.' ? [] : folder.split('/');
-  for (const depth of parts.keys()) rules = await withRulesOf(tree, parts.slice(0, depth).join('/') || '.', rules);
+  for (const depth of parts.keys())
+    rules = await withRulesOf(tree, parts.slice(0, depth).join('/') || '.', rules, ignoreFile);
   await walk.enter(folder, rules);
   const { files, kustomizations, others, dataFolders, problems } = walk;
   return { files: [...files], kustomizations, others, dataFolders, problems };
@@ -67,7 +79,7 @@ class Walk {
     if (this.#entered.has(folder)) return;
     this.#entered.add(folder);
     const entries = this.#tree.entries(folder);
-    const rules = await withRulesOf(this.#tree, folder, outerRules);
+    const rules = await withRulesOf(this.#tree, folder, outerRules, this.#options.selection?.ignoreFile);
     const kustomization = kustomizationNames.find((name) => entries.has(name));
     if (kustomization && !isIgnored(pathIn(folder, kustomization), 'file', rules)) {
       this.kustomizations.push(pathIn(folder, kustomization));
@@ -78,6 +90,7 @@ class Walk {
     for (const name of [...entries.keys()].sort()) {
       const [path, type] = [pathIn(folder, name), entries.get(name) as EntryType];
       if (litter.test(name) || name === kustomization || isIgnored(path, type, rules)) continue;
+      if (type !== 'link' && this.#options.selection?.skips(path, type !== 'file')) continue;
       try {
         if (type === 'file') this.#addFile(path, name);
         else if (!name.startsWith('.') || manifestName.test(name)) await this.#descend(path, type, rules);
@@ -104,17 +117,24 @@ class Walk {
     if (type === 'folder') return posix.basename(path).startsWith('.') ? undefined : this.enter(path, rules);
     const target = await resolvePath(this.#tree, path);
     if (!target) throw new SourceError('The link leads nowhere.', undefined, 'Mend it, or list it in .trimtabignore.');
+    if (this.#options.selection?.skips(path, target.type === 'folder')) return;
     if (target.type === 'folder') await this.enter(target.path, rules);
     else this.#addFile(target.path, posix.basename(path));
   }
 }
 
-async function withRulesOf(tree: Tree, folder: string, outer: IgnoreRules): Promise<IgnoreRules> {
-  const file = await resolvePath(tree, pathIn(folder, '.trimtabignore'));
-  if (file?.type !== 'file') return outer;
+async function withRulesOf(tree: Tree, folder: string, outer: IgnoreRules, another?: string): Promise<IgnoreRules> {
+  const rules = [...outer];
+  for (const name of [another ?? [], '.trimtabignore'].flat()) {
+    const file = await resolvePath(tree, pathIn(folder, name));
+    if (file?.type === 'file') rules.unshift({ folder, patterns: await patternsIn(await readText(tree, file.path)) });
+  }
+  return rules;
+}
+
+async function patternsIn(text: string): Promise<Ignore> {
   const { default: ignore } = await import('ignore');
-  const patterns = ignore({ ignorecase: false, allowRelativePaths: true }).add(await readText(tree, file.path));
-  return [{ folder, patterns }, ...outer];
+  return ignore({ ignorecase: false, allowRelativePaths: true }).add(text);
 }
 
 /** As in git, the nearest file with a matching pattern decides. */

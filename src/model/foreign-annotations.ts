@@ -1,4 +1,4 @@
-import type { KubeObject, ObjectMeta } from '../model/object.ts';
+import type { KubeObject, ObjectMeta } from './object.ts';
 
 /** What a repository that comes from Flux, Argo CD or Helm says with their annotations. */
 
