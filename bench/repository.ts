@@ -8,6 +8,8 @@ export interface Shape {
   appsPerNamespace?: number;
   /** The image tag of each app. */
   tag?: (app: number) => string;
+  /** The Services have no address. */
+  headless?: boolean;
 }
 
 export function installationFile(name = 'bench'): string {
@@ -25,6 +27,7 @@ export function benchmarkFiles({
   prefix = 'team',
   appsPerNamespace = 25,
   tag = () => '1.0.0',
+  headless = false,
 }: Shape): Record<string, string> {
   const files: Record<string, string> = {};
   for (let app = 0; app < apps; app++) {
@@ -34,14 +37,14 @@ export function benchmarkFiles({
       kind: 'Namespace',
       metadata: { name: namespace },
     });
-    files[`apps/app-${app}.yaml`] = appObjects(`app-${app}`, namespace, tag(app))
+    files[`apps/app-${app}.yaml`] = appObjects(`app-${app}`, namespace, tag(app), headless)
       .map((object) => stringify(object, { aliasDuplicateObjects: false }))
       .join('---\n');
   }
   return files;
 }
 
-function appObjects(name: string, namespace: string, tag: string): object[] {
+function appObjects(name: string, namespace: string, tag: string, headless: boolean): object[] {
   const labels = { app: name };
   const metadata = { name, namespace, labels };
   const container = {
@@ -58,7 +61,11 @@ function appObjects(name: string, namespace: string, tag: string): object[] {
       apiVersion: 'v1',
       kind: 'Service',
       metadata,
-      spec: { selector: labels, ports: [{ name: 'http', port: 80, targetPort: 'http' }] },
+      spec: {
+        ...(headless && { clusterIP: 'None' }),
+        selector: labels,
+        ports: [{ name: 'http', port: 80, targetPort: 'http' }],
+      },
     },
     {
       apiVersion: 'apps/v1',

@@ -11,7 +11,9 @@ export default async function (report: Report) {
   });
   for (const apps of [2500, 25_000]) {
     await onEmptyCluster(async (cluster) => {
-      const { path } = createRepository({ ...benchmarkFiles({ apps }), 'installation.yaml': installationFile() });
+      // The server gets slower to allocate an address as Services grow in number, which would hide trimtab's growth.
+      const files = benchmarkFiles({ apps, headless: true });
+      const { path } = createRepository({ ...files, 'installation.yaml': installationFile() });
       const cache = emptyCache();
       const measure = async (what: string, args: string[], folder: string) => {
         const seconds = await timeTrimtab(cluster, args, folder, [`--require=${probe.path}/usage.cjs`]);
