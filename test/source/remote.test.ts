@@ -10,7 +10,7 @@ import { AllowedSecretUses } from '../../src/review/untrusted/secret-uses.ts';
 import type { LoadOptions } from '../../src/source/load.ts';
 import { serve } from '../charts/servers.ts';
 import { serveGit } from '../support/git-server.ts';
-import { configMap, manifest } from '../support/manifests.ts';
+import { configMap, inNamespace, manifest } from '../support/manifests.ts';
 import { type Registry, startRegistry } from '../support/registry.ts';
 import { type Contents, createFolder, createRepository } from '../support/repository.ts';
 import { loadFiles } from './loading.ts';
@@ -266,7 +266,7 @@ describe('Kustomize', () => {
     const chart = {
       'Chart.yaml': { apiVersion: 'v2', name: 'web', version: '1.2.0' },
       'values.yaml': { a: 'default', b: 'default', list: [1], gone: 'default' },
-      'templates/all.yaml': template,
+      'templates/all.yaml': [template, inNamespace('kube-system', configMap('y{{ .Release.Name }}'))],
     };
     const below = (folder: string) =>
       Object.fromEntries(Object.entries(chart).map(([name, its]) => [`${folder}/${name}`, its]));
@@ -286,7 +286,7 @@ describe('Kustomize', () => {
       ...below('app/charts/web'),
       'app/one.yaml': { a: 'one', b: 'one' },
       'app/two.yaml': { c: 'two' },
-      'app/kustomization.yaml': { helmCharts, nameSuffix: '-ours', sortOptions: { order: 'fifo' } },
+      'app/kustomization.yaml': { helmCharts, namespace: 'outer', nameSuffix: '-ours', sortOptions: { order: 'fifo' } },
     };
     const { objects, faults, notices } = await load(files);
     const flags = ['--enable-helm', `--helm-command=${helm}`];
@@ -295,7 +295,7 @@ describe('Kustomize', () => {
       ...flags,
       join(createFolder(files).path, 'app'),
     ]);
-    expect([faults, notices, objects.length]).toEqual([[], [], 4]);
+    expect([faults, notices, objects.length]).toEqual([[], [], 8]);
     expect(objects).toEqual(parseAllDocuments(stdout).map((document) => document.toJS()));
 
     const random = {

@@ -50,11 +50,20 @@ const fieldsByType = {
   'a boolean': ['includeCRDs', 'skipHooks', 'skipTests', 'devel', 'debug'],
 };
 
+/** With this mark, a kustomization's `namespace` leaves an object in the namespace that the chart gives it. */
+const helmMarker = {
+  apiVersion: 'builtin',
+  kind: 'AnnotationsTransformer',
+  metadata: { name: 'helm' },
+  annotations: { 'internal.config.kubernetes.io/helm-generated': 'true' },
+  fieldSpecs: [{ path: 'metadata/annotations', create: true }],
+};
+
 /** Finds a file that the kustomization names. Undefined if it is remote and has not been downloaded. */
 export type FindFile = (path: string, field: FieldPath) => Promise<string | undefined>;
 
 /**
- * Renders an entry of `helmCharts` into a mounted file, and gives its path. Kustomize would run helm itself with the
+ * Renders an entry of `helmCharts` into a mounted base, and gives its folder. Kustomize would run helm itself with the
  * network, with whatever arguments the entry spells, and beyond our limits of time and memory.
  */
 export async function renderHelmChart(
@@ -102,8 +111,12 @@ export async function renderHelmChart(
     const message = `The chart ${name} renders differently each time, so its objects keep changing. A HelmChart would keep what it generates.`;
     mounts.notices.push({ message, position: locate(field) });
   }
-  const rendered = new Map([[`${name}.yaml`, Buffer.from(output)]]);
-  return pathIn(mounts.mount(`${file} helmCharts ${index}`, memoryTree(rendered)), `${name}.yaml`);
+  const kustomization = { resources: ['output.yaml'], transformers: [stringifyJson(helmMarker)] };
+  const base = new Map([
+    ['kustomization.yaml', Buffer.from(stringifyJson(kustomization))],
+    ['output.yaml', Buffer.from(output)],
+  ]);
+  return mounts.mount(`${name} in ${file} ${index}`, memoryTree(base));
 }
 
 function checked(value: Json | undefined, locate: (key: string[]) => ReturnType<Kustomization['locate']>): Entry {
@@ -199,7 +212,12 @@ async function render(
       throw new SourceError(`helm could not render the chart${place ? `, at ${place}` : ''}.`, undefined, remedy);
     });
   const [output, again] = await Promise.all([run(), run()]);
-  const rendered = { output, isRandom: output !== again };
+  const rendered = { output, isRandom: withoutTests(output) !== withoutTests(again) };
   cache.set(key, rendered, mentionsSecret(Buffer.from(output)));
   return rendered;
+}
+
+/** Test pods often have random names, and are never applied. */
+function withoutTests(output: string): string {
+  return String(output.split(/^---$/m).filter((document) => !/helm\.sh\/hook"?: *["']?test/.test(document)));
 }

@@ -133,14 +133,14 @@ async function addChart(reading: Reading, index: number): Promise<string | undef
     return undefined;
   }
   const { renderHelmChart } = await import('./helm-charts.ts');
-  const file = await renderHelmChart(
+  const base = await renderHelmChart(
     result,
     index,
     mounts,
     async (path, field) => (await find(reading, folder, path, field))?.path,
   );
-  if (file) result.inputs.push({ file, role: 'resource' });
-  return file && relativeTo(folder, file);
+  if (base) result.bases.push(kustomizationIn(mounts.tree, base));
+  return base && relativeTo(folder, base);
 }
 
 function relativeTo(folder: string, path: string): string {
