@@ -6,7 +6,7 @@ import { installationRef } from '../faults/declarations.ts';
 import { type Agent, startAgent } from '../support/agent.ts';
 import { useCluster } from '../support/cluster.ts';
 import { forThisTest } from '../support/for-this-test.ts';
-import { claim, configMap, installation, manifest, namespace, policy } from '../support/manifests.ts';
+import { annotated, claim, configMap, installation, manifest, namespace, policy } from '../support/manifests.ts';
 import { createFolder, createRepository } from '../support/repository.ts';
 import { trimtab } from '../support/trimtab.ts';
 import { buildOf, firstRelease } from './old-build.ts';
@@ -202,5 +202,37 @@ describe('steps that the old build held', () => {
     });
     await expect.poll(overview).toMatchObject({ sync: 'synced' });
     expect(await cluster.kubectl('get', 'configmap/settings', '-n', 'held', '-ojsonpath={.data.value}')).toBe('v2');
+  });
+});
+
+describe('hooks that the old build applied as manifests', () => {
+  const cluster = useCluster({ controllers: false });
+
+  test('neither run nor are deleted until the next change', { timeout }, async () => {
+    const hooks = [
+      annotated(configMap('migrate'), {
+        'argocd.argoproj.io/hook': 'PreSync',
+        'argocd.argoproj.io/hook-delete-policy': 'HookSucceeded',
+      }),
+      annotated(configMap('wipe'), { 'helm.sh/hook': 'pre-delete' }),
+    ];
+    const app = (key: string) => annotated(configMap('app', { key }), { 'argocd.argoproj.io/sync-wave': '1' });
+    const folder = createFolder({
+      'all.yaml': [installation('hooked', { defaultNamespace: 'default' }), ...hooks],
+      'app.yaml': app('1'),
+    });
+    const steps = async () =>
+      JSON.parse((await trimtab(['plan', folder.path, '--format=json'], { cluster })).stdout).steps;
+    const apply = async (binary?: string) =>
+      expect((await trimtab(['apply', folder.path, '--yes'], { cluster, binary })).exitCode).toBe(0);
+    const names = () => cluster.kubectl('get', 'configmaps', '-n', 'default', '-ojsonpath={.items[*].metadata.name}');
+    await apply(oldBinary);
+    expect(await steps()).toEqual([]);
+    await apply();
+    expect(await names()).toBe('app migrate wipe');
+
+    folder.write({ 'app.yaml': app('2') });
+    await apply();
+    expect([await names(), await steps()]).toEqual(['app wipe', []]);
   });
 });
