@@ -20,7 +20,7 @@ export class Activity {
 
   note(event: ApplyEvent): void {
     const { step } = event;
-    if (event.type === 'progress') return;
+    if (event.type === 'progress' || event.type === 'watching') return;
     if (event.type === 'waiting') {
       this.#waiting.set(step.id, event.reason);
       // A once-only task that is cut short has an unknown outcome, so its waits count as work.

@@ -23,11 +23,11 @@ export function unsettledIn({ inventory }: State, steps: Step[]): string[] {
 }
 
 /** Gives a result for each that is still not healthy. */
-export async function awaitUnsettled(run: Run, keys: string[], change?: Expectation['change']): Promise<StepResult[]> {
+export async function awaitUnsettled(run: Run, keys: string[], details?: Pick<Expectation, 'change' | 'onReason'>): Promise<StepResult[]> {
   const results = keys.map(async (key): Promise<StepResult[]> => {
     const entry = run.state.inventory.get(key);
     try {
-      if (entry) await awaitGate(run, refOfEntry(key, entry), 'healthy', { change });
+      if (entry) await awaitGate(run, refOfEntry(key, entry), 'healthy', details);
       return [];
     } catch (error) {
       const remedy = key.startsWith('Job.batch/') ? '; to run it again, change it or delete it' : '';

@@ -2,6 +2,7 @@ import type { ApplyEvent, StepResult } from '../model/event.ts';
 import type { Step } from '../model/plan.ts';
 import type { Run } from './run.ts';
 import { awaitUnsettled, markUnsettled } from './unsettled.ts';
+import type { Expectation } from './waiter.ts';
 
 /** Waits for the objects that have no step in a batch, and use something that it writes. */
 export class Users {
@@ -34,7 +35,7 @@ export class Users {
       if (!steps?.delete(event.step.id) || steps.size > 0) continue;
       const change = this.#reached.has(key) ? { at: Date.now(), settleTime: this.#settleTime } : undefined;
       if (change) markUnsettled(run.state, key, true);
-      if (run.state.inventory.get(key)?.unsettled) this.#waits.push(awaitUnsettled(run, [key], change));
+      if (run.state.inventory.get(key)?.unsettled) this.#waits.push(awaitUser(run, key, event.step, change));
     }
   }
 
@@ -42,4 +43,11 @@ export class Users {
   async results(): Promise<StepResult[]> {
     return (await Promise.all(this.#waits)).flat();
   }
+}
+
+async function awaitUser(run: Run, key: string, step: Step, change: Expectation['change']): Promise<StepResult[]> {
+  const onReason = (reason: string): void => run.emit({ type: 'watching', step, user: key, reason });
+  const results = await awaitUnsettled(run, [key], { change, onReason });
+  run.emit({ type: 'watching', step, user: key });
+  return results;
 }

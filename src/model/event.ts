@@ -23,5 +23,7 @@ export type ApplyEvent =
   /** `isHealthy`: the server's answer to the write was, so there is nothing to wait for. */
   | { type: 'applied'; step: Step; isHealthy?: boolean }
   | { type: 'waiting'; step: Step; gate: Gate; reason: string }
+  /** Of an object that uses the step's, by its key. Without a reason, the wait for it is over. */
+  | { type: 'watching'; step: Step; user: string; reason?: string }
   | { type: 'progress'; step: Step; message: string }
   | { type: 'finished'; step: Step; outcome: StepOutcome; message?: string };

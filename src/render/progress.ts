@@ -37,6 +37,11 @@ export class Progress {
       const since = this.#waits.get(step.id)?.since ?? performance.now();
       if (this.#live || event.type === 'waiting') this.#waits.set(step.id, { line, since });
       else this.#pending.push(line);
+    } else if (event.type === 'watching') {
+      const { user, reason } = event;
+      const line = colors.dim(`… ${printable(user)}, which uses ${name}: ${printable(reason ?? '')}`);
+      if (reason) this.#waits.set(user, { line, since: this.#waits.get(user)?.since ?? performance.now() });
+      else this.#waits.delete(user);
     } else if (event.type === 'finished') {
       this.#waits.delete(step.id);
       this.#finished.add(step.id);
