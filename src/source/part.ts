@@ -1,6 +1,7 @@
 import type { Manifest } from '../model/repository.ts';
 import type { ContentCache } from './content-cache.ts';
 import type { Documents } from './documents.ts';
+import type { SharedRuns } from './kustomize/shared-runs.ts';
 import { formatCount, limits } from './limits.ts';
 import type { Remotes } from './remotes.ts';
 import type { Decrypt, DecryptionGuard } from './sops/sealed.ts';
@@ -19,6 +20,8 @@ export interface ReadContext {
   remotes: Remotes;
   signal?: AbortSignal;
   decryptionGuard?: DecryptionGuard;
+  /** Set where many small builds are to be expected. */
+  sharedRuns?(): Promise<SharedRuns>;
   /** Called with documents as soon as they are read. */
   onDocuments(documents: Manifest[]): Promise<void>;
 }

@@ -4,6 +4,7 @@ import type { Manifest, Repository } from '../../model/repository.ts';
 import { settingsOf } from '../../model/settings.ts';
 import { isApp } from '../declarations.ts';
 import type { Documents } from '../documents.ts';
+import type { SharedRuns } from '../kustomize/shared-runs.ts';
 import { checkObjectCount } from '../part.ts';
 import { SourceError } from '../source-error.ts';
 import { coalescingReads } from '../tree/coalesce.ts';
@@ -28,7 +29,12 @@ const maximumApps = 5000;
 
 /** Works in rounds: builds the Apps that are known, and looks for more among their documents, until nothing changes. */
 export async function loadApps(loose: Documents, given: AppContext, opened: Opened): Promise<LoadedApps> {
-  const context = { ...given, tree: coalescingReads(given.tree) };
+  let runs: Promise<SharedRuns> | undefined;
+  const sharedRuns = (): Promise<SharedRuns> => {
+    runs ??= import('../kustomize/shared-runs.ts').then(({ SharedRuns }) => new SharedRuns(given.tools));
+    return runs;
+  };
+  const context = { ...given, tree: coalescingReads(given.tree), sharedRuns };
   const interpret = context.installation.value.spec.interpret?.length
     ? await (await import('../interpret/index.ts')).interpreterFor(context, opened)
     : undefined;

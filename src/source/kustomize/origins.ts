@@ -28,8 +28,8 @@ interface Heading extends Pick<Entry, 'line' | 'start'> {
 
 const originAnnotation = 'config.kubernetes.io/origin';
 
-/** Takes Kustomize's note of origin off each object, and finds the document that it points to. */
-export function traceOrigins(entries: Entry[], { kustomizations, inputs }: Job): BuiltEntry[] {
+/** Takes Kustomize's note of origin off each object, and finds the document that it points to. `share` is the job's folder in a shared run. */
+export function traceOrigins(entries: Entry[], { kustomizations, inputs }: Job, share?: string): BuiltEntry[] {
   const root = kustomizations[0] as Kustomization;
   const keepsNote = JSON.stringify(root.content.buildMetadata)?.includes('originAnnotations');
   const resources = inputs.filter(({ role }) => role === 'resource');
@@ -39,7 +39,9 @@ export function traceOrigins(entries: Entry[], { kustomizations, inputs }: Job):
     const note = object.metadata.annotations?.[originAnnotation] ?? '';
     if (!keepsNote) dropNote(object);
     const written = /^(?:path|configuredIn): ['"]?(.+?)['"]?$/m.exec(note)?.[1];
-    const origin = posix.join(posix.dirname(root.file), written ?? '');
+    const origin = share
+      ? posix.relative(share, written ?? share)
+      : posix.join(posix.dirname(root.file), written ?? '');
     const file = headings.has(origin) || kustomizations.some(({ file }) => file === origin) ? origin : root.file;
     const { line = 1, start = 0, name = '' } = bestHeading(headings.get(file) ?? [], entry) ?? {};
     if (overridesBuiltIn(entry, name)) object.metadata.name = name;

@@ -1,16 +1,15 @@
-import { availableParallelism } from 'node:os';
 import { posix } from 'node:path';
-import pLimit from 'p-limit';
 import { stringifyJson } from '../../model/json.ts';
+import { isSecret } from '../../model/object.ts';
 import { invalid, type Problem } from '../../model/problem.ts';
 import { contentKey } from '../content-cache.ts';
-import { memoryForRendering } from '../limits.ts';
 import { parseFile } from '../parsed-file.ts';
 import type { ReadContext } from '../part.ts';
-import { programIdentity, RenderFailed, runRenderer } from '../renderer.ts';
+import { programIdentity, RenderFailed } from '../renderer.ts';
 import { decodeLines } from '../text.ts';
 import { allValues, checkLimits } from '../yaml/parse.ts';
 import { explainFailure, mentionsSecret } from './failure.ts';
+import { inTurn, invokeKustomize } from './invoke.ts';
 import type { Job } from './job.ts';
 import type { Kustomization } from './kustomization.ts';
 import { type BuiltEntry, traceOrigins } from './origins.ts';
@@ -21,12 +20,8 @@ export interface Built {
   problems: Problem[];
 }
 
-const atOnce = pLimit(Math.min(4, availableParallelism()));
-// Collecting garbage less often saves a fifth of the time.
-const env = { GOGC: '300' };
-
 /** Builds, unless the same files have been built by the same program before. */
-export async function build(job: Job, stage: Stage, { cache, signal }: ReadContext): Promise<Built> {
+export async function build(job: Job, stage: Stage, { cache, signal, sharedRuns }: ReadContext): Promise<Built> {
   const { file } = job.kustomizations[0] as Kustomization;
   const contents = [...stage.files].map(([name, content]) => contentKey(name, content));
   const key = contentKey(`${await programIdentity('kustomize')} ${file}`, contents.join('\n'));
@@ -36,13 +31,15 @@ export async function build(job: Job, stage: Stage, { cache, signal }: ReadConte
   for (const { file, role, bytes } of job.inputs) {
     if (role !== 'content' && role !== 'variables') checkLimits(decodeLines(bytes, file), file);
   }
-  const files = new Map([...stage.files].map(([name, content]) => [`tree/${name}`, content]));
-  // The stage holds only what was checked to be in the repository, so a base may be anywhere in it, as under Flux.
-  const args = ['build', '--load-restrictor', 'LoadRestrictionsNone', `./tree/${posix.dirname(file)}`];
-  const memoryBytes = memoryForRendering(inputBytes(job));
   const confidential = async (): Promise<boolean> => stage.sealed.length > 0 || holdsSecrets(job);
+  const share = await (await sharedRuns?.())?.build(job, stage);
+  if (share) {
+    const built = { entries: traceOrigins(share.entries, job, share.folder), problems: [] };
+    cache.set(key, built, share.entries.some(isSecret) || (await confidential()));
+    return built;
+  }
   try {
-    const output = await atOnce(() => runRenderer('kustomize', args, { files, env, memoryBytes, signal }));
+    const output = await inTurn(() => invokeKustomize(stage.files, posix.dirname(file), [job], signal));
     const parsed = await parseFile(output, file, { signal });
     if (parsed.problems.length > 0 || parsed.encrypted) return await failed(job, parsed.problems);
     const built = { entries: traceOrigins(parsed.entries, job), problems: [] };
@@ -52,12 +49,6 @@ export async function build(job: Job, stage: Stage, { cache, signal }: ReadConte
     if (!(error instanceof RenderFailed)) throw error;
     return failed(job, [explainFailure(error.stderr, job, await confidential())]);
   }
-}
-
-/** A file counts each time that it is included. */
-function inputBytes({ kustomizations, inputs }: Job): number {
-  const sizes = [...kustomizations.map(({ content }) => stringifyJson(content)), ...inputs.map(({ bytes }) => bytes)];
-  return sizes.reduce((sum, { length }) => sum + length, 0);
 }
 
 /** A Secret that the build drops may still have given its values to another object. */
