@@ -23,7 +23,11 @@ export function unsettledIn({ inventory }: State, steps: Step[]): string[] {
 }
 
 /** Gives a result for each that is still not healthy. */
-export async function awaitUnsettled(run: Run, keys: string[], details?: Pick<Expectation, 'change' | 'onReason'>): Promise<StepResult[]> {
+export async function awaitUnsettled(
+  run: Run,
+  keys: string[],
+  details?: Pick<Expectation, 'change' | 'onReason'>,
+): Promise<StepResult[]> {
   const results = keys.map(async (key): Promise<StepResult[]> => {
     const entry = run.state.inventory.get(key);
     try {

@@ -31,7 +31,7 @@ const maximumApps = 5000;
 export async function loadApps(loose: Documents, given: AppContext, opened: Opened): Promise<LoadedApps> {
   let runs: Promise<SharedRuns> | undefined;
   const sharedRuns = (): Promise<SharedRuns> => {
-    runs ??= import('../kustomize/shared-runs.ts').then(({ SharedRuns }) => new SharedRuns(given.tools));
+    runs ??= import('../kustomize/shared-runs.ts').then(({ SharedRuns }) => new SharedRuns(given.signal));
     return runs;
   };
   const context = { ...given, tree: coalescingReads(given.tree), sharedRuns };

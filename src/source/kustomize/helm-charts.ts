@@ -112,11 +112,11 @@ export async function renderHelmChart(
     mounts.notices.push({ message, position: locate(field) });
   }
   const kustomization = { resources: ['output.yaml'], transformers: [stringifyJson(helmMarker)] };
-  const base = new Map([
+  const rendered = new Map([
     ['kustomization.yaml', Buffer.from(stringifyJson(kustomization))],
     ['output.yaml', Buffer.from(output)],
   ]);
-  return mounts.mount(`${name} in ${file} ${index}`, memoryTree(base));
+  return mounts.mount(`${name} in ${file} ${index}`, memoryTree(rendered));
 }
 
 function checked(value: Json | undefined, locate: (key: string[]) => ReturnType<Kustomization['locate']>): Entry {
