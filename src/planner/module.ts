@@ -193,7 +193,7 @@ export interface ModulePlan<OwnTask extends AnyTask = Task> {
   /** How to prune objects that are no longer listed, by inventory key. */
   removals?: Record<string, StepDetails & { release?: boolean }>;
   /** Objects that another tool made for a declaration which has no use for them. They are pruned, as `removals` says. */
-  inherited?: Record<string, Pick<InventoryEntry, 'apiVersion' | 'uid'>>;
+  inherited?: Record<string, Pick<InventoryEntry, 'apiVersion' | 'uid' | 'app' | 'declaredBy'>>;
   /** What it has read that `inputs` could not foresee. The agent watches these too. */
   queries?: Query[];
   /** For the next apply to store in the cluster, or to drop. They save later plans work, and must never change one. */

@@ -5,6 +5,7 @@ export const limits = {
   fileBytes: 32 * mebibyte,
   totalBytes: 128 * mebibyte,
   files: 100_000,
+  apps: 5000,
   objects: 120_000,
   /** Keys, values, punctuation and white space in one YAML document, which is held in memory whole. */
   documentTokens: 1_000_000,

@@ -1,16 +1,18 @@
 // biome-ignore-all lint/suspicious/noTemplateCurlyInString: these are the variables under test
+import { execa } from 'execa';
 import { expect, test } from 'vitest';
 import { apply } from '../../src/applier/applier.ts';
 import { serializePlan } from '../../src/applier/saved-plan.ts';
 import { planPath } from '../../src/cli/planning.ts';
 import { formatProblem } from '../../src/model/problem.ts';
 import { modules } from '../../src/modules/index.ts';
+import { programPath } from '../../src/programs/index.ts';
 import { renderPlanMarkdown } from '../../src/render/plan-markdown.ts';
 import { chartYaml } from '../charts/shop.ts';
 import { useCluster } from '../support/cluster.ts';
 import { claim, configMap, deployment, inNamespace, manifest, policy, secret } from '../support/manifests.ts';
 import { createProject, outcomes, summarize } from '../support/project.ts';
-import type { Contents } from '../support/repository.ts';
+import { type Contents, createFolder } from '../support/repository.ts';
 import { app } from './fixtures.ts';
 
 const cluster = useCluster({ controllers: false });
@@ -262,4 +264,47 @@ test("an App is confined to a ServiceAccount's rights, which the same commit may
     outcome: 'failed',
     message: expect.stringContaining('not currently held'),
   });
+});
+
+test.each([
+  ['namespaces', (name: string) => ({ namespaces: [name] })],
+  ['an account', (name: string) => ({ serviceAccountName: `${name}/deployer` })],
+])("a chart in an App that is confined to %s neither reads nor prunes another team's objects", async (_, confine) => {
+  const project = estate([], {});
+  const theirs = `${project.name}-theirs`;
+  project.declare([
+    app('team', confine(project.name)),
+    manifest('rbac.authorization.k8s.io/v1', 'Role', 'all', {
+      rules: [{ apiGroups: [''], resources: ['configmaps', 'secrets'], verbs: ['*'] }],
+    }),
+    manifest('rbac.authorization.k8s.io/v1', 'RoleBinding', 'all', {
+      roleRef: { kind: 'Role', name: 'all' },
+      subjects: [{ kind: 'ServiceAccount', name: 'deployer', namespace: project.name }],
+    }),
+  ]);
+  const copying = (namespace: string) => ({
+    'chart/Chart.yaml': chartYaml('chart'),
+    'chart/templates/map.yaml': `apiVersion: v1\nkind: ConfigMap\nmetadata: {name: copy, namespace: ${project.name}}
+data: {key: {{ dig "data" "key" "none" (lookup "v1" "ConfigMap" "${namespace}" "stays") }} }`,
+  });
+  project.write({ 'apps/team/chart.yaml': '' });
+  await project.apply();
+  project.write({ ...copying(project.name), 'apps/team/chart.yaml': chart('copier') });
+  await project.apply();
+  expect(await project.value('copy')).toBe('value');
+
+  const old = createFolder({
+    'Chart.yaml': chartYaml('chart'),
+    'templates/map.yaml': configMap('stays', { key: 'private' }),
+  });
+  const flags = ['-n', theirs, '--create-namespace', '--kubeconfig', cluster.kubeconfig];
+  await execa(await programPath('helm'), ['install', 'db', old.path, ...flags], { env: { HOME: old.path } });
+  const refusals = async () => (await project.applyRest()).plan.problems.map(formatProblem);
+  project.write(copying(theirs));
+  expect(await refusals()).toEqual([expect.stringMatching(/looks up ConfigMap \S+theirs\/stays, and the App team is/)]);
+
+  project.write({ ...copying(project.name), 'apps/team/chart.yaml': chart('db', { namespace: theirs }) });
+  expect(await refusals()).toContainEqual(expect.stringMatching(/ \S+theirs\/(db|stays).* the App team is confined/));
+  expect(await project.value('copy')).toBe('value');
+  expect(await cluster.kubectl('get', 'configmap/stays', '-n', theirs, '-oname')).toContain('stays');
 });

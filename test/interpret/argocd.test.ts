@@ -201,6 +201,7 @@ describe('an Application', () => {
 });
 
 describe('an ApplicationSet', () => {
+  const manyRows = (key: string) => JSON.stringify(Array.from({ length: 80 }, (_, index) => ({ [key]: index })));
   const files = {
     'apps/Shop_1/a.yaml': configMap('a'),
     'apps/blog/a.yaml': configMap('a'),
@@ -270,6 +271,12 @@ describe('an ApplicationSet', () => {
 
   test.each([
     [{ generators: [{ clusters: {} }] }, /The clusters generator is not supported/],
+    [
+      {
+        generators: [{ matrix: { generators: ['a', 'b'].map((key) => ({ list: { elementsYaml: manyRows(key) } })) } }],
+      },
+      /more than 5,000 rows/,
+    ],
     [{ template: template('same', '{{path}}', 'a') }, /Two Applications are named "same"/],
     [{ template: template('{{absent}}', '{{path}}', 'a') }, /cannot name an Application/],
     [
@@ -280,7 +287,7 @@ describe('an ApplicationSet', () => {
       { goTemplate: true, goTemplateOptions: ['missingkey=error'], template: template('{{ .absent }}', 'a', 'a') },
       /an element lacks/,
     ],
-  ])('with %j is refused', async (spec, message) => {
+  ])('is refused, case %#', async (spec, message) => {
     const { problems, fatal } = await generate({
       generators: [directories],
       template: template('{{path[1]}}', '{{path}}', 'a'),

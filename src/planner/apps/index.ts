@@ -97,13 +97,16 @@ export class AppStages {
     const checked = owned.some(({ step }) => step.serviceAccount)
       ? await (await import('./service-accounts.ts')).checkAccountRights(this.#planning, owned)
       : { drafts: owned, problems: [] };
-    const tasks = owned.flatMap(({ step, position }) =>
-      step.operation?.type === 'task' && (step.target.apiVersion || step.target.namespace) ? { ...step, position } : [],
-    );
+    // `arrange` has seen the declared objects. What the inventory lacks and is deleted is another tool's leftover.
+    const isUnplaced = ({ id, operation, target }: Draft['step']): boolean =>
+      operation?.type === 'task'
+        ? !!(target.apiVersion || target.namespace)
+        : operation?.type === 'remove' && !this.#planning.state.inventory.has(id);
+    const unplaced = owned.flatMap(({ step, position }) => (isUnplaced(step) ? { ...step, position } : []));
     const problems = [
       ...(apps.repository.problems ?? []),
       ...apps.dependencies.problems,
-      ...outsideNamespaces(apps.repository, tasks),
+      ...outsideNamespaces(apps.repository, unplaced),
       ...checked.problems,
     ];
     if (!owned.some(({ step }) => step.cause === 'repository')) return { drafts: checked.drafts, edges: [], problems };

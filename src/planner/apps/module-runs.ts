@@ -54,7 +54,16 @@ function withApps(result: ModulePlan, apps: AppSet): ModulePlan {
     const app = details.causedBy?.[0] && apps.appOf(details.causedBy[0]);
     return app ? { ...details, app } : details;
   };
-  return { ...result, objects: result.objects?.map(marked), tasks: result.tasks?.map(marked) };
+  const inherited = Object.entries(result.inherited ?? {}).map(([key, entry]) => {
+    const { app, causedBy } = marked(result.removals?.[key] ?? {});
+    return [key, { ...entry, app, declaredBy: causedBy }];
+  });
+  return {
+    ...result,
+    objects: result.objects?.map(marked),
+    tasks: result.tasks?.map(marked),
+    inherited: Object.fromEntries(inherited),
+  };
 }
 
 /** Takes out all that the module would do for these declarations. */

@@ -1,6 +1,6 @@
 import pLimit from 'p-limit';
-import { valueAt } from '../../model/json.ts';
-import { describe, groupOf, type KubeObject, type ObjectRef } from '../../model/object.ts';
+import { accountMay } from '../../kube/access-review.ts';
+import { describe, groupOf, type ObjectRef } from '../../model/object.ts';
 import type { Action } from '../../model/plan.ts';
 import { messageOf, type Problem } from '../../model/problem.ts';
 import type { Draft } from '../draft.ts';
@@ -69,14 +69,8 @@ async function missingVerb(
   const resource = discovery.findAnyVersion({ apiVersion, kind })?.plural;
   if (!resource || (step.operation?.type === 'remove' && step.operation.forgetOnly)) return undefined;
   for (const verb of verbsFor[step.action]) {
-    const review = {
-      apiVersion: 'authorization.k8s.io/v1',
-      kind: 'SelfSubjectAccessReview',
-      metadata: {},
-      spec: { resourceAttributes: { verb, group: groupOf(apiVersion), resource, namespace, name } },
-    };
-    const answer = await live.dryRun('create', review as unknown as KubeObject, { serviceAccount });
-    if (!valueAt(answer, ['status', 'allowed'])) return verb;
+    const access = { verb, group: groupOf(apiVersion), resource, namespace, name };
+    if (!(await accountMay(live, serviceAccount, access))) return verb;
   }
   return undefined;
 }

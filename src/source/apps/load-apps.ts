@@ -5,6 +5,7 @@ import { settingsOf } from '../../model/settings.ts';
 import { isApp } from '../declarations.ts';
 import type { Documents } from '../documents.ts';
 import type { SharedRuns } from '../kustomize/shared-runs.ts';
+import { formatCount, limits } from '../limits.ts';
 import { checkObjectCount } from '../part.ts';
 import { SourceError } from '../source-error.ts';
 import { coalescingReads } from '../tree/coalesce.ts';
@@ -25,7 +26,6 @@ export interface LoadedApps {
 }
 
 const maximumRounds = 60;
-const maximumApps = 5000;
 
 /** Works in rounds: builds the Apps that are known, and looks for more among their documents, until nothing changes. */
 export async function loadApps(loose: Documents, given: AppContext, opened: Opened): Promise<LoadedApps> {
@@ -87,7 +87,8 @@ function joined(all: Documents[]): Documents {
 function firstOfEachName(apps: Manifest[]): Manifest[] {
   const byName = new Map<string, Manifest>();
   for (const app of apps) if (!byName.has(app.name)) byName.set(app.name, app);
-  if (byName.size > maximumApps) throw new SourceError(`The number of Apps is past the limit of ${maximumApps}.`);
+  if (byName.size > limits.apps)
+    throw new SourceError(`The number of Apps is past the limit of ${formatCount(limits.apps)}.`);
   return [...byName.values()];
 }
 

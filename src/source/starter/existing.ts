@@ -75,7 +75,9 @@ export async function surveyRepository({ tree, folder }: Opened): Promise<Survey
       : entering.length > 0
         ? found.filter((top) => entering.includes(top))
         : found;
-  const outermost = [...new Set(candidates)].filter(
+  // Beside a folder that is named as a cluster's, the others are bases that nothing uses at present.
+  const named = candidates.filter((top) => isInside(folder, top) && /(^|\/)clusters?(\/|$)/.test(top));
+  const outermost = [...new Set(named.length > 0 && bootstrapped.length === 0 ? named : candidates)].filter(
     (top) =>
       isInside(folder, top) &&
       !candidates.some((other) => other !== top && isInside(other, top) && isInside(folder, other)),

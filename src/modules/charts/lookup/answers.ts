@@ -5,6 +5,7 @@ import type { ObserveContext, Query } from '../../../planner/module.ts';
 import type { Release } from '../release.ts';
 import { runsBaseCode } from '../untrusted.ts';
 import { redact } from '../values.ts';
+import { checkConfinement } from './confinement.ts';
 import { covers, idOf, keyOfObject, read } from './query.ts';
 
 export interface Answer {
@@ -58,8 +59,7 @@ export class Answers {
   }
 
   live(query: Query): Promise<KubeObject[]> {
-    const { live, settings } = this.#context;
-    const reading = this.#reads.get(idOf(query)) ?? read(query, live, settings);
+    const reading = this.#reads.get(idOf(query)) ?? this.#read(query);
     this.#reads.set(idOf(query), reading);
     return reading;
   }
@@ -88,6 +88,13 @@ export class Answers {
 
   isOwn(key: string): boolean {
     return this.#context.entryOf(key)?.declaredBy?.includes(declarationId(this.#release.declaration)) ?? false;
+  }
+
+  async #read(query: Query): Promise<KubeObject[]> {
+    const found = await read(query, this.#context.live, this.#context.settings);
+    // An account that the same commit grants its rights has none yet, and must still be able to install a chart.
+    if (found.length > 0) await checkConfinement(query, this.#release.declaration.app, this.#context);
+    return found;
   }
 
   /** Values can steer a lookup, so even the base branch's templates get only what the release reads already. */

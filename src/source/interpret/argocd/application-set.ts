@@ -1,3 +1,4 @@
+import { groupBy } from '../../../model/group-by.ts';
 import { isJsonObject, type JsonObject, sameJson, valueAt } from '../../../model/json.ts';
 import { merged } from '../../../model/merge-patch.ts';
 import type { KubeObject, ObjectMeta } from '../../../model/object.ts';
@@ -43,7 +44,7 @@ export async function translateApplicationSet(set: ApplicationSet, given: Contex
       applications.push(applicationOf(set, merged(template, patch), valueAt(template, ['spec', 'project'])));
     }
   }
-  const twice = applications.find((one, index) => applications.findIndex(({ name }) => name === one.name) !== index);
+  const twice = [...groupBy(applications, ({ name }) => name).values()].find(({ length }) => length > 1)?.[0];
   if (twice)
     set.refuse(
       ['template', 'metadata', 'name'],

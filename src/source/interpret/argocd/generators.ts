@@ -2,6 +2,7 @@ import { posix } from 'node:path';
 import { type FieldPath, isJsonObject, type Json, type JsonObject } from '../../../model/json.ts';
 import { merged } from '../../../model/merge-patch.ts';
 import { matchesSelector } from '../../../model/selector.ts';
+import { formatCount, limits } from '../../limits.ts';
 import { SourceError } from '../../source-error.ts';
 import { normalizeLines } from '../../text.ts';
 import { filesBelow, foldersMatching, matcherOf } from '../../tree/glob.ts';
@@ -38,7 +39,13 @@ export async function parametersOf(generator: Generator, place: Place): Promise<
     : matrix
       ? await fromMatrix(matrix.generators, inner)
       : fromList(list ?? {}, inner);
+  checkRows(all, inner);
   return all.filter((parameters) => matchesSelector(selector, flattened(parameters)));
+}
+
+function checkRows({ length }: Parameters[], { set, path }: Place): void {
+  if (length > limits.apps)
+    set.refuse(path, `It gives more than ${formatCount(limits.apps)} rows, which is the limit.`, 'Narrow it.');
 }
 
 function fromList({ elements = [], elementsYaml }: NonNullable<Generator['list']>, { set, path }: Place): Parameters[] {
@@ -74,6 +81,7 @@ async function fromMatrix(generators: JsonObject[], place: Place): Promise<Param
       return merged(column, row);
     });
     all.push(...(await withValues(combined, values, { ...place, path: [...path, 'generators', 1, 'git'] })));
+    checkRows(all, place);
   }
   return all;
 }

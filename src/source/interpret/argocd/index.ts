@@ -1,4 +1,5 @@
 import type { Installation } from '../../../generated/installation.ts';
+import { groupBy } from '../../../model/group-by.ts';
 import { canonicalJson, parseJson } from '../../../model/json.ts';
 import { describe, groupOf, type KubeObject } from '../../../model/object.ts';
 import type { Declaration, Manifest } from '../../../model/repository.ts';
@@ -124,13 +125,17 @@ function ordering(units: Manifest[], sets: Map<string, Manifest>, context: Conte
   const isHere = (document: Manifest): boolean =>
     document.kind !== 'Application' ||
     unlessRefused(() => isForThisCluster(new Foreign(document, application, argoNamespace), context)) !== false;
+  // Ranks are few, so each App's units are sorted into them once.
+  const stages = new Map(
+    [...groupBy(units, ({ app }) => app ?? '')].map(([app, beside]) => {
+      const ranked = beside.filter((one) => ranks.get(one) !== undefined && isHere(one));
+      return [app, [...groupBy(ranked, (one) => String(ranks.get(one)))].sort(([a], [b]) => Number(a) - Number(b))];
+    }),
+  );
   return (document) => {
     const own = ranks.get(document) ?? Number.NEGATIVE_INFINITY;
-    const earlier = units.filter(
-      (other) => other.app === document.app && (ranks.get(other) ?? own) < own && isHere(other),
-    );
-    const last = Math.max(...earlier.map((other) => ranks.get(other) as number));
-    return earlier.filter((other) => ranks.get(other) === last).map(unitName);
+    const [, before = []] = stages.get(document.app ?? '')?.findLast(([rank]) => Number(rank) < own) ?? [];
+    return before.map(unitName);
   };
 }
 
