@@ -19,10 +19,12 @@ nameReference:
       - {group: trimtab.dev, kind: Scanners, path: spec/broadcast/secretRef/name}
       - {group: trimtab.dev, kind: DoguSet, path: spec/registry/secretRef/name}
       - {group: trimtab.dev, kind: DoguSet, path: spec/imagePullSecret}
+      - {group: trimtab.dev, kind: App, path: spec/substituteFrom/secretRef/name}
   - kind: ConfigMap
     version: v1
     fieldSpecs:
       - {group: trimtab.dev, kind: HelmChart, path: spec/valuesFrom/configMapRef/name}
+      - {group: trimtab.dev, kind: App, path: spec/substituteFrom/configMapRef/name}
   - kind: HelmChart
     group: trimtab.dev
     fieldSpecs:

@@ -284,12 +284,12 @@ test.each([
   ]);
   const copying = (namespace: string) => ({
     'chart/Chart.yaml': chartYaml('chart'),
-    'chart/templates/map.yaml': `apiVersion: v1\nkind: ConfigMap\nmetadata: {name: copy, namespace: ${project.name}}
+    'chart/templates/map.yaml': `apiVersion: v1\nkind: ConfigMap\nmetadata: {name: {{ .Release.Name }}, namespace: ${project.name}}
 data: {key: {{ dig "data" "key" "none" (lookup "v1" "ConfigMap" "${namespace}" "stays") }} }`,
   });
   project.write({ 'apps/team/chart.yaml': '' });
   await project.apply();
-  project.write({ ...copying(project.name), 'apps/team/chart.yaml': chart('copier') });
+  project.write({ ...copying(project.name), 'apps/team/chart.yaml': chart('copy') });
   await project.apply();
   expect(await project.value('copy')).toBe('value');
 

@@ -132,7 +132,9 @@ export class AppReading {
       position: problem.position,
       app: app.name,
     };
-    const isLeftOut = error instanceof NotDownloaded && this.#context.options.withoutKeys;
+    // Neither kind of load is ever applied, so leaving the App out cannot prune it.
+    const { offline, withoutKeys } = this.#context.options;
+    const isLeftOut = error instanceof NotDownloaded && (offline || withoutKeys);
     this.isLeftOut = !!isLeftOut;
     if (isLeftOut) this.built = { manifests: [], problems: [], notices: [], source: { tree: unreadableTree(error) } };
     this.documents = { manifests: [], problems: isLeftOut ? [] : [problem], notices: isLeftOut ? [notice] : [] };
