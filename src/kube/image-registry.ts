@@ -41,6 +41,16 @@ export async function readImage(
   login?: Login,
   signal?: AbortSignal,
 ): Promise<{ config: ImageConfig; layers: Layer[] }> {
+  const { content, layers } = await readArtifact<{ config?: ImageConfig }>(image, login, signal);
+  return { config: content.config ?? {}, layers };
+}
+
+/** `content` is the configuration blob: of a Helm chart, its Chart.yaml. */
+export async function readArtifact<Content>(
+  image: string,
+  login?: Login,
+  signal?: AbortSignal,
+): Promise<{ content: Content; layers: Layer[] }> {
   const ask = repositoryOf(image, login, signal);
   const read = async <T>(path: string): Promise<T> => JSON.parse(String((await ask(path)).body));
 
@@ -48,13 +58,13 @@ export async function readImage(
   const linux = top.manifests?.find(({ platform }) => platform?.os === 'linux');
   const manifest = linux ? await read<Manifest>(`manifests/${linux.digest}`) : top;
   if (!manifest.config) throw new TrimtabError(`${image} is not a Linux container image.`);
-  const { config = {} } = await read<{ config?: ImageConfig }>(`blobs/${manifest.config.digest}`);
+  const content = await read<Content>(`blobs/${manifest.config.digest}`);
   const layers = (manifest.layers ?? []).map(({ mediaType, size, digest }) => ({
     mediaType,
     size,
     read: async () => (await ask(`blobs/${digest}`)).body,
   }));
-  return { config, layers };
+  return { content, layers };
 }
 
 function manifestPath(image: string): string {

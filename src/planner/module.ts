@@ -190,6 +190,8 @@ export interface ModulePlan<OwnTask extends AnyTask = Task> {
   /** More for the steps that add, change or remove the module's declarations, by `Kind/name`. */
   declarations?: Record<string, DeclarationDetails>;
   admission?: AdmissionRule[];
+  /** What the repository's own manifests wait for, by object key. A need that would close a cycle is left out. */
+  order?: Record<string, Need[]>;
   /** How to prune objects that are no longer listed, by inventory key. */
   removals?: Record<string, StepDetails & { release?: boolean }>;
   /** Objects that another tool made for a declaration which has no use for them. They are pruned, as `removals` says. */

@@ -141,6 +141,7 @@ export async function plan(given: PlanInput): Promise<Planned> {
     keepBlocked,
     syncs,
     appEdges: ofApps?.edges,
+    byModules: runs.map(({ result }) => result.order),
   });
   const risks = await findRisks(planning, drafts, { oldPods, destruction, gone: objects.forget });
   const users = usersOfWrites(planning, drafts, layout.desired);

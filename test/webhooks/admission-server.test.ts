@@ -2,7 +2,7 @@ import { X509Certificate } from 'node:crypto';
 import { request } from 'node:https';
 import { text } from 'node:stream/consumers';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { issueCertificate } from '../../src/modules/webhooks/certificates/issue.ts';
+import { issueCertificate } from '../../src/kube/self-signed.ts';
 import { AdmissionServer } from '../../src/modules/webhooks/server/admission-server.ts';
 
 const tomorrow = new Date(Date.now() + 86_400_000);

@@ -1,8 +1,8 @@
 import { once, setMaxListeners } from 'node:events';
 import type { AddressInfo, Socket } from 'node:net';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { issueCertificate } from '../../src/kube/self-signed.ts';
 import { Watch } from '../../src/kube/watch.ts';
-import { issueCertificate } from '../../src/modules/webhooks/certificates/issue.ts';
 import { useCluster } from '../support/cluster.ts';
 import { manifest } from '../support/manifests.ts';
 import { createFolder } from '../support/repository.ts';

@@ -5,6 +5,7 @@ import type { Desired } from '../desired/desired.ts';
 import type { Layout } from '../desired/layout.ts';
 import { type Draft, isDeletion } from '../draft.ts';
 import type { OldPodUse } from '../live/old-pods.ts';
+import type { ModulePlan } from '../module.ts';
 import type { Planning } from '../planning.ts';
 import type { Destruction } from '../risks/destruction.ts';
 import { admissionRulesFirst, lostStateFirst } from './acceptance.ts';
@@ -37,6 +38,8 @@ export interface OrderInputs {
   syncs?: { edges(needs: NeedEdge[]): OrderEdge[] };
   /** What the Apps' dependencies ask for. */
   appEdges?: OrderEdge[];
+  /** What the modules know of the order of manifests. */
+  byModules?: ModulePlan['order'][];
 }
 
 /** Runs the ordering rules, and hands their edges to the resolver. Of two soft edges, the one listed first wins. */
@@ -54,6 +57,7 @@ export function order(planning: Planning, drafts: Draft[], inputs: OrderInputs):
     ...lostStateFirst(drafts),
     ...dependencies,
     ...appEdges.filter(isNeed),
+    ...(inputs.byModules ?? []).flatMap((order) => (order ? moduleNeeds(drafts, order) : [])),
     ...backends.edges,
     ...oneWriteAtATime(drafts),
     ...collectedObjectsFirst(inputs.destruction),
@@ -99,6 +103,10 @@ function declaredNeeds(draft: Draft): NeedEdge[] {
 
 function inferredNeeds({ step, prerequisites = [] }: Draft): NeedEdge[] {
   return prerequisites.map((need) => soft(step.id, need.step, need.gate));
+}
+
+function moduleNeeds(drafts: Draft[], order: NonNullable<ModulePlan['order']>): NeedEdge[] {
+  return drafts.flatMap(({ step: { id } }) => (order[id] ?? []).map((need) => soft(id, need.step, need.gate)));
 }
 
 /** Finds the object that a key names: a declared one, or any of a served kind. A task's id names none. */

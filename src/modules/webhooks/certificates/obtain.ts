@@ -16,7 +16,7 @@ export async function issue(
   context: ExecuteContext,
 ): Promise<Outputs> {
   const { id, hosts, validity, overlap } = input;
-  const { issueCertificate } = await import('./issue.ts');
+  const { issueCertificate } = await import('../../../kube/self-signed.ts');
   // X.509 counts whole seconds.
   const notAfter = new Date(Math.ceil((Date.now() + validity) / 1000) * 1000);
   const { ca, certificate, key } = await issueCertificate(hosts, notAfter);

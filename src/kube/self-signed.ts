@@ -15,12 +15,12 @@ const algorithm = { name: 'ECDSA', namedCurve: 'P-256', hash: 'SHA-256' };
 const backdating = 60 * 60 * 1000;
 
 /** Makes a CA and one serving certificate. The CA's key is then dropped, so it can never sign another. */
-export async function issueCertificate(hosts: string[], notAfter: Date): Promise<KeyMaterial> {
+export async function issueCertificate(hosts: string[], notAfter: Date, name = 'webhook'): Promise<KeyMaterial> {
   const generate = (): Promise<webcrypto.CryptoKeyPair> =>
     webcrypto.subtle.generateKey(algorithm, true, ['sign', 'verify']);
   const [authority, server] = await Promise.all([generate(), generate()]);
   // Two CAs share a bundle during a renewal, and some clients try only the first of a name.
-  const issuer = `CN=trimtab webhook CA ${randomBytes(6).toString('hex')}`;
+  const issuer = `CN=trimtab ${name} CA ${randomBytes(6).toString('hex')}`;
   const common = {
     issuer,
     notBefore: new Date(Date.now() - backdating),
@@ -40,7 +40,7 @@ export async function issueCertificate(hosts: string[], notAfter: Date): Promise
   });
   const certificate = await x509.X509CertificateGenerator.create({
     ...common,
-    subject: 'CN=trimtab webhook',
+    subject: `CN=trimtab ${name}`,
     publicKey: server.publicKey,
     extensions: [
       new x509.BasicConstraintsExtension(false, undefined, true),
