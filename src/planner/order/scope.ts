@@ -11,7 +11,8 @@ export function scopeChangeFirst({ installation, settings, state }: Planning, dr
   const [wasInScope, isInScope] = [scopeFilter(state.accepted.settings), scopeFilter(settings)];
   const isWidened = widenedScope(state.accepted.settings, settings).length > 0;
 
-  const leaves = ({ step }: Draft): boolean => step.action === 'release' && !isInScope(step.target as ObjectRef);
+  const leaves = ({ step }: Draft): boolean =>
+    step.action === 'release' && step.operation?.type !== 'task' && !isInScope(step.target as ObjectRef);
   const enters = ({ step: { operation, cause, target } }: Draft): boolean => {
     if (!isWidened || operation?.type === 'accept' || operation?.type === 'remove') return false;
     // A module's work follows from the scope in ways that only the module knows.
