@@ -2,6 +2,7 @@ import fc from 'fast-check';
 import { applyPatch } from 'rfc6902';
 import { describe, expect, test } from 'vitest';
 import { Defaulter } from '../../src/modules/webhooks/defaulting/defaulter.ts';
+import { checkDefaults } from '../../src/modules/webhooks/defaulting/validate.ts';
 import { Reviewer } from '../../src/modules/webhooks/server/reviewer.ts';
 
 const kinds = [{ apiVersion: 'shop.example.com/v1', kind: 'Order' }];
@@ -103,6 +104,60 @@ describe('filling', () => {
     const spec = { kinds: [{ apiVersion: 'v1', kind: 'Pod' }], defaults: { spec: { 'containers[*]': { tty: true } } } };
     expect(review(spec, pod({}), { oldObject: pod({}) }).patch).toEqual([]);
     expect(review(spec, pod({}), { oldObject: pod({ tty: true }) }).result).toEqual(pod({ tty: true }));
+  });
+});
+
+describe('changing and removing', () => {
+  const overwrite = (spec: object, when?: string) => ({ overwrite: true, when, defaults: { spec } });
+
+  test('only a rule that says so replaces a value, and the later one wins', () => {
+    expect(review({ rules: [{ defaults: { spec: { size: 1 } } }] }, order({ size: 5 })).patch).toEqual([]);
+    const rules = [overwrite({ size: 1, unit: 'kg' }), overwrite({ size: 2 })];
+    expect(review({ rules }, order({ size: 5 })).result.spec).toEqual({ size: 2, unit: 'kg' });
+    expect(review({ rules }, order({ size: 2, unit: 'kg' })).patch).toEqual([]);
+  });
+
+  test('a computed value replaces items and filters lists, and null leaves a value alone', () => {
+    const name = "item.name.startsWith('x-') ? dyn(null) : 'x-' + item.name";
+    const computed = { spec: { lines: 'object.spec.lines.filter(line, !has(line.free))', 'lines[*]': { name } } };
+    const object = order({ lines: [{ name: 'a', free: true }, { name: 'b' }, { name: 'x-c' }] });
+    expect(review({ rules: [{ overwrite: true, computed }] }, object).result.spec.lines).toEqual([
+      { name: 'x-b' },
+      { name: 'x-c' },
+    ]);
+  });
+
+  test('a removed field is not filled again', () => {
+    const remove = ['spec.size', 'spec.lines[*].note', 'metadata.annotations["a.io/b"]', 'spec.absent.field'];
+    const spec = { defaults: { spec: { size: 1 } }, rules: [{ when: 'has(object.spec.lines)', remove }] };
+    const { result } = review(spec, order({ size: 3, lines: [{ note: 'x' }, {}] }, { 'a.io/b': 'c' }));
+    expect(result).toEqual(order({ lines: [{}, {}] }, {}));
+    expect(review(spec, result).patch).toEqual([]);
+    expect(review(spec, order({})).result.spec).toEqual({ size: 1 });
+  });
+
+  test.each(['object.spec.name + "!"', 'object.spec.name + object.spec.name'])(
+    '%s never settles, and denies',
+    (name) => {
+      const { message } = review({ rules: [{ overwrite: true, computed: { spec: { name } } }] }, order({ name: 'a' }));
+      expect(message).toContain('keep changing spec.name');
+    },
+  );
+
+  test('an immutable field that the update leaves alone stays, and one that it sends anew is changed', () => {
+    const pod = (image: string) => ({ apiVersion: 'v1', kind: 'Pod', metadata: {}, spec: { containers: [{ image }] } });
+    const spec = {
+      kinds: [{ apiVersion: 'v1', kind: 'Pod' }],
+      rules: [overwrite({ 'containers[*]': { image: 'ours' } })],
+    };
+    expect(review(spec, pod('old'), { oldObject: pod('old') }).patch).toEqual([]);
+    expect(review(spec, pod('new'), { oldObject: pod('old') }).result).toEqual(pod('ours'));
+  });
+
+  test('a write to status changes nothing else', () => {
+    const spec = { rules: [overwrite({ size: 1 }), { remove: ['spec.note'] }] };
+    const object = order({ size: 5, note: 'x' });
+    expect(review(spec, object, { oldObject: object, subResource: 'status' }).patch).toEqual([]);
   });
 });
 
@@ -235,5 +290,24 @@ test('the patch gives the defaulted object, keeps every value, and leaves a seco
       expect(review(spec, result, { oldObject, user: 'bob' }).patch).toEqual([]);
     }),
     { seed: 6, numRuns: 1000 },
+  );
+
+  const remove = fc.subarray(['spec.a', 'spec.b.a', 'spec.a[*].b', 'spec["c/d"]'], { minLength: 1 });
+  const always = fc.constant('true');
+  const changing = fc.oneof(
+    fc.record({ when: always, defaults: fc.record({ spec: tree }), overwrite: fc.boolean() }),
+    fc.record({ when: always, remove }),
+  );
+  fc.assert(
+    fc.property(fc.array(changing, { maxLength: 4 }), object, (rules, object) => {
+      fc.pre(checkDefaults({ kinds, rules } as any).length === 0);
+      const { result, message } = review({ rules }, object);
+      expect(message).toBeUndefined();
+      const write = { operation: 'CREATE', userInfo: {}, object: structuredClone(object) };
+      new Defaulter({ kinds, rules } as any).decide(write as any);
+      expect(result).toEqual(write.object);
+      expect(review({ rules }, result).patch).toEqual([]);
+    }),
+    { seed: 6, numRuns: 500 },
   );
 });

@@ -144,6 +144,17 @@ test('so is a value that would make every write fail, and no other', async () =>
   );
 });
 
+test('what the probe object lacks is not blamed on a field, and the path of a removal is checked', async () => {
+  const kinds = [{ apiVersion: 'apps/v1', kind: 'Deployment' }];
+  const computed = { metadata: { annotations: { 'example.com/name': 'request.name' } } };
+  const rules = [
+    { computed, defaults: { spec: { template: { metadata: { labels: {} } } } } },
+    { remove: ['spec.pause'] },
+  ];
+  repository.write({ 'defaults.yaml': defaults('deployments', { kinds, rules }) });
+  expect((await plan()).problems).toMatchObject([{ message: expect.stringContaining('unknown field "spec.pause"') }]);
+});
+
 test("a plan shows what a changed rule does to the repository's objects, and the agent reloads it", async () => {
   repository.write({
     'defaults.yaml': deployments({ minReadySeconds: 7 }),
@@ -166,6 +177,39 @@ test('a denial does not block the commit that lifts it', async () => {
   await expect
     .poll(async () => (await fetch(`${agent?.url}/metrics`)).text())
     .toMatch(/trimtab_admission_reviews_total{.*outcome="denied".*} [1-9]/);
+});
+
+test('a rule changes and removes what a manifest has, as the plan showed, and that is not drift', async () => {
+  const pod = { containers: [{ name: 'app', image: 'app:1', stdin: true }] };
+  repository.commit({ 'tool.yaml': deployment('shop', 'tool', {}, pod) });
+  const container = async () =>
+    (await cluster.client.get<any>({ ...web, name: 'tool' }))?.spec.template.spec.containers[0];
+  await expect.poll(container).toMatchObject({ stdin: true });
+
+  const mirrored = (host: string) => {
+    const image = `item.image.startsWith('${host}/') ? item.image : '${host}/' + item.image`;
+    return defaults('mirror', {
+      kinds: [{ apiVersion: 'apps/v1', kind: 'Deployment' }],
+      rules: [
+        { overwrite: true, computed: { spec: { template: { spec: { 'containers[*]': { image } } } } } },
+        { remove: ['spec.template.spec.containers[*].stdin'] },
+      ],
+    });
+  };
+  const diffOf = async (name: string) => (await plan()).steps.find(({ target }: any) => target.name === name).diff;
+  repository.write({ 'mirror.yaml': mirrored('one') });
+  expect(await diffOf('mirror')).toContain('stdin: (removed)');
+  expect(await diffOf('tool')).toMatch(/^\+.*image: one\/app:1.*^-.*stdin: true/ms);
+  repository.commit();
+  await expect.poll(container).toMatchObject({ image: 'one/app:1' });
+  expect(await container()).not.toHaveProperty('stdin');
+  await expect.poll(plan).toMatchObject({ steps: [], problems: [] });
+
+  repository.write({ 'mirror.yaml': mirrored('two') });
+  expect(await diffOf('tool')).toContain('image: two/app:1');
+  repository.remove('mirror.yaml');
+  repository.commit();
+  await expect.poll(container).toMatchObject({ image: 'app:1', stdin: true });
 });
 
 test('the last agent unregisters it as it stops', async () => {

@@ -45,7 +45,10 @@ export function predictionOf(
     // The server's answer holds the work of the rule that is being replaced.
     const builder = new PatchBuilder(copyOf(result));
     for (const path of filledBy(former, { ...request, object: copyOf(sent), oldObject })) {
-      if (valueAt(builder.object, path) !== undefined && valueAt(current, path) === undefined) builder.remove(path);
+      const asSent = valueAt(sent, path);
+      if (asSent !== undefined) restore(builder, path, asSent);
+      else if (valueAt(builder.object, path) !== undefined && valueAt(current, path) === undefined)
+        builder.remove(path);
     }
     return { ...request, object: builder.object, oldObject };
   };
@@ -53,15 +56,21 @@ export function predictionOf(
     const request = await requestFor(write);
     const paths = request ? filledBy(defaulter, request) : [];
     if (!request || paths.length === 0) return undefined;
-    const filled = paths.map((path) => ({ path, value: valueAt(request.object, path) as Json }));
+    const filled = paths.map((path) => ({ path, value: valueAt(request.object, path) ?? null }));
     return { object: request.object as unknown as KubeObject, filled };
   };
   return { digest: digestOf(spec), kinds: spec.kinds, defaulter, requestFor, admit };
 }
 
+/** Not inside a list item that the server's answer lacks. */
+function restore(builder: PatchBuilder, path: FieldPath, value: Json): void {
+  const item = path.slice(0, path.findLastIndex((part) => typeof part === 'number') + 1);
+  if (valueAt(builder.object, item) !== undefined) builder.set(path, structuredClone(value));
+}
+
 const copyOf = (object: KubeObject): JsonObject => structuredClone(object) as unknown as JsonObject;
 
-/** Fills the write's object in place. A rule that denies the write, or fails on it, fills nothing. */
+/** Changes the write's object in place. A rule that denies the write, or fails on it, changes nothing. */
 function filledBy(defaulter: Defaulter | undefined, write: AdmittedWrite): FieldPath[] {
   try {
     const decision = defaulter?.decide(write);

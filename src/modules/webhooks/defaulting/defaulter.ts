@@ -1,15 +1,20 @@
 import type { Defaults } from '../../../generated/defaults.ts';
 import { toCel } from '../../../model/cel.ts';
-import { type FieldPath, formatPath, type Json, type JsonObject, valueAt } from '../../../model/json.ts';
+import { canonicalJson, type FieldPath, formatPath, type JsonObject } from '../../../model/json.ts';
 import type { Schema } from '../../../model/unknown-fields.ts';
 import { recordAuthor, sameSpec } from './authors.ts';
-import { asBoolean, asJson, compileExpression, type Expression, type Variables } from './expression.ts';
+import type { Variables } from './expression.ts';
 import { celView, PatchBuilder } from './patch-builder.ts';
-import { leavesOf, overlap, type Pattern, vacanciesIn } from './template.ts';
+import { applyRule, compileRule, type Rule } from './rule.ts';
+import { overlap } from './template.ts';
 import { newUnknownFields } from './unknown-fields.ts';
-import { isExplicitZero, isTooLate } from './untouchable.ts';
 
 type Spec = Defaults['spec'];
+
+/** Beyond one round for each rule, which is enough for a chain of conditions. */
+const spareRounds = 5;
+/** No review is larger, and a value that doubles in every round must not take all memory. */
+const mostCharacters = 7 * 2 ** 20;
 
 /** What defaulting needs of an AdmissionRequest. Both objects are changed in place. */
 export interface AdmittedWrite {
@@ -23,29 +28,6 @@ export interface AdmittedWrite {
 }
 
 export type Decision = { builder: PatchBuilder; denial?: undefined } | { denial: string };
-
-interface Rule {
-  operations: string[];
-  when?: Expression<boolean>;
-  fills: { pattern: Pattern; value: Expression<Json> }[];
-  denial?: Expression<string>;
-}
-
-function compileRule(rule: NonNullable<Spec['rules']>[number], where: FieldPath): Rule {
-  const { operations = ['CREATE', 'UPDATE'], when, deny, denyExpression } = rule;
-  const fixed = leavesOf(rule.defaults).map(({ pattern, value }) => ({ pattern, value: () => asJson(value) }));
-  const computed = leavesOf(rule.computed).map(({ pattern, written, value }) => ({
-    pattern,
-    value: compileExpression(value as string, [...where, 'computed', ...written], asJson),
-  }));
-  const fixedDenial = deny === undefined ? undefined : () => deny;
-  return {
-    operations,
-    when: when === undefined ? undefined : compileExpression(when, [...where, 'when'], asBoolean),
-    fills: [...fixed, ...computed],
-    denial: denyExpression ? compileExpression(denyExpression, [...where, 'denyExpression'], String) : fixedDenial,
-  };
-}
 
 /** Converting an object costs more than most expressions do, so it waits until one reads it. */
 function variablesOf(builder: PatchBuilder, write: AdmittedWrite): Variables {
@@ -103,9 +85,14 @@ export class Defaulter {
   /** One default can make the condition of another true. Stopping early would leave work for a second review. */
   #fill(builder: PatchBuilder, write: AdmittedWrite, variables: Variables): void {
     const rules = this.#rules.filter(({ operations }) => operations.includes(write.operation));
+    if (rules.some(({ overwrites, removals }) => overwrites || removals.length > 0)) {
+      builder.adopt(settle(rules, write, structuredClone(builder.object)));
+      return;
+    }
+    const review = { ...write, builder, variables, removed: new Set<string>() };
     for (let count = -1; count < builder.changed.length; ) {
       count = builder.changed.length;
-      for (const rule of rules) fillBy(rule, builder, write, variables);
+      for (const rule of rules) applyRule(rule, review);
     }
   }
 
@@ -132,31 +119,22 @@ export class Defaulter {
   }
 }
 
-function fillBy(
-  { fills, when }: Rule,
-  builder: PatchBuilder,
-  { oldObject, subResource }: AdmittedWrite,
-  variables: Variables,
-): void {
-  let holds: boolean | undefined;
-  for (const { pattern, value } of fills) {
-    if (subResource && pattern[0] !== subResource) continue;
-    for (const path of vacanciesIn(builder.object, pattern)) {
-      if (oldObject && isTooLate(oldObject, path)) continue;
-      holds ??= when?.(variables) ?? true;
-      if (!holds) return;
-      const filling = value(withItem(variables, path));
-      if (filling === null || (typeof filling !== 'object' && isExplicitZero(builder.object, path))) continue;
-      builder.set(path, filling);
-    }
+/**
+ * Rules that change values may undo each other, or never end. They run until a whole round leaves the object as it
+ * was: the API server may call a webhook again, and every update does, so anything less would change it each time.
+ */
+function settle(rules: Rule[], write: AdmittedWrite, object: JsonObject): PatchBuilder {
+  const builder = new PatchBuilder(object);
+  const review = { ...write, builder, variables: variablesOf(builder, write), removed: new Set<string>() };
+  for (let round = 0, before = canonicalJson(object); round < rules.length + spareRounds; round++) {
+    for (const rule of rules) applyRule(rule, review);
+    const after = canonicalJson(object);
+    if (after === before) return builder;
+    if (after.length > mostCharacters) break;
+    before = after;
   }
-}
-
-function withItem(variables: Variables, path: FieldPath): Variables {
-  const itemPath = path.slice(0, path.findLastIndex((part) => typeof part === 'number') + 1);
-  return Object.defineProperty(variables, 'item', {
-    get: () => valueAt(variables.object, itemPath),
-    configurable: true,
-    enumerable: true,
-  });
+  const field = formatPath(builder.changed.at(-1) as FieldPath);
+  throw new Error(
+    `the rules keep changing ${field}. Give the rule that overwrites it a condition that its result does not meet.`,
+  );
 }

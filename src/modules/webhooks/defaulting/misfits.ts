@@ -1,12 +1,21 @@
 import type { Defaults } from '../../../generated/defaults.ts';
 import { ApiError } from '../../../kube/api-error.ts';
-import { type Json, type JsonObject, stringifyJson, valueAt } from '../../../model/json.ts';
+import { type FieldPath, type Json, type JsonObject, stringifyJson, valueAt } from '../../../model/json.ts';
 import type { KindRef, KubeObject } from '../../../model/object.ts';
 import type { ObserveContext } from '../../../planner/module.ts';
 import { explain } from '../../../ssa/refusal.ts';
 import { errorIf, type FieldError } from '../field-error.ts';
 import { findResource, type KnownResource } from '../resources.ts';
-import { everyItem, leavesOf, nest, type Pattern } from './template.ts';
+import { everyItem, leavesOf, nest, type Pattern, patternOf } from './template.ts';
+
+interface TriedField {
+  /** Where it is written in the spec. */
+  at: FieldPath;
+  pattern: Pattern;
+  value: Json;
+  /** Its rule's condition tests the kind. */
+  choosesKinds?: boolean;
+}
 
 /**
  * Asks the API server whether each default fits each kind. It would drop a misspelled field without a word, and a
@@ -17,38 +26,44 @@ export async function misfitsOf(
   { live, settings }: ObserveContext,
   resources: KnownResource[],
 ): Promise<FieldError[]> {
-  const trees = [
-    { at: ['defaults'], tree: defaults, isComputed: false, choosesKinds: false },
+  const fields = [
+    ...triedFields(['defaults'], defaults),
     ...rules.flatMap((rule, index) => {
+      const at = ['rules', index];
+      // A null fits every type, so only the path of a computed or removed value is checked.
+      const paths = [
+        ...triedFields([...at, 'computed'], rule.computed),
+        ...(rule.remove ?? []).map((text, item) => ({ at: [...at, 'remove', item], pattern: patternOf(text) })),
+      ].map((field) => ({ ...field, value: null }));
       const choosesKinds = /\.(kind|apiVersion)\b/.test(rule.when ?? '');
-      return [
-        { at: ['rules', index, 'defaults'], tree: rule.defaults, isComputed: false, choosesKinds },
-        { at: ['rules', index, 'computed'], tree: rule.computed, isComputed: true, choosesKinds },
-      ];
+      return [...triedFields([...at, 'defaults'], rule.defaults), ...paths].map((field) => ({
+        ...field,
+        choosesKinds,
+      }));
     }),
   ];
   const namespace = settings.targetNamespaces[0] ?? settings.namespace;
-  const probe = async (kind: KindRef, body: JsonObject, value: Json): Promise<string | undefined> => {
+  const probe = async (kind: KindRef, field: TriedField): Promise<string | undefined> => {
     if (findResource(resources, kind)?.isDeclared) return undefined;
+    const body = withItemNames(nest(field.pattern, field.value), field.pattern) as JsonObject;
     const metadata = { ...(body.metadata as JsonObject), namespace, name: 'trimtab-probe' };
     const error = await live
       .dryRun('apply', { ...body, ...kind, metadata } as KubeObject, { retries: 0 })
       .catch((error) => error);
-    const misfit = error instanceof ApiError && misfitIn(error, value);
+    const misfit = error instanceof ApiError && misfitIn(error, field);
     return misfit ? `This does not fit ${kind.kind}: ${misfit}.` : undefined;
   };
   const remedy = 'Correct it, or put it in a rule whose "when" tests object.kind.';
-  const checks = trees.flatMap(({ at, tree, isComputed, choosesKinds }) =>
-    leavesOf(tree).map(async ({ pattern, written, value }) => {
-      // A null fits every type, so only the path of a computed value is checked.
-      const tried = isComputed ? null : value;
-      const body = withItemNames(nest(pattern, tried), pattern) as JsonObject;
-      const misfits = await Promise.all(kinds.map((kind) => probe(kind, body, tried)));
-      if (choosesKinds && misfits.includes(undefined)) return [];
-      return misfits.flatMap((misfit) => errorIf(misfit, [...at, ...written], misfit ?? '', remedy));
-    }),
-  );
+  const checks = fields.map(async (field: TriedField) => {
+    const misfits = await Promise.all(kinds.map((kind) => probe(kind, field)));
+    if (field.choosesKinds && misfits.includes(undefined)) return [];
+    return misfits.flatMap((misfit) => errorIf(misfit, field.at, misfit ?? '', remedy));
+  });
   return (await Promise.all(checks)).flat();
+}
+
+function triedFields(at: FieldPath, tree: unknown): TriedField[] {
+  return leavesOf(tree).map(({ pattern, written, value }) => ({ at: [...at, ...written], pattern, value }));
 }
 
 /** The server looks at the values only once every list item has its key, which for these lists is a name. */
@@ -62,15 +77,20 @@ function withItemNames(body: Json, pattern: Pattern): Json {
 }
 
 /** The probe object lacks required fields, so only the server's complaints about this one value count. */
-function misfitIn(error: ApiError, value: Json): string | undefined {
+function misfitIn(error: ApiError, { pattern, value }: TriedField): string | undefined {
   if (error.isSchemaMismatch) {
     return explain(error, false)
       .split('; ')
       .find((part) => /unknown field|: expected /.test(part));
   }
   if (error.isBadQuantity) return 'it is no quantity, such as 500m or 1Gi';
-  const cause = error.status.details?.causes?.find(({ field = '', message = '' }) =>
-    message.startsWith(`${field.endsWith('labels') ? 'Invalid' : 'Unsupported'} value: ${stringifyJson(value)}:`),
+  // The server quotes what the probe lacks as null, {} or "". Only the last can be a wrong value, at this very field.
+  if (typeof value === 'object' && !Array.isArray(value)) return undefined;
+  const path = `${pattern.filter((part) => part !== everyItem).join('.')}.`;
+  const cause = error.status.details?.causes?.find(
+    ({ field = '', message = '' }) =>
+      (value !== '' || path.startsWith(`${field.replace(/\[\d+\]/g, '')}.`)) &&
+      message.startsWith(`${field.endsWith('labels') ? 'Invalid' : 'Unsupported'} value: ${stringifyJson(value)}:`),
   );
   return cause?.message?.replace(/ \(e\.g\..*/s, '');
 }

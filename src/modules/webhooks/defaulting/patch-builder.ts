@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { toCel } from '../../../model/cel.ts';
 import { type FieldPath, type Json, type JsonObject, valueAt } from '../../../model/json.ts';
 import { nest } from './template.ts';
@@ -16,7 +17,7 @@ export function celView(object: JsonObject): unknown {
 export class PatchBuilder {
   readonly object: JsonObject;
   readonly patch: PatchOperation[] = [];
-  /** Every path that was set, in order. */
+  /** Every path that was set or removed, in order. */
   readonly changed: FieldPath[] = [];
   readonly #added = new Set<string>();
   #view: unknown;
@@ -47,6 +48,17 @@ export class PatchBuilder {
     delete (valueAt(this.object, path.slice(0, -1)) as JsonObject)[path.at(-1) as string];
     this.#view = undefined;
     this.#record({ op: 'remove', path: pointerTo(path) });
+    this.changed.push(path);
+  }
+
+  /** Makes the changes that another builder has made to a copy of the object, but none that it took back. */
+  adopt({ object, changed }: PatchBuilder): void {
+    for (const path of changed.toSorted((left, right) => left.length - right.length)) {
+      const value = valueAt(object, path);
+      if (isDeepStrictEqual(value, valueAt(this.object, path))) continue;
+      if (value === undefined) this.remove(path);
+      else this.set(path, structuredClone(value));
+    }
   }
 
   /** An earlier operation shares its value with the object, so it already holds any change made inside that. */

@@ -8,7 +8,7 @@ import { findResource, type KnownResource } from '../resources.ts';
 import type { Prediction } from './admission-rule.ts';
 import type { AdmittedWrite, Defaulter } from './defaulter.ts';
 
-/** What a changed Defaults will fill into the repository's manifests, or deny. */
+/** What a changed Defaults will change in the repository's manifests, or deny. */
 export interface Preview {
   effects?: JsonObject;
   summary: string;
@@ -52,7 +52,10 @@ function effectOn(write: AdmittedWrite, defaulter: Defaulter, isSensitive: boole
     const decision = defaulter.decide(write);
     if (decision.denial !== undefined) return { denied: show(decision.denial) };
     const { changed, object } = decision.builder;
-    const fields = changed.map((path) => [formatPath(path), show(valueAt(object, path))]);
+    const fields = changed.map((path) => {
+      const value = valueAt(object, path);
+      return [formatPath(path), value === undefined ? '(removed)' : show(value)];
+    });
     return fields.length > 0 ? Object.fromEntries(fields) : undefined;
   } catch (error) {
     return { denied: show(messageOf(error)) };

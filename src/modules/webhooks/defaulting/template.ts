@@ -1,4 +1,6 @@
 import { type FieldPath, isJsonObject, type Json } from '../../../model/json.ts';
+import { TrimtabError } from '../../../model/problem.ts';
+import { parseFieldPattern } from '../../../ssa/ignored-fields.ts';
 
 export const everyItem = Symbol('every item');
 export type Pattern = readonly (string | typeof everyItem)[];
@@ -21,18 +23,28 @@ export function leavesOf(tree: unknown, pattern: Pattern = [], written: FieldPat
   });
 }
 
-/** The paths that match `pattern` and hold no value. A list is never made up, and `null` counts as a value. */
-export function vacanciesIn(node: Json | undefined, pattern: Pattern, path: FieldPath = []): FieldPath[] {
+/** Reads an entry of `remove`. */
+export function patternOf(text: string): Pattern {
+  return parseFieldPattern(text).map((part) => {
+    if (typeof part === 'string' && !/^\d+$/.test(part)) return part === '*' ? everyItem : part;
+    const remedy = 'Write [*] for every item. To drop some items, overwrite the list with a computed one.';
+    throw new TrimtabError(`"${text}" picks single items of a list.`, remedy);
+  });
+}
+
+/** The paths that match `pattern`, with a value or without. A list is never made up. */
+export function pathsIn(node: Json | undefined, pattern: Pattern, path: FieldPath = []): FieldPath[] {
   const part = pattern[path.length];
   if (node === undefined) {
     const rest = pattern.slice(path.length);
     return rest.includes(everyItem) ? [] : [[...path, ...(rest as string[])]];
   }
   if (part === everyItem) {
-    return Array.isArray(node) ? node.flatMap((item, index) => vacanciesIn(item, pattern, [...path, index])) : [];
+    return Array.isArray(node) ? node.flatMap((item, index) => pathsIn(item, pattern, [...path, index])) : [];
   }
-  if (part === undefined || !isJsonObject(node)) return [];
-  return vacanciesIn(Object.hasOwn(node, part) ? node[part] : undefined, pattern, [...path, part]);
+  if (part === undefined) return [path];
+  if (!isJsonObject(node)) return [];
+  return pathsIn(Object.hasOwn(node, part) ? node[part] : undefined, pattern, [...path, part]);
 }
 
 /** The smallest value that holds `value` at `pattern`. */

@@ -1,4 +1,4 @@
-import { type FieldPath, isJsonObject, type Json, type JsonObject, valueAt } from '../../../model/json.ts';
+import { type FieldPath, isJsonObject, type Json, type JsonObject, sameJson, valueAt } from '../../../model/json.ts';
 import { groupKindOf, type KindRef, type ManagedFieldsEntry } from '../../../model/object.ts';
 
 const lastApplied = ['metadata', 'annotations', 'kubectl.kubernetes.io/last-applied-configuration'];
@@ -50,11 +50,11 @@ const immutableParts: Record<string, FieldPath> = {
   'StatefulSet.apps': ['spec', 'volumeClaimTemplates'],
 };
 
-/** Adding an immutable field to an object that is older than the rule would make every update of it fail. */
-export function isTooLate(oldObject: JsonObject, path: FieldPath): boolean {
+/** Changing an immutable field of an object that is older than the rule would make every update of it fail. */
+export function isTooLate(oldObject: JsonObject, object: JsonObject, path: FieldPath): boolean {
   const isFrozen =
     oldObject.immutable === true
       ? path[0] !== 'metadata'
       : immutableParts[groupKindOf(oldObject as unknown as KindRef)]?.every((part, index) => path[index] === part);
-  return isFrozen === true && valueAt(oldObject, path) === undefined;
+  return isFrozen === true && sameJson(valueAt(oldObject, path), valueAt(object, path));
 }

@@ -1,10 +1,10 @@
 import type { Defaults } from '../../../generated/defaults.ts';
 import { compileCel } from '../../../model/cel.ts';
 import { type FieldPath, formatPath, valueAt } from '../../../model/json.ts';
-import { messageOf } from '../../../model/problem.ts';
+import { messageOf, TrimtabError } from '../../../model/problem.ts';
 import { errorIf, type FieldError } from '../field-error.ts';
 import { variableNames } from './expression.ts';
-import { everyItem, type Leaf, leavesOf } from './template.ts';
+import { everyItem, type Leaf, leavesOf, type Pattern, patternOf } from './template.ts';
 
 type Rule = NonNullable<Defaults['spec']['rules']>[number];
 
@@ -18,15 +18,29 @@ export function checkDefaults(spec: Defaults['spec']): FieldError[] {
   ];
 }
 
-function checkRule({ when, defaults, computed, deny, denyExpression }: Rule, at: FieldPath): FieldError[] {
-  const purposes = [defaults ?? computed, deny, denyExpression].filter(Boolean).length;
+function checkRule(
+  { when, defaults, computed, overwrite, remove, deny, denyExpression }: Rule,
+  at: FieldPath,
+): FieldError[] {
+  const overwritten = Object.entries(overwrite ? { defaults, computed } : {}).flatMap(([field, tree]) =>
+    leavesOf(tree).flatMap(({ pattern, written }) => checkChangeable(pattern, [...at, field, ...written])),
+  );
+  const purposes = [defaults ?? computed ?? remove, deny, denyExpression].filter(Boolean).length;
   return [
     ...errorIf(
       purposes !== 1,
       at,
-      'A rule either fills fields or denies.',
-      'Give it defaults or computed, or else one of deny and denyExpression.',
+      'A rule either changes fields or denies.',
+      'Give it defaults, computed or remove, or else one of deny and denyExpression.',
     ),
+    ...errorIf(
+      overwrite && !defaults && !computed,
+      [...at, 'overwrite'],
+      'The rule has no value to write.',
+      'Add defaults or computed.',
+    ),
+    ...overwritten,
+    ...(remove ?? []).flatMap((text, index) => checkRemoval(text, [...at, 'remove', index])),
     ...checkExpression(when, [...at, 'when']),
     ...checkExpression(denyExpression, [...at, 'denyExpression']),
     ...checkFixed(defaults, [...at, 'defaults']),
@@ -36,6 +50,32 @@ function checkRule({ when, defaults, computed, deny, denyExpression }: Rule, at:
       return [...checkPattern(leaf, path), ...checkExpression(leaf.value, path, item)];
     }),
   ];
+}
+
+function checkRemoval(text: string, path: FieldPath): FieldError[] {
+  try {
+    const pattern = patternOf(text);
+    const remedy = 'Remove the whole list, or overwrite it with a computed one.';
+    return [
+      ...errorIf(pattern.at(-1) === everyItem, path, 'Only fields can be removed, not items of a list.', remedy),
+      ...checkChangeable(pattern, path),
+    ];
+  } catch (error) {
+    if (!(error instanceof TrimtabError)) throw error;
+    return errorIf(true, path, error.message, error.remedy ?? '');
+  }
+}
+
+/** What identifies an object, to Kubernetes or to trimtab, stays. */
+function checkChangeable([top, field, key]: Pattern, path: FieldPath): FieldError[] {
+  const isSingleKey = (field === 'labels' || field === 'annotations') && typeof key === 'string';
+  const isOpen = isSingleKey ? !key.startsWith('trimtab.dev/') : field === 'finalizers' || field === 'ownerReferences';
+  return errorIf(
+    top === 'apiVersion' || top === 'kind' || (top === 'metadata' && !isOpen),
+    path,
+    'A rule cannot overwrite or remove this.',
+    "Of metadata, name finalizers, ownerReferences, or single labels and annotations that are not trimtab's.",
+  );
 }
 
 function checkFixed(tree: unknown, at: FieldPath): FieldError[] {
