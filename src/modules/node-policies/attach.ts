@@ -5,7 +5,7 @@ import { selectedLabels, taskFor } from './change.ts';
 import type { Claim } from './claims.ts';
 import type { Observed } from './observe.ts';
 import { ourPolicies } from './records.ts';
-import { labelKeysOf } from './rule.ts';
+import { labelKeysOf, nodePolicyNamed } from './rule.ts';
 import { parseInterfaceKey, policiesIn, type Vm, vmKey } from './vm.ts';
 
 /** The task for an interface that can carry the claimed policy, and is not known to carry it. */
@@ -29,7 +29,7 @@ export function attachTask(key: string, claim: Claim, context: PlanContext, obse
     {
       cause,
       rule: rule.name,
-      position: context.declarations.find(({ name }) => name === rule.name)?.position,
+      position: nodePolicyNamed(context.declarations, rule.name).position,
       risks: foreign.map((carried) => ({ type: 'foreign-node-policy', detail: `trimtab did not attach ${carried}` })),
     },
   );

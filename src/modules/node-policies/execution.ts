@@ -53,7 +53,7 @@ export class Execution {
 
     if (to) await this.#recordAttempt(undefined);
     return this.#api.setPolicy(vm, nic, to).catch(async (error) => {
-      if (error instanceof ComputeError && (error.kind === 'refused' || error.kind === 'missing')) await this.#undo();
+      if (error instanceof ComputeError && error.changedNothing) await this.#undo();
       throw error;
     });
   }

@@ -2,7 +2,7 @@ import type { ModuleEntry } from '../../planner/module.ts';
 
 export const nodePolicies: ModuleEntry = {
   name: 'node-policies',
-  kinds: ['NodePolicy'],
-  cloudKinds: ['NodePolicyAttachment'],
+  kinds: ['NodePolicy', 'SecurityPolicy'],
+  cloudKinds: ['NodePolicyAttachment', 'CloudArmorPolicy'],
   load: async () => (await import('./index.ts')).nodePolicies,
 };

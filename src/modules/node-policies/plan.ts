@@ -1,39 +1,44 @@
+import { declarationId } from '../../model/plan.ts';
 import type { ModulePlan, PlanContext } from '../../planner/module.ts';
-import { attachTask } from './attach.ts';
+import { planAttachments } from './attachments.ts';
 import type { AttachmentTask } from './change.ts';
-import { Coverage } from './coverage.ts';
-import { planDetachments } from './detach.ts';
 import type { Observed } from './observe.ts';
-import { Problems } from './problems.ts';
-import { protectionOf } from './protection.ts';
+import { isNodePolicy } from './rule.ts';
+import { afterTheirPolicies } from './security-policies/attachment-order.ts';
+import { planDeclaration } from './security-policies/plan.ts';
+import { planRemovals } from './security-policies/removals.ts';
+import type { PolicyTask } from './security-policies/tasks.ts';
 
-export function plan(context: PlanContext, observed: Observed): ModulePlan<AttachmentTask> {
-  const coverage = new Map(context.declarations.map(({ name, position }) => [name, new Coverage(name, position)]));
-  const problems = new Problems(context);
-  problems.addCloudReadings(observed);
-  for (const { rule, node } of observed.claims.unlocated) {
-    coverage.get(rule.name)?.add(node.name, node.providerId ? 'not-compute-engine' : 'no-provider-id');
-  }
+export function plan(context: PlanContext, observed: Observed): ModulePlan<AttachmentTask | PolicyTask> {
+  const nodes = planAttachments(context, observed);
+  if (observed.policies.size + observed.acceptedPolicies.length === 0) return nodes;
 
-  const attachments: AttachmentTask[] = [];
-  for (const [key, claims] of observed.claims.byInterface) {
-    const protection = protectionOf(key, claims, observed, context.now);
-    const decisive = claims.find(({ policy }) => policy) ?? claims[0];
-    for (const { rule, node, policy } of claims) coverage.get(rule.name)?.add(node.name, protection, policy);
-    if (protection === 'not-attached') attachments.push(attachTask(key, decisive, context, observed));
-    if (protection === 'conflict') problems.addConflict(claims, decisive.nic);
-    if (protection === 'wrong-region') for (const claim of claims) problems.addWrongRegion(claim);
-  }
-
-  const { tasks: detachments, dropRecords } = planDetachments(observed, context);
-  const reports = [...coverage.values()];
+  // Left to the engine, an attachment would also wait with every SecurityPolicy that changes.
+  const causedBy = changedNodePolicies(context);
+  const attachments = (nodes.tasks ?? []).map((task) => (causedBy.length > 0 ? { ...task, causedBy } : task));
+  const declared = context.declarations
+    .filter((one) => !isNodePolicy(one))
+    .map((one) => planDeclaration(one, context, observed));
+  const removals = planRemovals(context, observed, attachments);
+  const unplanned = [...declared, removals].flatMap((part) => part.unplanned);
+  const isPlanned = (task: PolicyTask): boolean => !task.causedBy?.some((id) => unplanned.includes(id));
+  const changes = declared.flatMap(({ tasks }) => tasks).filter(isPlanned);
   return {
-    tasks: [...attachments, ...detachments],
-    dropRecords,
-    problems: problems.all(),
-    notices: reports.flatMap((report) => report.notices()),
-    health: reports.map((report) => report.health()),
-    gauges: reports.flatMap((report) => report.gauges()),
-    facts: Object.fromEntries([...coverage].map(([name, report]) => [name, report.facts()])),
+    ...nodes,
+    tasks: [...changes, ...afterTheirPolicies(attachments, changes, observed), ...removals.tasks.filter(isPlanned)],
+    unplanned,
+    declarations: removals.declarations,
+    dropRecords: [nodes, removals].flatMap((part) => part.dropRecords ?? []),
+    problems: [nodes, ...declared, removals].flatMap((part) => part.problems ?? []),
+    notices: [nodes, ...declared].flatMap((part) => part.notices ?? []),
+    health: [nodes, ...declared].flatMap((part) => part.health ?? []),
   };
+}
+
+function changedNodePolicies({ declarations, acceptedUnits, isAccepted }: PlanContext): string[] {
+  const declared = declarations.filter(isNodePolicy);
+  const removed = acceptedUnits.filter(
+    (unit) => isNodePolicy(unit) && !declared.some(({ name }) => name === unit.name),
+  );
+  return [...declared.filter((one) => !isAccepted(one)), ...removed].map(declarationId);
 }

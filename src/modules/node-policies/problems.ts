@@ -3,10 +3,10 @@ import type { Declaration } from '../../model/repository.ts';
 import type { PlanContext } from '../../planner/module.ts';
 import type { Claim } from './claims.ts';
 import { ComputeError } from './compute/compute-error.ts';
+import { networkPolicyType } from './compute/policy-resource.ts';
 import { nameSome } from './coverage.ts';
 import type { Observed } from './observe.ts';
-import { networkPolicyType } from './protection.ts';
-import type { Rule } from './rule.ts';
+import { nodePolicyNamed, type Rule } from './rule.ts';
 import { regionOf } from './security-policy.ts';
 
 /** Collects a plan's problems, each said once for all the nodes that it concerns. */
@@ -70,7 +70,7 @@ export class Problems {
 
   #addUnusable(rule: Rule, path: string, type: string | undefined): void {
     const message = `The security policy ${path} ${type ? `is of type ${type}` : 'does not exist'}.`;
-    const remedy = `Create a policy of type ${networkPolicyType}, or name one that exists.`;
+    const remedy = `Declare it as a SecurityPolicy, or name a policy of type ${networkPolicyType} that exists.`;
     this.#add(`${rule.name} ${path}`, path, () => this.#blame([rule], 'securityPolicy', message, remedy));
   }
 
@@ -88,6 +88,6 @@ export class Problems {
   }
 
   #declarationOf(rule: Rule): Declaration {
-    return this.#context.declarations.find(({ name }) => name === rule.name) as Declaration;
+    return nodePolicyNamed(this.#context.declarations, rule.name);
   }
 }

@@ -1,11 +1,10 @@
 import type { Claim } from './claims.ts';
 import { ComputeError } from './compute/compute-error.ts';
+import { networkPolicyType } from './compute/policy-resource.ts';
 import type { Observed } from './observe.ts';
 import type { Protection } from './reasons.ts';
 import { unconfirmedOperation } from './records.ts';
 import { carriesOnly } from './vm.ts';
-
-export const networkPolicyType = 'CLOUD_ARMOR_NETWORK';
 
 /** How things stand with one interface. Only `not-attached` leads to a step; otherwise it keeps what it has. */
 export function protectionOf(

@@ -10,7 +10,7 @@ export type ReadResult<T> = T | undefined | ComputeError;
 /** For more VMs of one zone than this, a list is cheaper. */
 const mostSingleReads = 5;
 
-function asUnknown(error: unknown): ComputeError {
+export function asUnknown(error: unknown): ComputeError {
   if (error instanceof ComputeError) return error;
   throw error;
 }
@@ -44,7 +44,7 @@ export async function readPolicyTypes(
   policies: SecurityPolicy[],
 ): Promise<Map<string, ReadResult<string>>> {
   const readings = policies.map(
-    async (policy) => [policy.path, await api.getPolicyType(policy).catch(asUnknown)] as const,
+    async (policy) => [policy.path, await api.getPolicy(policy).then((live) => live?.type, asUnknown)] as const,
   );
   return new Map(await Promise.all(readings));
 }

@@ -19,19 +19,21 @@ export type Attachment = {
 /** How long an operation may take, and how long a detach counts as recent. */
 export const settlingTime = 10 * 60_000;
 
-export function attachmentOf(record: Json | undefined): Attachment | undefined {
-  const attachment = record as Attachment | undefined;
-  if (attachment && attachment.format !== 1) {
+export function readRecord<Stored extends { format: 1 }>(record: Json | undefined): Stored | undefined {
+  const stored = record as Stored | undefined;
+  if (stored && stored.format !== 1) {
     throw new TrimtabError('A newer trimtab recorded the node policies.', 'Upgrade this one.');
   }
-  return attachment;
+  return stored;
 }
+
+export const attachmentOf = readRecord<Attachment>;
 
 export function ourPolicies(attachment: Attachment | undefined, instanceId: string): string[] {
   return attachment?.instanceId === instanceId ? attachment.policies : [];
 }
 
-export function isRecent({ since }: Attachment, now: Date): boolean {
+export function isRecent({ since }: Pick<Attachment, 'since'>, now: Date): boolean {
   return now.getTime() - since < settlingTime;
 }
 

@@ -1,5 +1,6 @@
 import type { NodePolicy } from '../../generated/node-policy.ts';
 import { TrimtabError } from '../../model/problem.ts';
+import type { Declaration } from '../../model/repository.ts';
 import { parseSelector, type Requirement } from '../../model/selector-text.ts';
 import { parseSecurityPolicy, type SecurityPolicy } from './security-policy.ts';
 
@@ -11,6 +12,12 @@ export interface Rule {
   interfaces: string[];
   /** By region. */
   policies: Map<string, SecurityPolicy>;
+}
+
+export const isNodePolicy = ({ kind }: { kind: string }): boolean => kind === 'NodePolicy';
+
+export function nodePolicyNamed(declarations: Declaration[], name: string): Declaration {
+  return declarations.find((one) => isNodePolicy(one) && one.name === name) as Declaration;
 }
 
 export function ruleOf(document: unknown): Rule {

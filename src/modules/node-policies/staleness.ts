@@ -1,16 +1,19 @@
 import type { LiveReader } from '../../kube/client.ts';
 import { sameJson } from '../../model/json.ts';
+import type { PlannedTask } from '../../planner/module.ts';
 import { type Change, type Precondition, selectedLabels } from './change.ts';
 import type { ComputeApi } from './compute/api.ts';
 import { ComputeError } from './compute/compute-error.ts';
 import { nodeKind } from './nodes.ts';
+import { policyDifference } from './security-policies/execution.ts';
+import type { PolicyTask } from './security-policies/tasks.ts';
+import { parseSecurityPolicy } from './security-policy.ts';
 import { carriesOnly, policiesIn, type Vm } from './vm.ts';
 
 /** Whether there is nothing left to do. A VM that is gone has no policy to detach. */
 export function isDone({ nic, to, instanceId }: Change & Precondition, vm: Vm | undefined): boolean {
   if (vm?.id !== instanceId) return to === null;
-  const carried = vm.interfaces[nic] ?? [];
-  return carriesOnly(carried, to) && (to === null || carried.length > 0);
+  return carriesOnly(vm.interfaces[nic] ?? [], to);
 }
 
 /** Says how the VM differs from what the plan saw. */
@@ -40,13 +43,26 @@ export class StalenessCheck {
     if (!sameJson(selectedLabels(Object.keys(change.labels), node?.metadata.labels), change.labels)) {
       return `The node ${change.node} was ${node ? 'relabelled' : 'deleted'} after the plan was made.`;
     }
-    if (performance.now() < this.#pausedUntil) return undefined;
-    try {
+    return this.#askCloud(async () => {
       const vm = await this.#api.getVm(change.vm);
       return isDone(change, vm) ? undefined : vmDifference(change, vm);
+    });
+  }
+
+  async whyPolicyIsStale(task: PlannedTask<PolicyTask>): Promise<string | undefined> {
+    if (task.observed.follows) return undefined;
+    return this.#askCloud(async () =>
+      policyDifference(task, await this.#api.getPolicy(parseSecurityPolicy(task.input.policy))),
+    );
+  }
+
+  async #askCloud(ask: () => Promise<string | undefined>): Promise<string | undefined> {
+    if (performance.now() < this.#pausedUntil) return undefined;
+    try {
+      return await ask();
     } catch (error) {
       if (!(error instanceof ComputeError)) throw error;
-      // An outage must not hold up the plan's other steps. Each task reads its VM again before it writes.
+      // An outage must not hold up the plan's other steps. Each task reads its target again before it writes.
       this.#pausedUntil = performance.now() + pauseAfterFailure;
       return undefined;
     }

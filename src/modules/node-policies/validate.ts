@@ -2,17 +2,20 @@ import type { NodePolicy } from '../../generated/node-policy.ts';
 import { sameJson } from '../../model/json.ts';
 import { formatPosition, invalid, type Problem, TrimtabError } from '../../model/problem.ts';
 import type { Declaration } from '../../model/repository.ts';
-import { policiesOf, type Rule, requirementsOf, ruleOf } from './rule.ts';
+import { isNodePolicy, policiesOf, type Rule, requirementsOf, ruleOf } from './rule.ts';
+import { validateSecurityPolicy } from './security-policies/validate.ts';
 
 export function validate(declarations: Declaration[]): Problem[] {
   const problems = declarations.flatMap(checkDeclaration);
-  return problems.length > 0 ? problems : findCertainConflicts(declarations);
+  return problems.length > 0 ? problems : findCertainConflicts(declarations.filter(isNodePolicy));
 }
 
-function checkDeclaration({ value, position, locate, sensitive }: Declaration): Problem[] {
+function checkDeclaration(declaration: Declaration): Problem[] {
+  const { kind, value, position, locate, sensitive } = declaration;
   if (sensitive) {
-    return [invalid('A NodePolicy cannot be encrypted, because plans show its values.', position, 'Decrypt it.')];
+    return [invalid(`A ${kind} cannot be encrypted, because plans show its values.`, position, 'Decrypt it.')];
   }
+  if (!isNodePolicy(declaration)) return validateSecurityPolicy(declaration);
   const check = (field: string, parse: (spec: NodePolicy['spec']) => unknown): Problem[] => {
     try {
       parse(value.spec as NodePolicy['spec']);

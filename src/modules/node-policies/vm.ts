@@ -30,7 +30,10 @@ export function policiesIn(carried: AddressPolicies): string[] {
   return [...new Set(carried.filter((policy) => policy !== null))];
 }
 
-/** Whether every address has `policy`, or with null, none has any. */
+/**
+ * Whether the interface has `policy` and no other, or with null, none. A policy is set on the whole interface, and
+ * Google does not say on which addresses of a dual-stack one it then shows, so one of them is enough.
+ */
 export function carriesOnly(carried: AddressPolicies, policy: string | null): boolean {
-  return carried.every((its) => its === policy);
+  return carried.every((its) => its === policy || its === null) && (policy === null || carried.includes(policy));
 }

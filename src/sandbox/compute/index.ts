@@ -11,18 +11,20 @@ import { Operations } from './operations.ts';
 import { Quotas } from './quotas.ts';
 import { notFound, Refusal } from './refusal.ts';
 import { type Instance, Resources } from './resources.ts';
-import { type Call, type Route, routes } from './routes.ts';
+import type { Call, Route } from './route.ts';
+import { routes } from './routes.ts';
 
 export interface ReceivedRequest {
   call: string;
   path: string;
   requestId?: string;
+  validateOnly: boolean;
   body: Call['body'];
   /** When it arrived, by `Date.now()`. */
   at: number;
 }
 
-/** The part of Compute Engine's REST API that node policies use. It listens on loopback and asks for no credentials. */
+/** The part of Compute Engine's REST API that node policies and security policies use. It listens on loopback and asks for no credentials. */
 export class ComputeStandIn {
   readonly resources = new Resources();
   readonly operations = new Operations();
@@ -84,7 +86,8 @@ export class ComputeStandIn {
     const route = routes.find(({ pattern }) => pattern.test(`${method} ${rest}`)) ?? notFound(path);
     const { location = '', name = '' } = route.pattern.exec(`${method} ${rest}`)?.groups ?? {};
     const requestId = url.searchParams.get('requestId') ?? undefined;
-    this.onRequest?.({ call: route.call, path, requestId, body, at: Date.now() });
+    const validateOnly = url.searchParams.get('validateOnly') === 'true';
+    this.onRequest?.({ call: route.call, path, requestId, validateOnly, body, at: Date.now() });
 
     const effect: Effect | undefined = this.faults.take(route.call, path);
     const failure = effect?.type === 'fail-operation' ? effect.code : undefined;

@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { invalidField, notFound } from './refusal.ts';
+import { defaultPriority, newFingerprint, type PolicyContent } from './security-policies.ts';
 
 export const selfLinkPrefix = 'https://www.googleapis.com/compute/v1/';
 
@@ -31,7 +32,7 @@ export interface Instance extends Omit<InstanceSpec, 'project'> {
   networkInterfaces: NetworkInterface[];
 }
 
-export interface SecurityPolicySpec {
+export interface SecurityPolicySpec extends Partial<PolicyContent> {
   project: string;
   region: string;
   name: string;
@@ -39,7 +40,13 @@ export interface SecurityPolicySpec {
   type?: string;
 }
 
-export interface SecurityPolicy extends Required<Omit<SecurityPolicySpec, 'project'>> {
+export interface SecurityPolicy extends PolicyContent {
+  name: string;
+  region: string;
+  type: string;
+  fingerprint: string;
+  labels?: Record<string, string>;
+  labelFingerprint: string;
   kind: 'compute#securityPolicy';
   id: string;
   selfLink: string;
@@ -57,6 +64,8 @@ export const accessConfigsOf = (nic: NetworkInterface): AccessConfig[] => [
 export class Resources {
   readonly instances = new Map<string, Instance>();
   readonly securityPolicies = new Map<string, SecurityPolicy>();
+  /** Whether a dual-stack interface shows its policy on its IPv6 address too. Google does not document that. */
+  marksBothAddresses = true;
 
   /** Replaces a VM of the same name with a new incarnation, as an instance group does. */
   addInstance({ project, zone, name, labels, networkInterfaces }: InstanceSpec): Instance {
@@ -76,13 +85,24 @@ export class Resources {
     return instance;
   }
 
-  addSecurityPolicy({ project, region, name, type = 'CLOUD_ARMOR_NETWORK' }: SecurityPolicySpec): SecurityPolicy {
+  addSecurityPolicy({
+    project,
+    region,
+    name,
+    type = 'CLOUD_ARMOR_NETWORK',
+    rules,
+    ...settings
+  }: SecurityPolicySpec): SecurityPolicy {
     const path = `projects/${project}/regions/${region}/securityPolicies/${name}`;
     const policy: SecurityPolicy = {
       kind: 'compute#securityPolicy',
       id: newId(),
       name,
       type,
+      ...settings,
+      rules: rules?.length ? rules : [{ priority: defaultPriority, action: 'allow' }],
+      fingerprint: newFingerprint(),
+      labelFingerprint: newFingerprint(),
       region: `${selfLinkPrefix}projects/${project}/regions/${region}`,
       selfLink: selfLinkPrefix + path,
     };
@@ -96,7 +116,8 @@ export class Resources {
     if (interfaces.length === 0) invalidField('resource.networkInterfaces', 'At least one must be named.');
     const configs = interfaces.flatMap((name) => {
       const found = accessConfigsOf(instance.networkInterfaces.find((nic) => nic.name === name) ?? {});
-      return found.length > 0 ? found : invalidField('resource.networkInterfaces', `${name} has no access config.`);
+      if (found.length === 0) invalidField('resource.networkInterfaces', `${name} has no access config.`);
+      return this.marksBothAddresses ? found : found.slice(0, 1);
     });
     return () => {
       for (const config of configs) config.securityPolicy = policy?.selfLink;

@@ -1,40 +1,8 @@
-import type { Effect, Faults } from './faults.ts';
 import { pageOf } from './listing.ts';
-import type { Operation, Operations, Work } from './operations.ts';
-import type { QuotaGroup } from './quotas.ts';
+import { policyRoutes } from './policy-routes.ts';
 import { invalidField, notFound } from './refusal.ts';
-import { type Instance, type InstanceSpec, type Resources, selfLinkPrefix } from './resources.ts';
-
-export interface Cloud {
-  resources: Resources;
-  operations: Operations;
-  faults: Faults;
-}
-
-export interface Call {
-  /** From `projects/` on. */
-  path: string;
-  project: string;
-  /** The zone or the region; empty for an aggregated list. */
-  location: string;
-  name: string;
-  query: URLSearchParams;
-  body: Partial<InstanceSpec> & { type?: string; securityPolicy?: string };
-  effect?: Effect;
-  start(prepare: () => Work): Operation;
-}
-
-export interface Route {
-  call: string;
-  quota: QuotaGroup;
-  /** Over `METHOD what/follows/the/project`. */
-  pattern: RegExp;
-  answer(call: Call, cloud: Cloud): unknown;
-}
-
-function route(call: string, quota: QuotaGroup, template: string, answer: Route['answer']): Route {
-  return { call, quota, pattern: new RegExp(`^${template.replace(/:(\w+)/g, '(?<$1>[^/]+)')}$`), answer };
-}
+import { type Instance, selfLinkPrefix } from './resources.ts';
+import { type Call, type Cloud, nameIn, type Route, route, waitFor } from './route.ts';
 
 function instanceOf({ project, location, name }: Call, { resources }: Cloud): Instance {
   const path = `projects/${project}/zones/${location}/instances/${name}`;
@@ -57,8 +25,6 @@ function aggregatedList({ project, query }: Call, cloud: Cloud): object {
   });
   return { items: Object.fromEntries(items), nextPageToken, unreachables };
 }
-
-const nameIn = ({ body }: Call): string => body.name ?? invalidField('resource.name', 'It is required.');
 
 export const routes: Route[] = [
   route('instances.get', 'reads', 'GET zones/:location/instances/:name', instanceOf),
@@ -93,17 +59,6 @@ export const routes: Route[] = [
   route('zoneOperations.get', 'reads', 'GET zones/:location/operations/:name', ({ name }, { operations }) =>
     operations.get(name),
   ),
-  route('zoneOperations.wait', 'reads', 'POST zones/:location/operations/:name/wait', ({ name, effect }, cloud) =>
-    effect?.type === 'return-early' ? cloud.operations.get(name) : cloud.operations.wait(name),
-  ),
-  route(
-    'regionSecurityPolicies.get',
-    'reads',
-    'GET regions/:location/securityPolicies/:name',
-    ({ path }, { resources }) => resources.securityPolicies.get(path) ?? notFound(path),
-  ),
-  route('regionSecurityPolicies.insert', 'writes', 'POST regions/:location/securityPolicies', (call, { resources }) => {
-    const spec = { project: call.project, region: call.location, name: nameIn(call), type: call.body.type };
-    return call.start(() => ({ perform: () => resources.addSecurityPolicy(spec) }));
-  }),
+  route('zoneOperations.wait', 'reads', 'POST zones/:location/operations/:name/wait', waitFor),
+  ...policyRoutes,
 ];

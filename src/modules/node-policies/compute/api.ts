@@ -7,6 +7,8 @@ import { settlingTime } from '../records.ts';
 import { normalizePolicyUrl, type SecurityPolicy } from '../security-policy.ts';
 import type { Vm, VmLocation } from '../vm.ts';
 import { ComputeError } from './compute-error.ts';
+import { type CheckableWrite, type PolicyWrite, requestFor } from './policy-requests.ts';
+import { type LivePolicy, livePolicyOf, type PolicyResource } from './policy-resource.ts';
 import { type Retrying, withRetries } from './retry.ts';
 import type { Call, Sdk } from './sdk.ts';
 
@@ -46,6 +48,12 @@ const calls = {
   },
   // The server holds this one for up to two minutes.
   wait: { service: 'ZoneOperations', method: 'wait', permissions: 'compute.zoneOperations.get', timeout: 150_000 },
+  waitInRegion: {
+    service: 'RegionOperations',
+    method: 'wait',
+    permissions: 'compute.regionOperations.get',
+    timeout: 150_000,
+  },
 } satisfies Record<string, Omit<Call, 'request'>>;
 
 const waitPauses = { first: 250, longest: 5000 };
@@ -81,10 +89,49 @@ export class ComputeApi {
     return vms;
   }
 
-  async getPolicyType({ project, region, name }: SecurityPolicy): Promise<string | undefined> {
+  async getPolicy({ project, region, name }: SecurityPolicy): Promise<LivePolicy | undefined> {
     const request = { project, region, securityPolicy: name };
-    const policy = await this.#send<{ type?: string }>(calls.getPolicy, request).catch(ifMissing);
-    return policy && (policy.type || 'CLOUD_ARMOR');
+    const policy = await this.#send<PolicyResource>(calls.getPolicy, request).catch(ifMissing);
+    return policy && livePolicyOf(policy);
+  }
+
+  /** Has Compute Engine judge a write without making it, and throws its objection. */
+  async checkWrite(policy: SecurityPolicy, write: CheckableWrite): Promise<void> {
+    const { request, ...call } = requestFor(policy, write);
+    const operation = await this.#send<Operation>(call, { ...request, validateOnly: true });
+    // Google does not say whether such an operation is stored, so one that cannot be found has no objection.
+    const failure = operation.name ? await this.awaitOperation(policy, operation).catch(ifMissing) : undefined;
+    if (failure) throw new ComputeError('invalid', failure);
+  }
+
+  /**
+   * Makes the write that `decide` asks for, given the policy as it is, and waits for its end. Rule calls take no request
+   * id, so every attempt reads first: after a lost answer, `decide` sees whether the write has happened.
+   */
+  async changePolicy(
+    policy: SecurityPolicy,
+    decide: (live: LivePolicy | undefined) => PolicyWrite | undefined | Promise<PolicyWrite | undefined>,
+  ): Promise<void> {
+    let mayHaveLanded = false;
+    const attempt = async (): Promise<void> => {
+      const live = await this.getPolicy(policy);
+      const write = await decide(live);
+      if (!write) return;
+      this.#retrying.beforeAttempt?.();
+      const operation = await this.#sdk
+        .send<Operation>(requestFor(policy, write, live), this.#retrying.signal)
+        .catch((error) => {
+          mayHaveLanded ||= error.kind === 'outage';
+          throw error;
+        });
+      const failure = await this.awaitOperation(policy, operation);
+      if (failure) throw new ComputeError('invalid', failure);
+    };
+    await withRetries(attempt, this.#retrying).catch(async (error) => {
+      // The repeat is refused if the first request took effect between the read and the repeat.
+      const isRefusal = error instanceof ComputeError && error.changedNothing;
+      if (!mayHaveLanded || !isRefusal || (await decide(await this.getPolicy(policy)))) throw error;
+    });
   }
 
   /** Starts to attach a policy, or with null to detach. Its retries share a request id, so it happens once. */
@@ -100,7 +147,9 @@ export class ComputeApi {
   }
 
   /** Resolves once the operation has ended, to its error if it has one. */
-  async awaitOperation({ project, zone }: VmLocation, started: Operation): Promise<string | undefined> {
+  async awaitOperation(target: VmLocation | SecurityPolicy, started: Operation): Promise<string | undefined> {
+    const [wait, place] =
+      'zone' in target ? [calls.wait, { zone: target.zone }] : [calls.waitInRegion, { region: target.region }];
     const deadline = performance.now() + settlingTime;
     let operation = started;
     for (let round = 0; operation.status !== 'DONE'; round++) {
@@ -109,7 +158,7 @@ export class ComputeApi {
       }
       // A wait may return unfinished, even at once.
       if (round > 0) await sleep(backoff(round - 1, waitPauses), undefined, { signal: this.#retrying.signal });
-      operation = await this.#send<Operation>(calls.wait, { project, zone, operation: started.name });
+      operation = await this.#send<Operation>(wait, { project: target.project, ...place, operation: started.name });
     }
     if (!operation.error && !((operation.httpErrorStatusCode ?? 0) >= 400)) return undefined;
     const errors = operation.error?.errors?.map(({ code, message }) => `${code}: ${message}`).join(' ');

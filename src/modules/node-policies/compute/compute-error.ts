@@ -2,9 +2,9 @@ import { messageOf, TrimtabError } from '../../../model/problem.ts';
 
 /**
  * `throttled` and `busy` pass by themselves, and `outage` may. `refused` means that nothing was changed;
- * `missing` is the refusal for a resource that does not exist.
+ * `missing` is the refusal for a resource that does not exist, and `invalid` that for the request's content.
  */
-export type FailureKind = 'throttled' | 'busy' | 'outage' | 'missing' | 'refused';
+export type FailureKind = 'throttled' | 'busy' | 'outage' | 'missing' | 'invalid' | 'refused';
 
 export class ComputeError extends TrimtabError {
   readonly kind: FailureKind;
@@ -12,6 +12,10 @@ export class ComputeError extends TrimtabError {
   constructor(kind: FailureKind, message: string, remedy?: string) {
     super(message, remedy);
     this.kind = kind;
+  }
+
+  get changedNothing(): boolean {
+    return this.kind === 'refused' || this.kind === 'missing' || this.kind === 'invalid';
   }
 }
 
@@ -32,8 +36,10 @@ export function classify(error: unknown, permissions: string): ComputeError {
     return new ComputeError('throttled', text, "Try again, or raise the project's API rate quota.");
   }
   if (status >= 500) return new ComputeError('outage', text, 'Try again later.');
-  if (reason === 'resourceNotReady') return new ComputeError('busy', text, 'Try again later.');
+  // 412 is a fingerprint that has gone stale since the read before the write.
+  if (reason === 'resourceNotReady' || status === 412) return new ComputeError('busy', text, 'Try again later.');
   if (reason === 'notFound') return new ComputeError('missing', text);
+  if (status === 400 && reason) return new ComputeError('invalid', text);
   if (status === 403 && reason) return new ComputeError('refused', text, `trimtab needs ${permissions} for this.`);
   // An answer without a reason is not Compute Engine's own: the exchange of credentials for a token failed.
   return new ComputeError('refused', text, status === 401 || !reason ? credentialsRemedy(permissions) : undefined);

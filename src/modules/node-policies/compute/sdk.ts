@@ -13,6 +13,8 @@ const services = {
   Instances: async () => (await import('@google-cloud/compute/build/src/v1/instances_client.js')).InstancesClient,
   ZoneOperations: async () =>
     (await import('@google-cloud/compute/build/src/v1/zone_operations_client.js')).ZoneOperationsClient,
+  RegionOperations: async () =>
+    (await import('@google-cloud/compute/build/src/v1/region_operations_client.js')).RegionOperationsClient,
   RegionSecurityPolicies: async () =>
     (await import('@google-cloud/compute/build/src/v1/region_security_policies_client.js'))
       .RegionSecurityPoliciesClient,
