@@ -36,6 +36,8 @@ export interface Descriptor {
   accounts: Account[];
   commands: Map<string, string>;
   ports: ExposedPort[];
+  /** Its entry in the Warp menu, if it asks for one. */
+  menu?: { title: string; category: string };
   /** What `doguctl state` says once the dogu has started. */
   readyState?: string;
   livenessPort?: number;
@@ -87,6 +89,9 @@ function read(root: Fields): Omit<Descriptor, 'json'> {
       container: port.port('Container'),
       host: port.port('Host'),
     })),
+    menu: root.texts('Tags').includes('warp')
+      ? { title: root.text('DisplayName') ?? simpleName(fullName), category: root.text('Category') ?? 'Other' }
+      : undefined,
     readyState: state && (state.text('State') ?? 'ready'),
     livenessPort: check('tcp')?.port('Port'),
     settings: root.objects('Configuration').map(setting),

@@ -28,6 +28,8 @@ export interface DoguSet {
   /** Dependencies that need not be in the set. */
   skipped: ReadonlySet<string>;
   pullSecret: string;
+  /** Any image with busybox. */
+  initImage: string;
   locate(...path: FieldPath): Position;
 }
 
@@ -48,7 +50,8 @@ export function readSet(declaration: Declaration): DoguSet {
   // On Kubernetes the gateway and the API server do the work of nginx and registrator.
   const skipped = new Set(['nginx', 'registrator', ...external, ...(spec.authRegistration ? ['cas'] : [])]);
   members.sort((left, right) => (left.name < right.name ? -1 : 1));
-  return { declaration, namespace, driver, spec, members, skipped, pullSecret: imagePullSecret, locate };
+  const initImage = spec.images?.init ?? 'busybox:1.36';
+  return { declaration, namespace, driver, spec, members, skipped, pullSecret: imagePullSecret, initImage, locate };
 }
 
 export function isMember(set: DoguSet | undefined, name: string): boolean {

@@ -29,12 +29,26 @@ export interface Ecosystem {
   registration: ByName<Registration>;
   restart: ByName<Restart>;
   blueprint: ByName;
+  ingress: ByName;
+  middleware: ByName;
+  exposition: ByName;
+  menuEntry: ByName;
 }
 
-const shared = ['configMap', 'secret', 'deployment', 'claim', 'dogu'] as const;
+const shared = ['configMap', 'secret', 'deployment', 'claim', 'dogu', 'blueprint'] as const;
 export const observedKinds: Record<Driver, (keyof Ecosystem)[]> = {
-  builtin: [...shared, 'service', 'networkPolicy', 'pod', 'registration'],
-  operator: [...shared, 'restart', 'blueprint'],
+  builtin: [
+    ...shared,
+    'service',
+    'networkPolicy',
+    'pod',
+    'registration',
+    'ingress',
+    'middleware',
+    'exposition',
+    'menuEntry',
+  ],
+  operator: [...shared, 'restart'],
 };
 
 const filters: Partial<Record<Kind, ListOptions>> = {
@@ -54,12 +68,20 @@ export async function readEcosystem(live: LiveReader, namespace: string, driver:
   return Object.fromEntries(await Promise.all(lists));
 }
 
-export function operatorOf({ deployment }: Ecosystem): Deployment | undefined {
-  return [...deployment.values()].find(
-    ({ metadata }) =>
-      metadata.labels?.['app.kubernetes.io/name'] === operatorName ||
-      metadata.name === `${operatorName}-controller-manager`,
+export function isOperator({ metadata }: KubeObject<unknown>): boolean {
+  return (
+    metadata.labels?.['app.kubernetes.io/name'] === operatorName ||
+    metadata.name === `${operatorName}-controller-manager`
   );
+}
+
+export function operatorOf({ deployment }: Ecosystem): Deployment | undefined {
+  return [...deployment.values()].find(isOperator);
+}
+
+/** It has pods, or is about to. */
+export function isScaledUp({ spec, status }: Deployment): boolean {
+  return spec.replicas !== 0 || Boolean(status?.replicas);
 }
 
 export function podsOf({ pod }: Ecosystem, dogu: string): Pod[] {

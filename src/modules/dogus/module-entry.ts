@@ -1,5 +1,6 @@
 import type { ModuleEntry } from '../../planner/module.ts';
 import { addCommands } from './commands.ts';
+import { componentHealth } from './components/health.ts';
 import { doguHealth } from './operator/health.ts';
 
 export const dogus: ModuleEntry = {
@@ -11,7 +12,7 @@ export const dogus: ModuleEntry = {
     { kind: 'DoguSet', path: 'spec/registry/secretRef/name', to: 'Secret' },
     { kind: 'DoguSet', path: 'spec/imagePullSecret', to: 'Secret' },
   ],
-  health: { 'Dogu.k8s.cloudogu.com': doguHealth },
+  health: { 'Dogu.k8s.cloudogu.com': doguHealth, 'Component.k8s.cloudogu.com': componentHealth },
   commands: addCommands,
   load: async () => (await import('./index.ts')).dogus,
 };

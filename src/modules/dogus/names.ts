@@ -20,6 +20,12 @@ export const kinds = {
   dogu: { apiVersion: 'k8s.cloudogu.com/v2', kind: 'Dogu' },
   restart: { apiVersion: 'k8s.cloudogu.com/v2', kind: 'DoguRestart' },
   blueprint: { apiVersion: 'k8s.cloudogu.com/v3', kind: 'Blueprint' },
+  ingress: { apiVersion: 'networking.k8s.io/v1', kind: 'Ingress' },
+  middleware: { apiVersion: 'traefik.io/v1alpha1', kind: 'Middleware' },
+  exposition: { apiVersion: 'k8s.cloudogu.com/v1', kind: 'Exposition' },
+  menuEntry: { apiVersion: 'k8s.cloudogu.com/v1', kind: 'WarpMenuEntry' },
+  component: { apiVersion: 'k8s.cloudogu.com/v1', kind: 'Component' },
+  blueprintMask: { apiVersion: 'k8s.cloudogu.com/v3', kind: 'BlueprintMask' },
   registration: { apiVersion: 'k8s.cloudogu.com/v1', kind: 'AuthRegistration' },
 } satisfies Record<string, KindRef>;
 
@@ -27,6 +33,7 @@ export type Kind = keyof typeof kinds;
 
 export const sharedNames = {
   globalConfig: 'global-config',
+  certificate: 'ecosystem-certificate',
   health: `${operatorName}-dogu-health`,
   timezone: `${operatorName}-manager-config`,
   importerKey: 'ces-importer-public-key',
@@ -40,10 +47,18 @@ export const registrationName = (dogu: string): string => `${dogu}-authregistrat
 
 export const typeLabel = 'k8s.cloudogu.com/type';
 export const componentLabel = 'k8s.cloudogu.com/component.name';
+/** On what routes to a dogu. With `dogu.name` in its place, service discovery would look for a Dogu resource. */
+export const routesLabel = 'trimtab.dev/routes-to';
+export const providerLabel = 'ces.cloudogu.com/serviceaccount-provider';
+export const gatewayName = 'k8s-ces-gateway';
 
 export const marks = {
   /** On a config object: the keys that the declaration set. */
   ownedKeys: 'trimtab.dev/config-keys',
+  /** On the certificate's Secret: what trimtab has issued. */
+  issued: 'trimtab.dev/self-signed',
+  /** On an Ingress: the annotations that trimtab set. */
+  ownedAnnotations: 'trimtab.dev/annotation-keys',
   /** On the gateway's ConfigMap: which dogu each port was opened for. */
   ownedPorts: 'trimtab.dev/exposed-ports',
   /** On what is left of a removed dogu: the version that its data belongs to. */

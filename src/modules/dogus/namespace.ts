@@ -5,16 +5,20 @@ import type { Problem } from '../../model/problem.ts';
 import type { Manifest } from '../../model/repository.ts';
 import type { Declared, PlanContext } from '../../planner/module.ts';
 import { ourFields } from '../../ssa/ownership.ts';
+import type { DeclaredComponent } from './components/dependencies.ts';
 import type { Dogu, DoguSet, Driver } from './dogu-set.ts';
 import { contentsOf, type DataObject, type Ecosystem } from './ecosystem.ts';
 import { keyTo, specName } from './names.ts';
 import { dogusInRecords } from './records.ts';
+import type { Served } from './routing/router.ts';
 
 /** A namespace with dogus: what is live there, and what the installation has put there. */
 export interface DoguNamespace {
   namespace: string;
   driver: Driver;
   live: Ecosystem;
+  served: Served;
+  components: DeclaredComponent[];
   context: PlanContext & { untrusted?: boolean };
   /** Every dogu that the installation has installed here and not purged, with the driver that did it. */
   owned: ReadonlyMap<string, Driver>;
@@ -22,6 +26,8 @@ export interface DoguNamespace {
   set?: DoguSet;
   /** The namespace's DoguSet, under its declared and its accepted name. Absent when neither is known. */
   causedBy?: string[];
+  /** While the operator's Dogu resources are being taken over, every other step waits for this. */
+  handedOver?: Need[];
   /** The members whose descriptors were found. */
   dogus: Dogu[];
   problems: Problem[];
@@ -38,7 +44,8 @@ export function ownedDogus({ inventory, records }: PlanContext): Map<string, Map
   for (const key of inventory) {
     const { namespace = '', name } = parseKey(key);
     const registered = name.slice(specName('').length);
-    if (key === keyTo('dogu', namespace, name)) add(namespace, name, 'operator');
+    // After a handover, the entry of a Dogu may outlast it.
+    if (key === keyTo('dogu', namespace, name) && !owned.get(namespace)?.has(name)) add(namespace, name, 'operator');
     if (key === keyTo('configMap', namespace, specName(registered))) add(namespace, registered, 'builtin');
   }
   return owned;

@@ -7,6 +7,7 @@ import { installedVersion } from './builtin/target-version.ts';
 import { checkDependencies } from './checks/dependencies.ts';
 import { checkAgainstLive } from './checks/live.ts';
 import { checkTargetSet } from './checks/target-set.ts';
+import { readComponents } from './components/dependencies.ts';
 import { type Descriptor, simpleName } from './descriptor.ts';
 import { type DoguSet, type Driver, isInService, isMember, type Member, readSet } from './dogu-set.ts';
 import { operatorOf, readEcosystem, storedDescriptor } from './ecosystem.ts';
@@ -15,6 +16,7 @@ import { type DeclaredNamespace, type DoguNamespace, manifestAt, ownedDogus, sou
 import { folderRegistry, parseExpected, type Registry } from './registry/registry.ts';
 import { remoteRegistry } from './registry/remote.ts';
 import { resolveMembers } from './registry/resolve.ts';
+import { servedIn } from './routing/router.ts';
 import { isVersion } from './version.ts';
 
 /** Every namespace that has a DoguSet, or dogus of one that is gone. One that has left the scope is released. */
@@ -38,6 +40,8 @@ export function observe(context: ObserveContext): Promise<DoguNamespace[]> {
         namespace,
         driver,
         live,
+        served: servedIn(await context.live.discovery()),
+        components: [],
         context,
         owned: here,
         set,
@@ -57,8 +61,11 @@ async function examine(unresolved: DeclaredNamespace, context: ObserveContext): 
     const descriptor = storedDescriptor(live, name, spec.version);
     return descriptor?.fullName === fullName ? descriptor : undefined;
   };
-  const { dogus, problems } = await resolveMembers(set, registry, stored);
-  const ns = { ...unresolved, dogus };
+  const [{ dogus, problems }, components] = await Promise.all([
+    resolveMembers(set, registry, stored),
+    readComponents(unresolved, context),
+  ]);
+  const ns = { ...unresolved, dogus, components };
   return { ...ns, problems: [...problems, ...checkAgainstLive(ns), ...(await checkResolvedSets(ns, registry))] };
 }
 

@@ -3,8 +3,11 @@ import type { PlanContext } from '../../planner/module.ts';
 import { planBuiltin } from './builtin/plan.ts';
 import { planRemoval } from './builtin/plan-removal.ts';
 import { planSharedObjects } from './builtin/plan-shared.ts';
-import { type Configuration, planGlobalConfig } from './config/plan.ts';
+import { planComponents } from './components/plan.ts';
+import type { Configuration } from './config/level.ts';
+import { planGlobalConfig } from './config/plan.ts';
 import { type Dogu, dependenciesOf } from './dogu-set.ts';
+import { planHandover } from './handover/plan.ts';
 import { frozen, isolated } from './isolation.ts';
 import { isPurged, leavingDogus } from './leaving.ts';
 import { keyTo, sharedNames } from './names.ts';
@@ -41,7 +44,10 @@ function planNamespace(ns: DoguNamespace): DoguPlan {
   const report = { problems, health: healthReports(ns) };
   if (problems.some(({ type }) => type === 'invalid')) return { ...report, retain: [...context.inventory] };
 
-  const { plans, serving } = set ? planMembers({ ...ns, set }) : { plans: [], serving: new Map() };
+  const handover = planHandover(ns);
+  const { plans, serving } = set
+    ? planMembers({ ...ns, set, handedOver: handover.needs })
+    : { plans: [], serving: new Map() };
   const removals = leavingDogus(ns).map((name) =>
     isolated(ns, name, () =>
       ns.driver === 'operator' ? planDoguResourceRemoval(ns, name) : planRemoval(ns, name, serving),
@@ -51,7 +57,7 @@ function planNamespace(ns: DoguNamespace): DoguPlan {
   const shared = set
     ? []
     : [sharedNames.health, sharedNames.timezone].map((name) => keyTo('configMap', namespace, name));
-  return combine([report, ...plans, ...removals, { retain: shared }]);
+  return combine([report, handover.plan, planComponents(ns), ...plans, ...removals, { retain: shared }]);
 }
 
 function planMembers(ns: DeclaredNamespace): { plans: DoguPlan[]; serving: Map<string, Dogu> } {
@@ -68,9 +74,7 @@ function planMembers(ns: DeclaredNamespace): { plans: DoguPlan[]; serving: Map<s
       : { plans: planWithOperator(ns, graph, global), serving: new Map() };
 
   if (ns.driver === 'builtin' && dogus.length > 0 && !global.entries.has('fqdn')) {
-    steps.notice(
-      'The global configuration has no fqdn. Most dogus also need domain and admin_group: set them in globalConfig.',
-    );
+    steps.notice('The global configuration has no fqdn, which most dogus need: set it in globalConfig.');
   }
   for (const name of set.spec.purge ?? []) {
     if (!isPurged(ns, name) && (live.claim.has(name) || live.dogu.has(name))) {

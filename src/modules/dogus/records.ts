@@ -20,6 +20,8 @@ interface Facts {
   account: { serial: number; issued: boolean };
   /** By image. */
   image: Endpoints & { manifests: KubeObject[] };
+  /** Something has been published for it. */
+  routes: Record<string, never>;
   /** By the two versions. */
   notification: { text: string };
 }

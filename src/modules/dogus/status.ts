@@ -2,15 +2,18 @@ import { podHealth } from '../../health/built-in.ts';
 import { healthOf } from '../../health/health.ts';
 import type { Health, HealthReport } from '../../model/health.ts';
 import type { Json } from '../../model/json.ts';
+import { TrimtabError } from '../../model/problem.ts';
 import { parseQuantity } from '../../model/quantity.ts';
 import { requestOf } from './builtin/claim.ts';
 import { installedVersion } from './builtin/target-version.ts';
 import type { Member } from './dogu-set.ts';
 import { deployedVersion, podsOf } from './ecosystem.ts';
 import { leavingDogus } from './leaving.ts';
-import type { DoguNamespace } from './namespace.ts';
+import type { DeclaredNamespace, DoguNamespace } from './namespace.ts';
 import { doguHealth } from './operator/health.ts';
 import { recall } from './records.ts';
+import { whyUnreachable } from './routing/health.ts';
+import { routerOf } from './routing/router.ts';
 
 const progressing = (reason: string): Health => ({ state: 'progressing', reason });
 
@@ -29,7 +32,8 @@ function operatorHealth({ live }: DoguNamespace, { name }: Member): Health {
     : { reason: resource.spec.version, ...doguHealth(resource) };
 }
 
-function builtinHealth({ live, context }: DoguNamespace, member: Member): Health {
+function builtinHealth(ns: DoguNamespace, member: Member): Health {
+  const { live, context, set } = ns;
   const { name, spec } = member;
   const deployment = live.deployment.get(name);
   if (!deployment) return progressing('it is not installed');
@@ -47,7 +51,20 @@ function builtinHealth({ live, context }: DoguNamespace, member: Member): Health
   const [capacity, request] = [claim?.status?.capacity?.storage, requestOf(claim)];
   if (capacity && request && parseQuantity(capacity) < parseQuantity(request))
     return progressing(`its volume has ${capacity} of ${request}`);
+  const unreachable = set && routingFault({ ...ns, set }, member);
+  if (unreachable) return progressing(`it runs, but is not reachable from outside: ${unreachable}`);
   return { state: 'healthy', reason: deployedVersion(deployment) };
+}
+
+function routingFault(ns: DeclaredNamespace, member: Member): string | undefined {
+  try {
+    const descriptor = ns.dogus.find(({ name }) => name === member.name)?.descriptor;
+    // The host has no bearing on which objects there are.
+    return descriptor && whyUnreachable(ns, { ...member, descriptor }, routerOf(ns, new Map()));
+  } catch (error) {
+    if (!(error instanceof TrimtabError)) throw error;
+    return error.message;
+  }
 }
 
 /** One entry for each dogu, for policies. `version` is absent from one that has left the set. */

@@ -1,7 +1,7 @@
 import type { Gate } from '../../model/health.ts';
 import { type KubeObject, keyOf, refOf } from '../../model/object.ts';
 import type { Need } from '../../model/plan.ts';
-import type { Position } from '../../model/problem.ts';
+import type { Position, Problem } from '../../model/problem.ts';
 import type { DesiredObject, StepDetails } from '../../planner/module.ts';
 import { type DoguRef, taskId } from './names.ts';
 import { type DoguNamespace, whenDeclared } from './namespace.ts';
@@ -24,6 +24,7 @@ export class Steps {
   readonly #tasks: DoguTask[] = [];
   readonly #removals: Record<string, StepDetails> = {};
   readonly #notices: string[] = [];
+  readonly #problems: Problem[] = [];
   readonly #retained: string[] = [];
 
   constructor(ns: DoguNamespace, name: string, position?: Position) {
@@ -31,7 +32,7 @@ export class Steps {
     this.#position = position;
     this.#causedBy = ns.causedBy;
     this.#namespaceNeeds = whenDeclared(ns.context, `Namespace/${ns.namespace}`);
-    this.after = [...this.#namespaceNeeds];
+    this.after = [...this.#namespaceNeeds, ...(ns.handedOver ?? [])];
   }
 
   object(object: KubeObject<unknown>, details: Omit<DesiredObject, 'object'> = {}): Need {
@@ -59,6 +60,10 @@ export class Steps {
     this.#notices.push(message);
   }
 
+  problem(problem: Problem): void {
+    this.#problems.push(problem);
+  }
+
   /** `group` is the heading under which the plan shows them. */
   under(group: string): DoguPlan {
     const grouped = <T extends StepDetails>(step: T): T => ({ ...step, group });
@@ -67,6 +72,7 @@ export class Steps {
       tasks: this.#tasks.map(grouped),
       removals: Object.fromEntries(Object.entries(this.#removals).map(([key, step]) => [key, grouped(step)])),
       retain: this.#retained,
+      problems: this.#problems,
       notices: this.#notices.map((message) => ({ message, position: this.#position })),
     };
   }
@@ -84,5 +90,6 @@ export function combine(plans: DoguPlan[]): DoguPlan {
   return {
     ...Object.fromEntries(lists.map((list) => [list, plans.flatMap((plan): unknown[] => plan[list] ?? [])])),
     removals: Object.assign({}, ...plans.map(({ removals }) => removals)),
+    order: Object.assign({}, ...plans.map(({ order }) => order)),
   };
 }

@@ -6,7 +6,7 @@ import { type DeclaredNamespace, whenDeclared } from './namespace.ts';
 import { recall } from './records.ts';
 import type { Steps } from './steps.ts';
 import { notificationSubject } from './tasks/notification.ts';
-import type { ExecPod } from './tasks/pods.ts';
+import { type ExecPod, execPodResources } from './tasks/pods.ts';
 import { changesMajor, compareVersions } from './version.ts';
 
 export function changeHeading(name: string, from: string, to: string): string {
@@ -15,10 +15,14 @@ export function changeHeading(name: string, from: string, to: string): string {
 
 export function execPodFor(ns: DeclaredNamespace, dogu: Dogu, suffix: string): { pod: ExecPod; needs: Need[] } {
   const { pullSecret } = ns.set;
-  // Stated only because a quota may demand it; `sleep` needs next to nothing.
-  const resources = { limits: { cpu: '500m', memory: '128Mi' }, requests: { cpu: '10m', memory: '16Mi' } };
   return {
-    pod: { image: dogu.descriptor.image, pullSecret, suffix, resources, securityContext: containerSecurity(dogu) },
+    pod: {
+      image: dogu.descriptor.image,
+      pullSecret,
+      suffix,
+      resources: execPodResources,
+      securityContext: containerSecurity(dogu),
+    },
     needs: whenDeclared(ns.context, keyTo('secret', ns.namespace, pullSecret)),
   };
 }

@@ -46,12 +46,9 @@ export function usesApi({ accounts }: Descriptor): boolean {
 
 function podOf(set: DoguSet, dogu: Dogu, runtime: Runtime): V1PodSpec {
   const { name, descriptor } = dogu;
-  const {
-    init: initImage = 'busybox:1.36',
-    exporter: exporterImage = 'registry.cloudogu.com/k8s/rsync-sidecar:1.1.0',
-  } = set.spec.images ?? {};
+  const { exporter: exporterImage = 'registry.cloudogu.com/k8s/rsync-sidecar:1.1.0' } = set.spec.images ?? {};
   const own = doguVolumes(descriptor);
-  const init = initContainers(dogu, initImage);
+  const init = initContainers(dogu, set.initImage);
   const exporter = exporterSidecar(dogu, exporterImage);
   const volumes = [...own.map(({ volume }) => volume), ...init.volumes, ...exporter.volumes];
   const container: V1Container = {
@@ -90,12 +87,12 @@ function probesOf(
   { readyState, livenessPort }: Descriptor,
   { upgrading }: Runtime,
 ): Partial<V1Container> {
-  const { startupProbeSeconds: periodSeconds = 10 } = set.spec;
+  const { startupProbeSeconds: periodSeconds = 10, startupProbeTimeoutSeconds: timeoutSeconds = 1 } = set.spec;
   const failureThreshold = Math.ceil((upgrading ? startSeconds.upgrading : startSeconds.usual) / periodSeconds);
   const command = ['/bin/sh', '-c', '[ "$(doguctl state)" = "$1" ]', 'probe'];
   return {
     ...(readyState && {
-      startupProbe: { exec: { command: [...command, readyState] }, timeoutSeconds: 1, periodSeconds, failureThreshold },
+      startupProbe: { exec: { command: [...command, readyState] }, timeoutSeconds, periodSeconds, failureThreshold },
     }),
     ...(livenessPort && {
       livenessProbe: {

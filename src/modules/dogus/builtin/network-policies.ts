@@ -1,6 +1,6 @@
 import type { KubeObject } from '../../../model/object.ts';
 import type { Dogu, DoguSet } from '../dogu-set.ts';
-import { componentLabel, type DoguRef, kinds, metadataFor } from '../names.ts';
+import { componentLabel, type DoguRef, gatewayName, kinds, metadataFor } from '../names.ts';
 
 type Labels = Record<string, string>;
 
@@ -34,8 +34,12 @@ export function networkPoliciesOf(set: DoguSet, dogu: Dogu): KubeObject[] {
   ];
 }
 
-export function gatewayPolicyOf(dogu: DoguRef): KubeObject {
-  return policy(dogu, 'ingress', podsOf(dogu.name), { [componentLabel]: 'k8s-ces-gateway' });
+/** Admits the gateway, and anybody to the `open` ports. */
+export function gatewayPolicyOf(dogu: DoguRef, open: { protocol: string; port: number }[] = []): KubeObject {
+  const object = policy(dogu, 'ingress', podsOf(dogu.name), { [componentLabel]: gatewayName });
+  const ports = [...new Map(open.map(({ protocol, port }) => [`${protocol} ${port}`, { protocol, port }])).values()];
+  if (ports.length > 0) (object.spec as { ingress: object[] }).ingress.push({ ports });
+  return object;
 }
 
 export function isPolicyOf(dogu: string, policyName: string): boolean {

@@ -1,6 +1,8 @@
 import { sameJson } from '../../../model/json.ts';
 import type { KubeObject } from '../../../model/object.ts';
 import type { Need, Risk } from '../../../model/plan.ts';
+import { componentsNeededBy } from '../components/plan.ts';
+import { isOptionalAndAbsent, relayFor } from '../components/providers.ts';
 import type { Account } from '../descriptor.ts';
 import { type Dogu, isRegistration } from '../dogu-set.ts';
 import { contentsOf } from '../ecosystem.ts';
@@ -49,7 +51,10 @@ export function planAccounts(
     const serial = last + 1;
     const issuer = serving.get(producer) ?? later.find(({ name }) => name === producer);
     const script = kind === 'dogu' ? issuer?.descriptor.commands.get('service-account-create') : undefined;
-    const isWanted = kind === 'component' ? !held.has(producer) || discarded.length > 0 : script && !held.has(producer);
+    const isWanted =
+      kind === 'component'
+        ? (!held.has(producer) || discarded.length > 0) && !isOptionalAndAbsent(ns, dogu.descriptor, producer)
+        : script && !held.has(producer);
     let step: Need | undefined;
     if (isRegistration(ns.set, account)) {
       step = planRegistration(ns, steps, dogu, account, { serial, needs, held: held.get(producer) });
@@ -57,10 +62,10 @@ export function planAccounts(
       const healthy = serving.has(producer)
         ? [at('healthy', applied(keyTo('deployment', dogu.namespace, producer)))]
         : [];
-      const ready = script ? healthy : discarded;
+      const ready = script ? healthy : [...discarded, ...componentsNeededBy(ns, dogu.descriptor)];
       step = steps.task(
         accountTask('create', producer, serial),
-        { do: 'createAccount', producer, serial, params, script },
+        { do: 'createAccount', producer, serial, params, script, relay: script ? undefined : relayFor(ns, producer) },
         {
           summary: `create its account in ${producer}`,
           once: true,

@@ -1,13 +1,17 @@
 import { digestOf } from '../../../model/digest.ts';
 import type { Need } from '../../../model/plan.ts';
 import { TrimtabError } from '../../../model/problem.ts';
-import { type Configuration, planDoguConfig } from '../config/plan.ts';
+import { componentsNeededBy } from '../components/plan.ts';
+import type { Configuration } from '../config/level.ts';
+import { planDoguConfig } from '../config/plan.ts';
 import { type Dogu, dependenciesOf, isInService } from '../dogu-set.ts';
 import { storedDescriptor } from '../ecosystem.ts';
 import { mountSources } from '../mount-sources.ts';
 import { keyTo, marks, sharedNames, specName, taskId } from '../names.ts';
 import { type DeclaredNamespace, isAccepted, whenDeclared } from '../namespace.ts';
 import { recordKey, subjectsOf } from '../records.ts';
+import { planRoutes } from '../routing/plan.ts';
+import type { Router } from '../routing/router.ts';
 import { applied, at, Steps } from '../steps.ts';
 import type { DoguPlan } from '../tasks/index.ts';
 import { changeHeading } from '../version-change.ts';
@@ -21,6 +25,7 @@ import type { TargetVersion } from './target-version.ts';
 /** What the plan of one dogu needs to know of the global configuration and the other dogus. */
 export interface DoguInputs extends Producers {
   global: Configuration;
+  router: Router;
   /** The steps that create the objects that every pod mounts. */
   shared: Need[];
   /** The dogus planned so far, as they will be. */
@@ -65,6 +70,7 @@ export function planDogu(
   const needs = [
     ...[global, normal, sensitive, accounts, ...sources].flatMap((input) => input.needs),
     ...inputs.shared,
+    ...(isInService(dogu) ? componentsNeededBy(ns, descriptor) : []),
     ...whenDeclared(ns.context, ...referencedKeys(ns, dogu)),
     ...planShippedManifests(ns, steps, dogu),
     ...networkPoliciesOf(ns.set, dogu).map((policy) => steps.object(policy)),
@@ -82,7 +88,8 @@ export function planDogu(
   // Such as a renewed certificate in global-config, or a rotated Secret.
   const isUpkeep = live !== undefined && isSettled && !byRepository && !has(marks.configuration);
 
-  const started = rollout.plan({ needs, cause: isUpkeep ? 'upkeep' : undefined });
+  const started = rollout.plan({ needs, cause: isUpkeep ? 'upkeep' : undefined }, inputs.router);
+  planRoutes(ns, steps, dogu, inputs.router, [started]);
   // What the old version still uses goes only once the new one has its place.
   for (const key of keysOf(ns, name)) steps.prune(key, { needs: [started] });
 

@@ -7,6 +7,7 @@ import type { Dogu } from '../dogu-set.ts';
 import { type DoguRef, keyTo, kinds, metadataFor, refTo, registrationName, sharedNames, specName } from '../names.ts';
 import { type DeclaredNamespace, type DoguNamespace, isAccepted, manifestAt, mayShowLive } from '../namespace.ts';
 import { recall, subjectsOf } from '../records.ts';
+import type { Router } from '../routing/router.ts';
 import { applied, type Steps } from '../steps.ts';
 import { portName, withPorts } from '../tasks/network.ts';
 import { execPodFor } from '../version-change.ts';
@@ -56,7 +57,8 @@ function shippedKeys({ context: { records } }: DoguNamespace, dogu: DoguRef): st
 export function keysOf(ns: DoguNamespace, name: string): string[] {
   const { namespace, context } = ns;
   const own = new Set([
-    ...(['deployment', 'claim', 'serviceAccount', 'dogu'] as const).map((kind) => keyTo(kind, namespace, name)),
+    ...(['deployment', 'claim', 'serviceAccount'] as const).map((kind) => keyTo(kind, namespace, name)),
+    ...(ns.driver === 'operator' ? [keyTo('dogu', namespace, name)] : []),
     keyTo('configMap', namespace, specName(name)),
     keyTo('registration', namespace, registrationName(name)),
     ...shippedKeys(ns, { namespace, name }),
@@ -72,11 +74,16 @@ export function planService(
   ns: DeclaredNamespace,
   steps: Steps,
   { dogu, upgrade }: TargetVersion,
+  { mode, hasGateway }: Router,
   needs: Need[],
 ): Need[] {
   const { live, set, context } = ns;
   const { image, ports } = dogu.descriptor;
-  const exposure = { exposedPorts: ports, networkPolicies: set.spec.networkPolicies !== false };
+  const exposure = {
+    exposedPorts: ports,
+    networkPolicies: set.spec.networkPolicies !== false,
+    router: { mode, hasGateway },
+  };
   const endpoints = recall(context.records, dogu, 'image', image);
   const wanted = endpoints && networkOf(dogu, endpoints, exposure);
   const existing = {
@@ -107,6 +114,7 @@ export function planService(
   ];
 }
 
+/** Only a gateway before 3.3 reads this ConfigMap, so it is written only where it, or that gateway's seed, exists. */
 export function planExposedPorts(
   ns: DeclaredNamespace,
   steps: Steps,
@@ -114,7 +122,12 @@ export function planExposedPorts(
 ): void {
   const target = refTo('configMap', namespace, sharedNames.gateway);
   const gateway = ns.live.configMap.get(target.name);
-  if (gateway ? withPorts(gateway, name, ports) === gateway : ports.length === 0) return;
+  if (
+    gateway
+      ? withPorts(gateway, name, ports) === gateway
+      : ports.length === 0 || !ns.live.configMap.has(sharedNames.gatewaySeed)
+  )
+    return;
   const names = ports.map(portName).join(', ');
   if (manifestAt(ns.context, keyOf(target))) {
     steps.notice(`The repository declares ${target.name}, so it must open ${names} for ${name} itself.`);

@@ -1,12 +1,15 @@
 import { labels } from '../../../model/names.ts';
 import type { Need } from '../../../model/plan.ts';
 import { TrimtabError } from '../../../model/problem.ts';
+import { relayFor } from '../components/providers.ts';
 import { type Dogu, isMember } from '../dogu-set.ts';
 import { podsOf, storedDescriptor } from '../ecosystem.ts';
 import { holdingsOf, isPurged, removalRisk, stillUsing } from '../leaving.ts';
 import { configName, keyTo, sharedNames, specName, taskId } from '../names.ts';
 import type { DoguNamespace } from '../namespace.ts';
 import { accountTask, recall, subjectsOf } from '../records.ts';
+import { isRouteOf } from '../routing/compare.ts';
+import { liveRoutes } from '../routing/plan.ts';
 import { applied, at, Steps } from '../steps.ts';
 import type { DoguPlan } from '../tasks/index.ts';
 import { withPorts } from '../tasks/network.ts';
@@ -68,11 +71,12 @@ function planStop(ns: DoguNamespace, steps: Steps): Need[] {
   const traces = [
     live.deployment.has(name) || podsOf(live, name).length > 0,
     live.service.has(name) || live.networkPolicy.has(`${name}-ingress`),
+    liveRoutes(ns).some((object) => isRouteOf(name, object)),
     Object.hasOwn(live.configMap.get(sharedNames.health)?.data ?? {}, name),
     gateway !== undefined && withPorts(gateway, name, []) !== gateway,
   ];
   if (!traces.includes(true)) return stopped;
-  const summary = 'delete its Service, and take it out of the gateway and the health map';
+  const summary = 'delete its Service and its routes, and take it out of the health map';
   return [steps.task('withdraw', { do: 'withdraw' }, { summary, needs: stopped })];
 }
 
@@ -120,7 +124,7 @@ function planRevocation(ns: DoguNamespace, steps: Steps, producer: string, servi
   return [
     steps.task(
       accountTask('revoke', producer, serial),
-      { do: 'revokeAccount', producer, serial, params, script },
+      { do: 'revokeAccount', producer, serial, params, script, relay: script ? undefined : relayFor(ns, producer) },
       {
         summary: `revoke its account in ${producer}`,
         once: true,

@@ -8,6 +8,7 @@ import { podsOf } from '../ecosystem.ts';
 import { keyTo, marks, specName, taskId } from '../names.ts';
 import type { DeclaredNamespace } from '../namespace.ts';
 import { scriptTask } from '../records.ts';
+import type { Router } from '../routing/router.ts';
 import { at, type Steps } from '../steps.ts';
 import { changeHeading, execPodFor, planUpgradeConsent } from '../version-change.ts';
 import { claimOf, expansionOf } from './claim.ts';
@@ -49,7 +50,7 @@ export class Rollout {
   }
 
   /** `details` are those of the step that starts the dogu: its `needs` are all that the dogu reads and calls. */
-  plan(details: StepDetails & { needs: Need[] }): Need {
+  plan(details: StepDetails & { needs: Need[] }, router: Router): Need {
     const [ns, steps, { dogu, upgrade }] = [this.#ns, this.#steps, this.#targetVersion];
     const volume = this.#planVolume();
     const ready = [...details.needs, ...volume.needs];
@@ -63,7 +64,7 @@ export class Rollout {
     });
     const switching = {
       ...details,
-      needs: [...ready, ...prepared, registered, ...planService(ns, steps, this.#targetVersion, prepared)],
+      needs: [...ready, ...prepared, registered, ...planService(ns, steps, this.#targetVersion, router, prepared)],
     };
     const last = (upgrade && this.#planSwitch(upgrade, switching)) ?? switching;
     const started = steps.object(deploymentOf(ns.set, dogu, this.#runtime), last);

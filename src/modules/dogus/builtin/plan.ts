@@ -1,10 +1,11 @@
 import type { Need } from '../../../model/plan.ts';
-import type { Configuration } from '../config/plan.ts';
+import type { Configuration } from '../config/level.ts';
 import { type Dogu, dependenciesOf, isInService } from '../dogu-set.ts';
 import { storedDescriptor } from '../ecosystem.ts';
 import { frozen, isolated } from '../isolation.ts';
 import type { DeclaredNamespace } from '../namespace.ts';
 import { type Graph, withAncestors } from '../order.ts';
+import { routerOf } from '../routing/router.ts';
 import type { DoguPlan } from '../tasks/index.ts';
 import { satisfies } from '../version.ts';
 import { isUp, planLateAccounts } from './late-producers.ts';
@@ -24,6 +25,7 @@ export function planBuiltin(
   const groups = new Map<string, string>();
   const changing: string[] = [];
   const order = withAncestors(graph, graph.keys()).flatMap((name) => ns.dogus.filter((dogu) => dogu.name === name));
+  const router = routerOf(ns, global.entries);
   const up = order.filter((dogu) => isUp(ns, dogu));
 
   function leaveAlone(dogu: Dogu, reason?: string): DoguPlan {
@@ -55,7 +57,15 @@ export function planBuiltin(
 
     const ancestors = withAncestors(graph, graph.get(dogu.name) ?? []);
     const later = up.filter((other) => order.indexOf(other) > order.indexOf(member));
-    const { plan, changesPod } = planDogu(ns, targetVersion, { global, shared, planned, serving, later, ancestors });
+    const { plan, changesPod } = planDogu(ns, targetVersion, {
+      global,
+      router,
+      shared,
+      planned,
+      serving,
+      later,
+      ancestors,
+    });
     const down = required.find(({ name }) => !serving.has(name));
     if (down && changesPod && isInService(dogu)) return leaveAlone(member, `until ${down.name} is in service`);
 

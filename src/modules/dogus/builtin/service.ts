@@ -4,11 +4,12 @@ import { TrimtabError } from '../../../model/problem.ts';
 import type { ExposedPort } from '../descriptor.ts';
 import { Fields } from '../descriptor-fields.ts';
 import { type DoguRef, kinds, metadataFor } from '../names.ts';
+import type { Router } from '../routing/router.ts';
 import { gatewayPolicyOf } from './network-policies.ts';
 
 type Port = { name: string; port: number; protocol: string };
-/** What Cloudogu's service discovery turns into an ingress rule. */
-type Route = { name: string; port: number; location: string; pass: string; rewrite?: string };
+/** Requests for `location` go to `pass`. */
+export type Route = { name: string; port: number; location: string; pass: string; rewrite?: string };
 
 /** What an image says of its network. */
 export type Endpoints = { ports: Port[]; routes: Route[] };
@@ -16,16 +17,19 @@ export type Endpoints = { ports: Port[]; routes: Route[] };
 const annotationPrefix = 'k8s-dogu-operator.cloudogu.com/';
 const absolute = (path: string): string => (path.startsWith('/') ? path : `/${path}`);
 
+/** From the form `8080/tcp`. */
+function portOf(exposed: string): Port {
+  const [port = '', protocol = 'tcp'] = exposed.toLowerCase().split('/');
+  return {
+    name: protocol === 'tcp' ? port : `${port}-${protocol}`,
+    port: Number(port),
+    protocol: protocol.toUpperCase(),
+  };
+}
+
 export function endpointsOf(dogu: string, { ExposedPorts, Env, Labels }: ImageConfig): Endpoints {
   const ports = Object.keys(ExposedPorts ?? {})
-    .map((exposed): Port => {
-      const [port = '', protocol = 'tcp'] = exposed.toLowerCase().split('/');
-      return {
-        name: protocol === 'tcp' ? port : `${port}-${protocol}`,
-        port: Number(port),
-        protocol: protocol.toUpperCase(),
-      };
-    })
+    .map(portOf)
     .sort((left, right) => left.port - right.port || left.name.length - right.name.length);
   const environment = (Env ?? []).map((line) => line.split(/=(.*)/s, 2) as [string, string]);
   const variables = new Map([...environment, ...Object.entries(Labels ?? {})]);
@@ -58,7 +62,11 @@ function additionalRoutes(dogu: string, json: string | undefined, ports: Port[])
   }
 }
 
-export type Exposure = { exposedPorts: ExposedPort[]; networkPolicies: boolean };
+export type Exposure = {
+  exposedPorts: ExposedPort[];
+  networkPolicies: boolean;
+  router?: Pick<Router, 'mode' | 'hasGateway'>;
+};
 
 /** The objects that depend on the image. One that exposes no port gets no Service, as it could have no address. */
 export function networkOf(
@@ -66,7 +74,8 @@ export function networkOf(
   { ports, routes }: Endpoints,
   exposure: Exposure,
 ): { service?: KubeObject; policy?: KubeObject } {
-  const exposed = exposure.exposedPorts.map(({ protocol, container, host }) => ({
+  const { exposedPorts, router } = exposure;
+  const exposed = exposedPorts.map(({ protocol, container, host }) => ({
     protocol,
     port: container,
     targetPort: host,
@@ -77,18 +86,29 @@ export function networkOf(
     ...(routes.length > 0 && { [`${annotationPrefix}ces-services`]: JSON.stringify(routes, keys) }),
     ...(exposed.length > 0 && { [`${annotationPrefix}ces-exposed-ports`]: JSON.stringify(exposed, keys) }),
   };
+  const hasExposition = router?.mode === 'exposition';
+  const inner = exposedPorts.map(({ protocol, container }) => portOf(`${container}/${protocol}`));
+  // An Exposition reaches a port only through this Service, and the image need not list it.
+  const served = [...new Map([...ports, ...(hasExposition ? inner : [])].map((it) => [it.name, it])).values()];
   const service = {
     ...kinds.service,
-    metadata: { ...metadataFor(dogu), annotations },
+    // With both, service discovery would see two claims to each port.
+    metadata: { ...metadataFor(dogu), annotations: hasExposition ? {} : annotations },
     spec: {
       type: 'ClusterIP',
       selector: { 'dogu.name': dogu.name },
-      ports: ports.map((it) => ({ ...it, targetPort: it.port })),
+      ports: served.map((it) => ({ ...it, targetPort: it.port })),
     },
   };
+  // Neither a load balancer nor an unknown ingress controller can be named in a policy. What they publish is open anyway.
+  const open =
+    router?.mode === 'ingress'
+      ? [...(router.hasGateway ? [] : routes.map(({ port }) => portOf(`${port}`))), ...inner]
+      : [];
+  const isReached = routes.length + open.length > 0 || (hasExposition && inner.length > 0);
   return {
-    service: ports.length > 0 ? service : undefined,
-    policy: exposure.networkPolicies && routes.length > 0 ? gatewayPolicyOf(dogu) : undefined,
+    service: served.length > 0 ? service : undefined,
+    policy: exposure.networkPolicies && isReached ? gatewayPolicyOf(dogu, open) : undefined,
   };
 }
 

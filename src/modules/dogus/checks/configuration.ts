@@ -1,6 +1,7 @@
 import { invalid, type Position, type Problem } from '../../../model/problem.ts';
 import { didYouMean } from '../../../model/suggestion.ts';
 import { isResourceKey, quantityOf } from '../builtin/resources.ts';
+import { startupOf } from '../config/defaults.ts';
 import type { Setting } from '../descriptor.ts';
 import type { Dogu, DoguSet } from '../dogu-set.ts';
 
@@ -42,10 +43,15 @@ export function expectationOf(key: string, value: string, validation: Setting['v
 export function* checkConfiguration(set: DoguSet, dogu: Dogu): Iterable<Problem> {
   const { name, spec, descriptor, locate } = dogu;
   const settings = new Map(descriptor.settings.map((setting) => [setting.key, setting]));
+  const { defaults, passwords } = startupOf(name);
+  // Older descriptors leave out some of what their scripts read.
+  const seeded = [...Object.keys(defaults), ...passwords];
 
   function* checkKnown(section: string, key: string): Iterable<Problem> {
     const isKnown =
-      isResourceKey(key) || descriptor.settings.some((setting) => `${key}/`.startsWith(`${setting.key}/`));
+      isResourceKey(key) ||
+      seeded.includes(key) ||
+      descriptor.settings.some((setting) => `${key}/`.startsWith(`${setting.key}/`));
     if (settings.get(key)?.global) {
       yield invalid(
         `${name} reads ${key} from the global configuration.`,

@@ -1,12 +1,12 @@
 import { valueAt } from '../../../model/json.ts';
-import { describe, refOf } from '../../../model/object.ts';
 import { invalid, type Problem } from '../../../model/problem.ts';
 import { parseQuantity } from '../../../model/quantity.ts';
 import { requestOf } from '../builtin/claim.ts';
 import { installedVersion } from '../builtin/target-version.ts';
 import { simpleName } from '../descriptor.ts';
 import type { Dogu } from '../dogu-set.ts';
-import { operatorOf, storedDescriptor } from '../ecosystem.ts';
+import { storedDescriptor } from '../ecosystem.ts';
+import { checkHandover } from '../handover/check.ts';
 import { leavingDogus } from '../leaving.ts';
 import type { DeclaredNamespace } from '../namespace.ts';
 import { operatorChange } from '../operator/plan.ts';
@@ -16,27 +16,28 @@ import { compareVersions } from '../version.ts';
 /** Whether the set can be reached from what is installed. */
 export function* checkAgainstLive(ns: DeclaredNamespace): Iterable<Problem> {
   const { set, driver, owned } = ns;
-  const foreign = [...owned].filter(([, installer]) => installer !== driver).map(([name]) => name);
+  const foreign = [...owned].filter(([, installer]) => driver === 'operator' && installer !== driver);
   if (foreign.length > 0) {
-    const remedy = 'Go back to that driver: a driver can change only when all its dogus have been purged.';
-    yield invalid(`The other driver installed ${foreign.join(', ')}.`, set.locate('driver'), remedy);
+    const remedy = 'Go back to it: the operator can take over only when all of them have been purged.';
+    const message = `The builtin driver installed ${foreign.map(([name]) => name).join(', ')}.`;
+    yield invalid(message, set.locate('driver'), remedy);
     return;
   }
-  yield* driver === 'builtin' ? checkNoOperator(ns) : checkNoBlueprint(ns);
+  if (driver === 'builtin' && set.spec.routing?.mode === 'exposition' && !ns.served.exposition) {
+    const remedy = 'Install k8s-exposition-crd and k8s-service-discovery 6.1 or later first, or choose another mode.';
+    yield invalid('The cluster serves no Expositions.', set.locate('routing', 'mode'), remedy);
+  }
+  if (driver === 'builtin') yield* checkHandover(ns);
+  if (driver === 'operator' || ns.live.dogu.size > 0) yield* checkNoBlueprint(ns);
   for (const dogu of ns.dogus) yield* checkTransition(ns, dogu);
-}
-
-function* checkNoOperator({ set, live, namespace }: DeclaredNamespace): Iterable<Problem> {
-  const operator = operatorOf(live) ?? [...live.dogu.values()][0];
-  if (!operator) return;
-  const message = `Cloudogu's operator looks after ${namespace}, as ${describe(refOf(operator))} shows, and would fight the builtin driver.`;
-  yield invalid(message, set.locate('driver'), 'Set "driver: operator".');
 }
 
 function* checkNoBlueprint(ns: DeclaredNamespace): Iterable<Problem> {
   const { set, live } = ns;
   const ours = [...set.members.map(({ name }) => name), ...leavingDogus(ns)];
   for (const [blueprint, object] of live.blueprint) {
+    // A stopped one only reports what it would do.
+    if (valueAt(object, ['spec', 'stopped']) === true) continue;
     const listed = (valueAt(object, ['spec', 'blueprint', 'dogus']) ?? []) as { name: string }[];
     const configured = Object.keys(valueAt(object, ['spec', 'blueprint', 'config', 'dogus']) ?? {});
     const managed = new Set([...listed.map(({ name }) => simpleName(name)), ...configured]);
@@ -44,7 +45,7 @@ function* checkNoBlueprint(ns: DeclaredNamespace): Iterable<Problem> {
       yield invalid(
         `Blueprint ${blueprint} manages ${name}, and would undo every change.`,
         set.locate('dogus', name),
-        'Take it out of one of the two.',
+        `Set "stopped: true" in the Blueprint, or take ${name} out of it. Do not mark it absent, which destroys its data.`,
       );
     }
   }

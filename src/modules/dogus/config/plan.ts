@@ -1,39 +1,61 @@
 import { digestOf } from '../../../model/digest.ts';
-import { describe, keyOf } from '../../../model/object.ts';
-import type { Cause, Need } from '../../../model/plan.ts';
+import type { Need } from '../../../model/plan.ts';
 import { TrimtabError } from '../../../model/problem.ts';
 import { expectationOf } from '../checks/configuration.ts';
+import { checkStartup } from '../checks/startup.ts';
 import type { Dogu } from '../dogu-set.ts';
-import { marks } from '../names.ts';
-import { type DeclaredNamespace, isAccepted, manifestAt, mayShowLive, sourceOf } from '../namespace.ts';
+import { marks, sharedNames } from '../names.ts';
+import { type DeclaredNamespace, sourceOf } from '../namespace.ts';
 import type { Steps } from '../steps.ts';
-import { applyDeclared, type ConfigureWork, type Ownership } from '../tasks/configure.ts';
-import { ConfigDocument, configFile, type Entries, producerOf, readMark } from './document.ts';
-import { configObjectOf, documentOf, type Level } from './store.ts';
+import { planCertificate } from './certificate.ts';
+import { certificateKey, globalDefaults, startupOf } from './defaults.ts';
+import type { Entries } from './document.ts';
+import { hasStarted, isNewEcosystem } from './first-start.ts';
+import { type Configuration, type DesiredConfig, planLevel, readLevel, type Stored, withDeclared } from './level.ts';
 
-/** One of the three kinds of configuration, as it will be once `needs` have run. */
-export interface Configuration {
-  entries: Entries;
-  /** Changes when a value does. Accounts are left out, as their values are not known yet. */
-  digest?: string;
-  needs: Need[];
-  /** The keys that the plan changes. */
-  changed: string[];
-  /** The commit causes the change, as opposed to drift or a rotated source. */
-  byRepository: boolean;
-}
-
-interface DesiredConfig {
-  level: Level;
-  declared: ConfigureWork['declared'];
-  values: Entries;
-  /** For sources that the repository is about to change. */
-  needs: Need[];
+/** The defaults to write: those that `isDue` picks, and those whose override has just left the declaration. */
+function dueDefaults(
+  defaults: Record<string, string>,
+  { owned }: Stored,
+  present: Entries,
+  isDue: (key: string) => boolean,
+): Record<string, string> | undefined {
+  const due = Object.entries(defaults).filter(
+    ([key]) => !present.has(key) && (isDue(key) || owned.keys?.includes(key)),
+  );
+  return due.length > 0 ? Object.fromEntries(due) : undefined;
 }
 
 export function planGlobalConfig(ns: DeclaredNamespace, steps: Steps): Configuration {
+  const stored = readLevel(ns, steps, 'global');
   const declared = ns.set.spec.globalConfig ?? {};
-  return planLevel(ns, steps, { level: 'global', declared, values: new Map(Object.entries(declared)), needs: [] });
+  const values = new Map(Object.entries(declared));
+  const present = withDeclared(stored, values);
+  const isNew = isNewEcosystem(ns);
+  const needed = new Set(ns.dogus.flatMap(({ name }) => startupOf(name).needsGlobal));
+  const isDue = (key: string): boolean => isNew || needed.has(key);
+
+  // Once trimtab has copied the certificate, it keeps the copy current. One that others have put there is theirs.
+  const isIssued = ns.live.secret.get(sharedNames.certificate)?.metadata.annotations?.[marks.issued] !== undefined;
+  const isCopied = stored.owned.keys?.includes(certificateKey);
+  const follows = isIssued || isCopied || (!present.has(certificateKey) && isDue(certificateKey));
+  const copy = stored.document.entries().get(certificateKey) ?? '';
+  const certificate =
+    follows && !stored.manifest && !values.has(certificateKey)
+      ? planCertificate(ns, steps, new Map([...present, [certificateKey, copy]]))
+      : undefined;
+  const linked = { ...declared, [certificateKey]: { secretRef: { name: sharedNames.certificate, key: 'tls.crt' } } };
+  // The copy outlasts a Secret that is gone for a while.
+  const text = certificate?.text ?? (stored.owned.declared === digestOf(linked) ? copy : '');
+  const type = certificate && { 'certificate/type': certificate.isSelfSigned ? 'selfsigned' : 'external' };
+  return planLevel(ns, steps, stored, {
+    declared: text ? linked : declared,
+    values: text ? new Map([...values, [certificateKey, text]]) : values,
+    defaults: dueDefaults({ ...globalDefaults, ...type }, stored, present, isDue),
+    standIns: new Map(certificate?.id ? [[certificateKey, certificate.id]] : []),
+    needs: certificate?.needs,
+    byRepository: certificate?.byRepository,
+  });
 }
 
 export function planDoguConfig(
@@ -42,22 +64,26 @@ export function planDoguConfig(
   dogu: Dogu,
   global: Entries,
 ): Record<'normal' | 'sensitive', Configuration> {
+  const startup = startupOf(dogu.name);
+  const isFirstStart = !hasStarted(ns, dogu.name);
+  const [plain, secret] = [readLevel(ns, steps, 'normal'), readLevel(ns, steps, 'sensitive')];
   const declared = dogu.spec.config ?? {};
-  const normal = planLevel(ns, steps, {
-    level: 'normal',
-    declared,
-    values: new Map(Object.entries(declared)),
-    needs: [],
-  });
-  const sensitive = planLevel(ns, steps, resolveSecrets(ns, dogu));
-  const isSet = (key: string): boolean => normal.entries.has(key) || sensitive.entries.has(key);
-  const missing = dogu.descriptor.settings.filter(
-    (setting) =>
-      !setting.optional && !setting.default && !(setting.global ? global.has(setting.key) : isSet(setting.key)),
+  const values = new Map(Object.entries(declared));
+  const secrets = resolveSecrets(ns, dogu);
+  const present = new Map([...withDeclared(plain, values), ...withDeclared(secret, secrets.values)]);
+
+  const needed = startup.needs(present);
+  const defaults = dueDefaults(startup.defaults, plain, present, (key) => isFirstStart || needed.includes(key));
+  // After the first start a new one would open nothing, so then only one that leaves the declaration is named, to stay.
+  const passwords = startup.passwords.filter(
+    (key) => !present.has(key) && (isFirstStart || secret.document.entries().has(key)),
   );
-  // Not an error: some dogus make up such a value themselves, an initial password for one.
-  if (missing.length > 0)
-    steps.notice(`${dogu.name} lists ${missing.map(({ key }) => key).join(', ')} as required, and has no value.`);
+  const normal = planLevel(ns, steps, plain, { declared, values, defaults });
+  const sensitive = planLevel(ns, steps, secret, {
+    ...secrets,
+    passwords: passwords.length > 0 ? passwords : undefined,
+  });
+  checkStartup(ns, steps, dogu, { own: new Map([...normal.entries, ...sensitive.entries]), global, isFirstStart });
   return { normal, sensitive };
 }
 
@@ -74,63 +100,5 @@ function resolveSecrets(ns: DeclaredNamespace, { name, spec, descriptor }: Dogu)
     needs.push(...source.needs);
     return [key, value];
   });
-  return { level: 'sensitive', declared, values: new Map(values), needs };
-}
-
-function digestFor({ context }: DeclaredNamespace, entries: Entries, sensitive: boolean): string | undefined {
-  const values = [...entries].filter(([key]) => !producerOf(key));
-  return values.length === 0 ? undefined : (sensitive ? context.keyedDigest : digestOf)(Object.fromEntries(values));
-}
-
-function planLevel(
-  ns: DeclaredNamespace,
-  steps: Steps,
-  { level, declared, values, needs }: DesiredConfig,
-): Configuration {
-  const target = configObjectOf(steps.dogu, level);
-  const isSensitive = level === 'sensitive';
-  const source = manifestAt(ns.context, keyOf(target)) && sourceOf(ns, 'configMap', target.name);
-  if (source) {
-    const entries = new ConfigDocument(source.contents.get(configFile), describe(target)).entries();
-    const digest = digestFor(ns, entries, source.sensitive);
-    return { entries, digest, needs: source.needs, changed: [], byRepository: source.needs.length > 0 };
-  }
-
-  const live = ns.live[isSensitive ? 'secret' : 'configMap'].get(target.name);
-  const owned = live ? readMark<Ownership>(live.metadata, marks.ownedKeys) : {};
-  const document = documentOf(live);
-  const before = document.entries();
-  applyDeclared(document, owned, values);
-  const entries = document.entries();
-  const changed = [...new Set([...before.keys(), ...entries.keys()])]
-    .filter((key) => before.get(key) !== entries.get(key))
-    .sort();
-
-  const isNew = (owned.declared ?? digestOf({})) !== digestOf(declared);
-  // The operator makes the empty ones itself.
-  const mustCreate = !live && ns.driver === 'builtin';
-  const byRepository = isNew || needs.length > 0 || !isAccepted(ns);
-  const result = { entries, digest: digestFor(ns, entries, isSensitive), changed };
-  if (changed.length === 0 && !isNew && !mustCreate) return { ...result, needs: [], byRepository: false };
-
-  const show = (side: Entries, mask: string | false): Record<string, string | undefined> =>
-    Object.fromEntries(changed.map((key) => [key, mask && side.has(key) ? mask : side.get(key)]));
-  const hidesLive = isSensitive || !mayShowLive(ns, level === 'global' ? undefined : steps.dogu.name);
-  const overTime: Cause = isSensitive ? 'upkeep' : 'drift';
-  const work: ConfigureWork = {
-    do: 'configure',
-    level,
-    declared,
-    valuesDigest: isSensitive ? digestFor(ns, values, true) : undefined,
-  };
-  const written = steps.task(`${level}-config`, work, {
-    action: live ? 'update' : 'create',
-    target,
-    before: live && show(before, hidesLive && '(not shown)'),
-    after: show(entries, isSensitive && '(sensitive)'),
-    observed: hidesLive ? undefined : Object.fromEntries(changed.map((key) => [key, before.get(key) ?? null])),
-    cause: byRepository || !live ? 'repository' : overTime,
-    needs,
-  });
-  return { ...result, needs: [written], byRepository };
+  return { declared, values: new Map(values), needs };
 }

@@ -1,6 +1,8 @@
 import type { KubeObject } from '../../../model/object.ts';
 import type { Need } from '../../../model/plan.ts';
-import { type Configuration, planDoguConfig } from '../config/plan.ts';
+import { componentsNeededBy } from '../components/plan.ts';
+import type { Configuration } from '../config/level.ts';
+import { planDoguConfig } from '../config/plan.ts';
 import { type Dogu, isInService } from '../dogu-set.ts';
 import { holdingsOf, isPurged, removalRisk, stillUsing } from '../leaving.ts';
 import { mountSources } from '../mount-sources.ts';
@@ -63,6 +65,7 @@ export function planDoguResource(
   const config = spec.pauseReconciliation ? [] : Object.values(planDoguConfig(ns, steps, dogu, global.entries));
   needs.push(...config.flatMap((level) => level.needs));
   if (isInService(dogu) && !spec.pauseReconciliation) {
+    needs.push(...componentsNeededBy(ns, dogu.descriptor));
     needs.push(...dependencies.map((other) => at('healthy', applied(keyTo('dogu', namespace, other)))));
   }
   const scripts = ['pre-upgrade', 'post-upgrade'].filter((script) => from && dogu.descriptor.commands.has(script));

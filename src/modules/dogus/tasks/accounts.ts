@@ -7,11 +7,11 @@ import { contentsOf, type DataObject, type Registration } from '../ecosystem.ts'
 import { type DoguRef, marks, refTo, registrationName } from '../names.ts';
 import { recall, remember } from '../records.ts';
 import { createComponentAccount, revokeComponentAccount } from './component-accounts.ts';
-import { runScript } from './pods.ts';
+import { type ExecPod, runScript } from './pods.ts';
 import { type TaskContext, waitUntil } from './run.ts';
 
-/** `script` is the producer's; a component has none, and is asked through its API. */
-type AccountWork = { producer: string; serial: number; params: string[]; script?: string };
+/** `script` is the producer's; a component has none, and is asked through its API, from the pod `relay` if need be. */
+type AccountWork = { producer: string; serial: number; params: string[]; script?: string; relay?: ExecPod };
 export type CreateAccountWork = AccountWork & { do: 'createAccount' };
 export type RevokeAccountWork = AccountWork & { do: 'revokeAccount' };
 export type CopyCredentialsWork = { do: 'copyCredentials'; serial: number };
@@ -38,7 +38,7 @@ function storeCredentials(
 }
 
 export async function createAccount(
-  { producer, serial, params, script }: CreateAccountWork,
+  { producer, serial, params, script, relay }: CreateAccountWork,
   run: TaskContext,
 ): Promise<void> {
   const { dogu } = run;
@@ -47,7 +47,7 @@ export async function createAccount(
     ? parseCredentials(
         await runScript(run, { dogu: producer, name: `service-account-create-${dogu.name}`, command, answers: true }),
       )
-    : await createComponentAccount(run, producer, params);
+    : await createComponentAccount(run, producer, params, relay);
   // The account may well exist now, so this is not a failure that can simply be retried.
   if (!credentials) throw new TrimtabError(`${producer} answered the request for an account with no credentials.`);
   await storeCredentials(run, dogu, producer, credentials);
@@ -59,13 +59,13 @@ export async function announce(_: { do: 'announce' }, { dogu }: TaskContext): Pr
 }
 
 export async function revokeAccount(
-  { producer, serial, params, script }: RevokeAccountWork,
+  { producer, serial, params, script, relay }: RevokeAccountWork,
   run: TaskContext,
 ): Promise<void> {
   const { dogu } = run;
   const command = script && [script, ...params, dogu.name];
   if (command) await runScript(run, { dogu: producer, name: `service-account-remove-${dogu.name}`, command });
-  else await revokeComponentAccount(run, producer);
+  else await revokeComponentAccount(run, producer, relay);
   await storeCredentials(run, dogu, producer, []);
   await remember(run, dogu, ['account', producer], { serial, issued: false });
 }

@@ -1,19 +1,21 @@
 import { text } from 'node:stream/consumers';
 import { ApiError } from '../../../kube/api-error.ts';
-import type { Request } from '../../../kube/transport.ts';
 import { TrimtabError } from '../../../model/problem.ts';
 import { TaskFailed } from '../../../planner/module.ts';
 import { contentsOf, type DataObject } from '../ecosystem.ts';
-import { kinds, refTo } from '../names.ts';
+import { kinds, providerLabel, refTo } from '../names.ts';
+import type { ExecPod } from './pods.ts';
+import { type PlainRequest, relay } from './relay.ts';
 import { retryable, type TaskContext, waitUntil } from './run.ts';
 
 const prefix = 'ces.cloudogu.com/serviceaccount-';
 
-/** Reached through the API server's proxy, which works from outside the cluster too. */
-async function providerOf(run: TaskContext, component: string): Promise<Pick<Request, 'path' | 'headers'>> {
+type Provider = { service: string; address: string; port: string; path: string; key: string };
+
+async function providerOf(run: TaskContext, component: string): Promise<Provider> {
   const { client, dogu } = run;
-  const labelSelector = `${prefix}provider=${component}`;
-  const { metadata } = await waitUntil(run, async () => {
+  const labelSelector = `${providerLabel}=${component}`;
+  const { metadata, spec } = await waitUntil(run, async () => {
     const [service, other] = await client.list(kinds.service, { namespace: dogu.namespace, labelSelector });
     if (other) throw new TrimtabError(`More than one Service has the label ${labelSelector}.`);
     return service ?? `no Service has the label ${labelSelector}`;
@@ -31,29 +33,55 @@ async function providerOf(run: TaskContext, component: string): Promise<Pick<Req
       setting('secret-key', 'apiKey'),
     );
   if (!key) throw new TrimtabError(`Service ${metadata.name} names no Secret that holds its API key.`);
-  const proxy = await client.path(refTo('service', dogu.namespace, `${metadata.name}:${port}`), 'proxy');
-  return { path: proxy + path.replace(/\/$/, ''), headers: { 'X-CES-SA-API-KEY': key } };
+  const { clusterIP = 'None' } = spec as { clusterIP?: string };
+  const address = clusterIP === 'None' ? metadata.name : clusterIP;
+  return { service: metadata.name, address, port, path: path.replace(/\/$/, ''), key };
+}
+
+/** The API server's proxy works from outside the cluster too. */
+async function throughProxy(
+  { client, dogu, signal }: TaskContext,
+  { service, port }: Provider,
+  request: PlainRequest,
+): Promise<{ status: number; text: string }> {
+  const proxy = await client.path(refTo('service', dogu.namespace, `${service}:${port}`), 'proxy');
+  try {
+    return {
+      status: 200,
+      text: await text(await client.transport.open({ ...request, path: proxy + request.path, signal })),
+    };
+  } catch (error) {
+    if (!(error instanceof ApiError)) throw error;
+    return { status: error.code, text: error.message };
+  }
 }
 
 /** One attempt, as the request may not be safe to repeat. The answer's text never reaches an error. */
-async function ask({ client, signal }: TaskContext, component: string, request: Request): Promise<string> {
-  try {
-    return await text(await client.transport.open({ ...request, signal }));
-  } catch (error) {
-    if (!(error instanceof ApiError)) throw error;
-    if (error.code === 404 && request.method === 'DELETE') return '';
-    const wasRefused = error.code < 500 || /no endpoints available|connection refused/.test(error.message);
-    throw new (wasRefused ? TaskFailed : TrimtabError)(`The account API of ${component} answered ${error.code}.`);
-  }
+async function ask(
+  run: TaskContext,
+  component: string,
+  pod: ExecPod | undefined,
+  { path, ...rest }: Omit<PlainRequest, 'headers'>,
+): Promise<string> {
+  const provider = await retryable(providerOf(run, component));
+  const request = { ...rest, path: provider.path + path, headers: { 'X-CES-SA-API-KEY': provider.key } };
+  const { status, text } = await (pod ? relay(run, pod, provider, request) : throughProxy(run, provider, request));
+  if (status < 300 || (status === 404 && request.method === 'DELETE')) return text;
+  const wasRefused = status < 500 || (!pod && /no endpoints available|connection refused/.test(text));
+  throw new (wasRefused ? TaskFailed : TrimtabError)(`The account API of ${component} answered ${status}.`);
 }
 
 export async function createComponentAccount(
   run: TaskContext,
   component: string,
   params: string[],
+  pod?: ExecPod,
 ): Promise<Map<string, string> | undefined> {
-  const provider = await retryable(providerOf(run, component));
-  const answer = await ask(run, component, { ...provider, method: 'POST', body: { consumer: run.dogu.name, params } });
+  const answer = await ask(run, component, pod, {
+    method: 'POST',
+    path: '',
+    body: { consumer: run.dogu.name, params },
+  });
   try {
     const pairs = Object.entries<string>(JSON.parse(answer));
     return pairs.length > 0 && pairs.every(([, value]) => typeof value === 'string') ? new Map(pairs) : undefined;
@@ -63,7 +91,6 @@ export async function createComponentAccount(
   }
 }
 
-export async function revokeComponentAccount(run: TaskContext, component: string): Promise<void> {
-  const { path, headers } = await retryable(providerOf(run, component));
-  await ask(run, component, { method: 'DELETE', path: `${path}/${run.dogu.name}`, headers });
+export async function revokeComponentAccount(run: TaskContext, component: string, pod?: ExecPod): Promise<void> {
+  await ask(run, component, pod, { method: 'DELETE', path: `/${run.dogu.name}` });
 }

@@ -1,3 +1,4 @@
+import { randomBytes } from 'node:crypto';
 import type { LiveReader } from '../../../kube/client.ts';
 import { digestOf } from '../../../model/digest.ts';
 import { describe } from '../../../model/object.ts';
@@ -8,7 +9,14 @@ import { contentsOf, type DataObject } from '../ecosystem.ts';
 import { type DoguRef, marks, refTo } from '../names.ts';
 import type { TaskContext } from './run.ts';
 
-export type ConfigureWork = {
+/** Written only where the key is absent, and then anybody's to change. */
+export type Seeds = {
+  defaults?: Record<string, string>;
+  /** Generated when the task runs. One that leaves the declaration stays. */
+  passwords?: string[];
+};
+
+export type ConfigureWork = Seeds & {
   do: 'configure';
   level: Level;
   /** Secret values are read when the task runs, so no plan holds one. */
@@ -18,15 +26,34 @@ export type ConfigureWork = {
 };
 
 /** Written with the values, so that a key which leaves the declaration is known to be ours to remove. */
-export type Ownership = { keys: string[]; declared: string };
+export type Ownership = { keys: string[]; declared: string; generated?: string[] };
 
-export function applyDeclared(document: ConfigDocument, { keys = [] }: Partial<Ownership>, values: Entries): void {
+/** Gives the keys that hold a generated password afterwards. */
+export function applyDeclared(
+  document: ConfigDocument,
+  { keys = [], generated = [] }: Partial<Ownership>,
+  values: Entries,
+  { defaults = {}, passwords = [] }: Seeds,
+  generate: () => string,
+): string[] {
   const present = document.entries();
-  for (const key of keys) if (!values.has(key) && present.has(key)) document.delete(key);
+  const leaving = keys.filter((key) => !values.has(key) && present.has(key) && !passwords.includes(key));
+  const isAbsent = (key: string): boolean => !present.has(key) || leaving.includes(key);
+  for (const key of leaving) document.delete(key);
   for (const [key, value] of values) if (present.get(key) !== value) document.set(key, value);
+  for (const [key, value] of Object.entries(defaults)) if (isAbsent(key)) document.set(key, value);
+  const made = passwords.filter(isAbsent);
+  for (const key of made) document.set(key, generate());
+  return [...new Set([...generated.filter((key) => !values.has(key)), ...made])];
 }
 
-export async function configure({ level, declared }: ConfigureWork, { client, dogu }: TaskContext): Promise<void> {
+/** 144 random bits, between characters that satisfy the default password policy and mean nothing to a shell. */
+function generatePassword(): string {
+  return `Ces-${randomBytes(18).toString('base64url')}-1`;
+}
+
+export async function configure(work: ConfigureWork, { client, dogu }: TaskContext): Promise<void> {
+  const { level, declared } = work;
   const resolving = Object.entries(declared).map(async ([key, value]): Promise<[string, string]> => {
     if (typeof value === 'string') return [key, value];
     const secret = refTo('secret', dogu.namespace, value.secretRef.name);
@@ -36,8 +63,13 @@ export async function configure({ level, declared }: ConfigureWork, { client, do
   });
   const values = new Map(await Promise.all(resolving));
   await editConfig(client, dogu, level, (document, metadata) => {
-    applyDeclared(document, readMark<Ownership>(metadata, marks.ownedKeys), values);
-    writeMark(metadata, marks.ownedKeys, { keys: [...values.keys()].sort(), declared: digestOf(declared) });
+    const owned = readMark<Ownership>(metadata, marks.ownedKeys);
+    const generated = applyDeclared(document, owned, values, work, generatePassword);
+    writeMark(metadata, marks.ownedKeys, {
+      keys: [...values.keys()].sort(),
+      declared: digestOf(declared),
+      generated: generated.length > 0 ? generated : undefined,
+    });
   });
 }
 

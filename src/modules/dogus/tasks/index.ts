@@ -3,11 +3,14 @@ import type { ExecuteContext, ModulePlan, PlannedTask, Task } from '../../../pla
 import { type Deployment, deployedVersion } from '../ecosystem.ts';
 import { type DoguRef, refTo } from '../names.ts';
 import { announce, copyCredentials, createAccount, discardAccounts, revokeAccount } from './accounts.ts';
+import { certificate } from './certificate.ts';
 import { configure, staleConfig } from './configure.ts';
+import { endHandover, handover } from './handover.ts';
 import { inspect } from './image.ts';
 import { awaitExit, awaitVolume, purge, requestRestart, restart, withdraw } from './lifecycle.ts';
 import { health, ports, service } from './network.ts';
 import { notification, requireSilence } from './notification.ts';
+import { routes } from './routes.ts';
 import { copyScript, markUpgrade, upgradeScript } from './upgrade.ts';
 
 /** By the `do` of the work that each takes. */
@@ -15,11 +18,14 @@ const handlers = {
   announce,
   awaitExit,
   awaitVolume,
+  certificate,
   configure,
   copyCredentials,
   copyScript,
   createAccount,
   discardAccounts,
+  endHandover,
+  handover,
   health,
   inspect,
   markUpgrade,
@@ -30,6 +36,7 @@ const handlers = {
   requireSilence,
   restart,
   revokeAccount,
+  routes,
   service,
   upgradeScript,
   withdraw,

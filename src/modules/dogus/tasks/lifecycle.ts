@@ -9,6 +9,7 @@ import { recall, recordKey, remember, subjectsOf } from '../records.ts';
 import { dropAccount, writeOff } from './accounts.ts';
 import { health, networkRefs, ports } from './network.ts';
 import { livePods } from './pods.ts';
+import { withdrawRoutes } from './routes.ts';
 import { type TaskContext, waitUntil } from './run.ts';
 
 export type AwaitExitWork = { do: 'awaitExit' };
@@ -39,6 +40,7 @@ export async function awaitVolume({ size }: AwaitVolumeWork, run: TaskContext): 
 /** Takes a stopped dogu off the network. */
 export async function withdraw(work: WithdrawWork, run: TaskContext): Promise<void> {
   await awaitExit(work, run);
+  await withdrawRoutes(run);
   await Promise.all([
     ...networkRefs(run).map((ref) => run.client.delete(ref)),
     ports({ do: 'ports', ports: [] }, run),

@@ -16,9 +16,13 @@ export type ExecPod = {
   image: string;
   pullSecret: string;
   suffix: string;
+  labels?: Record<string, string>;
   resources?: object;
   securityContext?: object;
 };
+
+/** Stated only because a quota may demand it; `sleep` needs next to nothing. */
+export const execPodResources = { limits: { cpu: '500m', memory: '128Mi' }, requests: { cpu: '10m', memory: '16Mi' } };
 
 /** As long as the startup probe allows during an upgrade. */
 const scriptTimeout = 3 * 3600_000;
@@ -126,9 +130,10 @@ export async function inExecPod<T>(run: TaskContext, spec: ExecPod, use: (where:
   }
 }
 
-function execPodOf({ dogu }: TaskContext, { image, pullSecret, suffix, resources, securityContext }: ExecPod): Pod {
+function execPodOf({ dogu }: TaskContext, spec: ExecPod): Pod {
+  const { image, pullSecret, suffix, resources, securityContext } = spec;
   // Without the label dogu.name, so that it gets none of the dogu's traffic.
-  const labels = { app: 'ces', 'trimtab.dev/exec-pod': dogu.name };
+  const labels = { app: 'ces', 'trimtab.dev/exec-pod': dogu.name, ...spec.labels };
   return {
     ...kinds.pod,
     metadata: { namespace: dogu.namespace, name: `${dogu.name}-${suffix}`, labels },
