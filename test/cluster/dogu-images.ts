@@ -106,7 +106,8 @@ export const testDogus = [
   builder,
 ];
 
-const answerRequest = `read -r method path _
+const answerRequest = `read -r method path protocol
+echo $protocol >>/tmp/protocols
 while read -r name value && [ -n "$value" ]; do
   value=$(echo "$value" | tr -d '\\r')
   case $name in Content-Length:) length=$value ;; X-Ces-Sa-Api-Key:) key=$value ;; esac

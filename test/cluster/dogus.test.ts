@@ -3,7 +3,7 @@ import { afterAll, beforeAll, describe, test } from 'vitest';
 import { readOverview } from '../../src/state/overview.ts';
 import { startDoguNode } from '../support/dogu-node.ts';
 import { readConfig } from '../support/dogus.ts';
-import { configMap } from '../support/manifests.ts';
+import { configMap, manifest } from '../support/manifests.ts';
 import { spawnTrimtab, trimtab } from '../support/trimtab.ts';
 import { crashingAgents } from './dogu-crashes.ts';
 import { metricsComponent, testDogus } from './dogu-images.ts';
@@ -168,6 +168,10 @@ describe.concurrent('dogus on a real node', () => {
     expect(readdirSync(ces.dataOf('builder', 'my/pages'))).toEqual(['.hidden', 'about.html']);
     expect(await requests()).toEqual(['POST /serviceaccounts open-sesame {"consumer":"builder","params":["read"]}']);
 
+    // As k8s-prometheus has. The API server's proxy would not get through, and speaks HTTP/1.1.
+    const from = [{ podSelector: { matchLabels: { 'app.kubernetes.io/name': 'k8s-dogu-operator' } } }];
+    const spec = { podSelector: { matchLabels: { component: 'metrics' } }, ingress: [{ from }] };
+    await ces.create(manifest('networking.k8s.io/v1', 'NetworkPolicy', 'metrics', { spec }));
     await ces.patch('Secret', 'builder-config', { metadata: { annotations: { wasRestored: 'true' } } });
     await ces.converge({ builder: v1, store: v1 });
     expect(read(ces.dataOf('builder', 'accounts'))).toMatch(/sa-store:/);
@@ -178,6 +182,8 @@ describe.concurrent('dogus on a real node', () => {
     expect(read(ces.dataOf('builder', 'accounts'))).not.toMatch(/sa-store:/);
     await ces.converge({}, { purge: ['builder'] }, ['data-loss', 'mass-deletion']);
     expect((await requests()).at(-1)).toBe('DELETE /serviceaccounts/builder open-sesame');
+    const protocols = await site.node.kubectl('exec', '-n', 'extras', 'metrics', '--', 'cat', '/tmp/protocols');
+    expect(protocols.match(/1\.\d/g)).toEqual(['1.1', '1.0', '1.0']);
     expect(await ces.names('ConfigMap')).not.toContain('builder-settings');
   });
 });

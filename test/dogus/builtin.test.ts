@@ -66,6 +66,8 @@ describe('one ecosystem over its life', () => {
       .sort();
   beforeAll(async () => {
     ces = await open('life');
+    // A gateway before 3.3 takes its ports from a ConfigMap.
+    await ces.create(configMap('initial-exposed-ports-config', { values: '' }));
   });
 
   test('installs dependencies first, and the independent at once', async () => {
@@ -100,7 +102,8 @@ describe('one ecosystem over its life', () => {
       'tool-deny-all',
     ]);
     expect((await ces.plan(dogus)).health.map(({ name, state }) => `${name} ${state}`)).toEqual([
-      'app healthy',
+      // No ingress controller runs here.
+      'app progressing',
       'db healthy',
       'tool healthy',
     ]);
@@ -403,14 +406,19 @@ test('shows a pull request no live value of a dogu that it would adopt', async (
   expect(JSON.stringify(plan)).not.toContain('private-');
 });
 
+test("gives a dogu the set's time to answer its startup probe", async () => {
+  const { steps } = await (await open('probe')).plan({ tool: v1 }, { startupProbeTimeoutSeconds: 7 });
+  expect(steps.find(({ target }) => target.kind === 'Deployment')?.diff).toContain('timeoutSeconds: 7');
+});
+
 test('refuses to run beside the operator', async () => {
   const ces = await open('beside');
   const template = { metadata: { labels: { a: 'b' } }, spec: { containers: [{ name: 'manager', image: 'operator' }] } };
-  const spec = { replicas: 0, selector: { matchLabels: { a: 'b' } }, template };
+  const spec = { selector: { matchLabels: { a: 'b' } }, template };
   await ces.create(manifest('apps/v1', 'Deployment', 'k8s-dogu-operator-controller-manager', { spec }));
   expect(await ces.plan({ db: v1 })).toMatchObject({
     steps: [],
-    problems: [{ type: 'invalid', remedy: 'Set "driver: operator".' }],
+    problems: [{ type: 'invalid', remedy: expect.stringContaining('Set "driver: operator"') }],
   });
 });
 

@@ -13,6 +13,12 @@ const groups: Record<string, string> = {
   Lease: 'coordination.k8s.io/v1',
   Dogu: 'k8s.cloudogu.com/v2',
   DoguRestart: 'k8s.cloudogu.com/v2',
+  Ingress: 'networking.k8s.io/v1',
+  Middleware: 'traefik.io/v1alpha1',
+  Blueprint: 'k8s.cloudogu.com/v3',
+  Component: 'k8s.cloudogu.com/v1',
+  Exposition: 'k8s.cloudogu.com/v1',
+  WarpMenuEntry: 'k8s.cloudogu.com/v1',
   AuthRegistration: 'k8s.cloudogu.com/v1',
 };
 

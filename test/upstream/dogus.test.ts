@@ -3,6 +3,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { globSync } from 'tinyglobby';
 import { beforeAll, describe, expect, test } from 'vitest';
+import { parse } from 'yaml';
 import { claimOf } from '../../src/modules/dogus/builtin/claim.ts';
 import { deploymentOf } from '../../src/modules/dogus/builtin/deployment.ts';
 import { registryEntryOf } from '../../src/modules/dogus/builtin/local-registry.ts';
@@ -39,6 +40,8 @@ const base = versions({
   redmine: '6.1.3-2',
 });
 
+const globalConfig = { fqdn: 'ces.example.com' };
+
 test('there are descriptors to test', () => {
   expect(files.length).toBeGreaterThanOrEqual(31);
 });
@@ -46,7 +49,7 @@ test('there are descriptors to test', () => {
 test.each(files)('the objects of %s pass strict validation', async (file) => {
   const descriptor = parseDescriptor(textOf(file), file);
   expect(`${descriptor.fullName}/${descriptor.version}.json`).toBe(file);
-  const set: any = { spec: {}, pullSecret: 'ces-container-registries' };
+  const set: any = { spec: {}, pullSecret: 'ces-container-registries', initImage: 'busybox:1.36' };
   const runtime = {
     global: new Map([['containers/additional_hosts/mail', '10.0.0.1']]),
     config: new Map(),
@@ -77,7 +80,7 @@ test.each(files)('the objects of %s pass strict validation', async (file) => {
 });
 
 test('a whole real ecosystem plans, and real conflicts get a version that fits', async () => {
-  const ces = await openEcosystem(cluster, 'whole', real);
+  const ces = await openEcosystem(cluster, 'whole', real, { globalConfig });
   const more = {
     jenkins: '2.555.1-3',
     scm: '3.11.9-1',
@@ -104,6 +107,50 @@ test('a whole real ecosystem plans, and real conflicts get a version that fits',
       remedy: 'nexus 3.75.0-1 would fit.',
     },
   ]);
+});
+
+test("the manual's example gives the real dogus each key and mount that their startup scripts read", async () => {
+  const manual = readFileSync(new URL('../../docs/dogu-set.md', import.meta.url), 'utf8');
+  const { dogus, globalConfig } = parse(manual.match(/```yaml\n(.*?)```/s)![1]!).spec;
+  const ces = await openEcosystem(cluster, 'manual', real, { globalConfig });
+  const { problems, notices, steps } = await ces.plan(dogus);
+  expect([...problems, ...notices]).toEqual([]);
+  const diffOf = (id: string) => steps.find((step) => step.id === id)?.diff;
+
+  const withoutDirectory = await ces.plan({ ...dogus, ldap: undefined });
+  expect(withoutDirectory.problems).toMatchObject([{ message: 'cas cannot start without an account in ldap.' }]);
+
+  const casKeys = 'ds_type host port search_filter attribute_id attribute_mail attribute_group'.split(' ');
+  const keys = {
+    'global/global-config': ['fqdn', 'domain', 'admin_group', 'certificate/server.crt'],
+    'postfix/normal-config': ['relayhost'],
+    'ldap/normal-config': ['admin_member'],
+    'ldap/sensitive-config': ['admin_password'],
+    'cas/normal-config': casKeys.map((key) => `ldap/${key}`),
+  };
+  for (const [id, names] of Object.entries(keys)) {
+    for (const key of names) expect(diffOf(`Dogu/manual/${id}`)).toContain(`${key}:`);
+  }
+  const written = ['/var/ces/config'];
+  const mounts = {
+    postfix: [],
+    ldap: [...written, '/var/lib/openldap', '/etc/openldap/slapd.d'],
+    cas: [...written, '/etc/cas/services/production', '/etc/ces/dogu_json/ldap'],
+    postgresql: [...written, '/var/lib/postgresql'],
+    redmine: [...written, '/usr/share/webapps/redmine/files', '/etc/ces/dogu_json/postgresql'],
+  };
+  for (const [name, paths] of Object.entries(mounts)) {
+    for (const path of [...paths, '/var/ces/state', '/etc/ces/health', `/etc/ces/dogu_json/${name}`])
+      expect(diffOf(`Deployment.apps/manual/${name}`)).toContain(`mountPath: ${path}\n`);
+  }
+  for (const [consumer, producer] of [
+    ['cas', 'ldap'],
+    ['redmine', 'postgresql'],
+    ['redmine', 'cas'],
+  ]) {
+    expect(diffOf(`NetworkPolicy.networking.k8s.io/manual/${consumer}-dependency-dogu-${producer}`)).toBeDefined();
+    expect(steps.map(({ id }) => id)).toContain(`Dogu/manual/${consumer}/account-${producer}-1/create`);
+  }
 });
 
 test("the builtin driver copies an AuthRegistration's credentials, and follows their renewal", async () => {
@@ -153,7 +200,7 @@ describe('the operator driver', () => {
   let ces: TestEcosystem;
   const dogus: Record<string, object> = { ...base, redmine: { ...base.redmine, config: { 'logging/root': 'DEBUG' } } };
   beforeAll(async () => {
-    ces = await openEcosystem(cluster, 'operated', real, { driver: 'operator' });
+    ces = await openEcosystem(cluster, 'operated', real, { driver: 'operator', globalConfig });
   });
 
   async function settle(name: string) {
@@ -255,14 +302,15 @@ describe('the operator driver', () => {
     expect((await restarting.exited).exitCode).toBe(0);
   });
 
-  test('refuses what a Blueprint manages, and the builtin driver refuses Dogu resources', async () => {
+  test('refuses what a Blueprint manages, and the builtin driver holds the handover', async () => {
     const spec = { displayName: 'b', blueprint: { dogus: [{ name: 'official/ldap', version: '2.6.8-4' }] } };
     await ces.create(manifest('k8s.cloudogu.com/v3', 'Blueprint', 'theirs', { spec }));
     expect((await ces.plan(dogus)).problems).toMatchObject([
       { type: 'invalid', message: expect.stringContaining('Blueprint theirs manages ldap') },
     ]);
     await cluster.kubectl('delete', 'blueprint', 'theirs', '-n', 'operated');
-    expect(await ces.plan(dogus, { driver: 'builtin' })).toMatchObject({ steps: [], problems: [{ type: 'invalid' }] });
+    const { problems, verdicts } = await ces.plan(dogus, { driver: 'builtin' });
+    expect([problems, verdicts.map(({ policy }) => policy)]).toEqual([[], Array(5).fill('dogu-handover')]);
   });
 
   test('stops a removed dogu, and deletes its Dogu only in a purge', async () => {

@@ -1,7 +1,7 @@
 import { invalid, TrimtabError } from '../../../model/problem.ts';
 import { certificateKey, startupOf } from '../config/defaults.ts';
-import type { Entries } from '../config/document.ts';
-import type { Dogu } from '../dogu-set.ts';
+import { accountsIn, type Entries } from '../config/document.ts';
+import { type Dogu, isMember } from '../dogu-set.ts';
 import { sharedNames } from '../names.ts';
 import type { DeclaredNamespace } from '../namespace.ts';
 import type { Steps } from '../steps.ts';
@@ -17,7 +17,7 @@ interface Planned {
 export function checkStartup(ns: DeclaredNamespace, steps: Steps, dogu: Dogu, planned: Planned): void {
   const { name, spec, descriptor, locate } = dogu;
   const { own, global, isFirstStart } = planned;
-  const { needs, needsGlobal, passwords } = startupOf(name);
+  const { needs, needsGlobal, needsDogu, passwords } = startupOf(name);
   const refuse = (key: string, isGlobal: boolean, more = ''): void => {
     const isSensitive = passwords.includes(key) || descriptor.settings.some((it) => it.key === key && it.encrypted);
     const section = isGlobal ? 'globalConfig' : isSensitive ? 'sensitiveConfig' : 'config';
@@ -28,6 +28,12 @@ export function checkStartup(ns: DeclaredNamespace, steps: Steps, dogu: Dogu, pl
   const needed = [...needs(own), ...(isFirstStart ? passwords : [])];
   for (const key of needed) if (!own.get(key)) refuse(key, false);
   for (const key of needsGlobal) if (!global.get(key) && key !== certificateKey) refuse(key, true);
+  const other = needsDogu?.(own);
+  const wantsAccount = other && descriptor.accounts.some(({ producer }) => producer === other.name);
+  if (wantsAccount && !isMember(ns.set, other.name) && !accountsIn(own).has(other.name)) {
+    const remedy = `Add ${other.name} to the set, or ${other.otherwise}.`;
+    steps.problem(invalid(`${name} cannot start without an account in ${other.name}.`, locate(), remedy));
+  }
   // No error of the repository's, which would also stop whatever is about to make the Secret.
   if (needsGlobal.includes(certificateKey) && !global.get(certificateKey) && global.get('fqdn')) {
     throw new TrimtabError(

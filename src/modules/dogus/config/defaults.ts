@@ -22,6 +22,8 @@ export interface Startup {
   /** The keys that it reads with no fallback. Descriptors call several of them optional. */
   needs(config: Entries): string[];
   needsGlobal: string[];
+  /** An optional dependency that is none with this configuration, and the other way out. */
+  needsDogu?(config: Entries): { name: string; otherwise: string } | undefined;
 }
 
 const casNeeds = ['ds_type', 'host', 'port', 'search_filter', 'attribute_id', 'attribute_mail', 'attribute_group'];
@@ -55,6 +57,10 @@ const startups = new Map<string, Partial<Startup>>([
           (key) => `ldap/${key}`,
         ),
       needsGlobal: ['fqdn', 'domain', certificateKey],
+      needsDogu: (config) =>
+        config.get('ldap/ds_type') === 'external'
+          ? undefined
+          : { name: 'ldap', otherwise: 'set "ldap/ds_type: external"' },
     },
   ],
   ['redmine', { needsGlobal: ['fqdn', 'domain', 'admin_group', certificateKey] }],

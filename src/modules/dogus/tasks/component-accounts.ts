@@ -64,7 +64,7 @@ async function ask(
   { path, ...rest }: Omit<PlainRequest, 'headers'>,
 ): Promise<string> {
   const provider = await retryable(providerOf(run, component));
-  const request = { ...rest, path: provider.path + path, headers: { 'X-CES-SA-API-KEY': provider.key } };
+  const request = { ...rest, path: provider.path + path, headers: { 'X-Ces-Sa-Api-Key': provider.key } };
   const { status, text } = await (pod ? relay(run, pod, provider, request) : throughProxy(run, provider, request));
   if (status < 300 || (status === 404 && request.method === 'DELETE')) return text;
   const wasRefused = status < 500 || (!pod && /no endpoints available|connection refused/.test(text));
