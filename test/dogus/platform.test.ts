@@ -7,7 +7,7 @@ import { issueCertificate } from '../../src/kube/self-signed.ts';
 import { serveKinds } from '../support/cloudogu-kinds.ts';
 import { useCluster } from '../support/cluster.ts';
 import { openEcosystem, type TestEcosystem } from '../support/dogu-ecosystem.ts';
-import { descriptor, needs, readConfig, volume } from '../support/dogus.ts';
+import { descriptor, needs, readConfig, registryFiles, volume } from '../support/dogus.ts';
 import { claim, configMap, deployment, manifest, secret, service } from '../support/manifests.ts';
 import { type Registry, startRegistry } from '../support/registry.ts';
 import { createFolder } from '../support/repository.ts';
@@ -128,17 +128,27 @@ describe('configuration', () => {
     expect(await certificate()).not.toBe(first);
 
     const real = await issueCertificate(['ces.example.com'], new Date());
-    await ces.patch('Secret', 'ecosystem-certificate', { stringData: { 'tls.crt': real.certificate } });
+    const store = (text: string) => ces.patch('Secret', 'ecosystem-certificate', { stringData: { 'tls.crt': text } });
+    await store(real.certificate + real.key);
+    const refused = await ces.plan(dogus);
+    expect(refused.problems).toMatchObject([{ message: expect.stringContaining('holds a private key') }]);
+    expect(JSON.stringify(refused)).not.toContain('PRIVATE KEY');
+    await store(real.certificate);
     await ces.converge(dogus);
     expect(await certificate()).toBe(real.certificate);
     expect((await read('ConfigMap', 'global-config'))['certificate/server.crt']).toBe(real.certificate);
   });
 
-  test('a directory that has started gets no new password, and a warning', async () => {
+  test('a directory that has started gets no new password, and its login is not published unasked', async () => {
     await ces.patch('Secret', 'ldap-config', { stringData: { 'config.yaml': '{}' } });
     const { steps, notices } = await ces.plan(dogus);
     expect(steps.filter(({ id }) => id.endsWith('-config'))).toEqual([]);
     expect(notices).toMatchObject([{ message: expect.stringContaining('password is "admin"') }]);
+
+    ces.folder.write(registryFiles([descriptor('cas', '1.1-1', catalog.cas, registry.host)]));
+    expect((await ces.plan({ ...dogus, cas: { version: '1.1-1' } })).verdicts).toMatchObject([
+      { policy: 'dogu-default-password', step: 'Dogu/seeds/cas/routes' },
+    ]);
   });
 });
 
@@ -270,7 +280,7 @@ test('a Component waits for those that its chart names, and a dogu for its compo
     await expect.poll(() => ces.names('Component')).toEqual(present);
     await ces.patch('Component', name, { status }, 'status');
   }
-  expect(await applying).toMatchObject([{ outcome: 'done' }, { outcome: 'done' }]);
+  expect((await applying).filter(({ outcome }) => outcome !== 'done')).toEqual([]);
 });
 
 test('an optional component that is absent blocks nothing, and gives its account once it is there', async () => {

@@ -1,7 +1,8 @@
 import { digestOf } from '../../../model/digest.ts';
-import { keyOf } from '../../../model/object.ts';
+import { describe, keyOf } from '../../../model/object.ts';
 import { knownAfterApply } from '../../../model/output.ts';
 import type { Need } from '../../../model/plan.ts';
+import { invalid } from '../../../model/problem.ts';
 import { marks, refTo, sharedNames } from '../names.ts';
 import { type DeclaredNamespace, isAccepted, manifestAt, sourceOf } from '../namespace.ts';
 import type { Steps } from '../steps.ts';
@@ -27,6 +28,11 @@ export function planCertificate(ns: DeclaredNamespace, steps: Steps, global: Ent
   const live = ns.live.secret.get(target.name);
   const source = sourceOf(ns, 'secret', target.name);
   const text = source?.contents.get('tls.crt');
+  if (text?.includes('PRIVATE KEY')) {
+    const message = `tls.crt of ${describe(target)} holds a private key, which every dogu would get.`;
+    steps.problem(invalid(message, ns.set.locate('globalConfig'), 'Keep the key in tls.key alone.'));
+    return undefined;
+  }
   const mark = live && !manifestAt(ns.context, keyOf(target)) ? readMark<SelfSigned>(live.metadata, marks.issued) : {};
   if (source && mark.digest !== digestOf(text ?? '')) {
     return text ? { text, isSelfSigned: false, needs: source.needs, byRepository: source.needs.length > 0 } : undefined;

@@ -4,7 +4,7 @@ import type { DoguNamespace } from '../namespace.ts';
 /** Its configuration is written before any of these exist, so an interrupted install still counts as not started. */
 export function hasStarted({ live }: DoguNamespace, dogu: string): boolean {
   const isKept = live.configMap.get(specName(dogu))?.metadata.annotations?.[marks.keptVersion] !== undefined;
-  return isKept || live.deployment.has(dogu) || live.dogu.has(dogu);
+  return isKept || live.deployment.has(dogu) || Boolean(live.dogu.get(dogu)?.status?.installedVersion);
 }
 
 /** The set brings the namespace's first dogus. Later, a change to the global configuration would restart them all. */

@@ -101,6 +101,9 @@ export function planLevel(ns: DeclaredNamespace, steps: Steps, stored: Stored, d
     valuesDigest: isSensitive ? digestFor(ns, values, true) : undefined,
   };
   const made = changed.filter((key) => generated.includes(key));
+  const copied = Object.entries(isSensitive ? {} : declared).flatMap(([key, source]) =>
+    typeof source !== 'string' && changed.includes(key) ? [[key, `(from Secret ${source.secretRef.name})`]] : [],
+  );
   const seeded = changed.filter((key) => defaults && Object.hasOwn(defaults, key));
   const summaries = [
     ...made.map((key) => `generate ${key}, and keep it in the key ${configFile} of this Secret`),
@@ -113,6 +116,7 @@ export function planLevel(ns: DeclaredNamespace, steps: Steps, stored: Stored, d
     before: exists ? show(before, hidesLive && '(not shown)') : undefined,
     after: {
       ...show(entries, isSensitive && '(sensitive)'),
+      ...Object.fromEntries(copied),
       ...Object.fromEntries(made.map((key) => [key, generatedWord])),
     },
     observed: hidesLive ? undefined : Object.fromEntries(changed.map((key) => [key, before.get(key) ?? null])),

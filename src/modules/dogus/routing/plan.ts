@@ -1,8 +1,11 @@
 import type { Json } from '../../../model/json.ts';
 import { describe, type KubeObject, keyOf, refOf } from '../../../model/object.ts';
 import { knownAfterApply } from '../../../model/output.ts';
-import type { Need } from '../../../model/plan.ts';
+import type { Need, Risk } from '../../../model/plan.ts';
+import { hasStarted } from '../config/first-start.ts';
+import { documentOf } from '../config/store.ts';
 import type { Dogu } from '../dogu-set.ts';
+import { configName } from '../names.ts';
 import { type DeclaredNamespace, type DoguNamespace, isAccepted, manifestAt, mayShowLive } from '../namespace.ts';
 import { recall } from '../records.ts';
 import type { Steps } from '../steps.ts';
@@ -44,7 +47,17 @@ export function planRoutes(ns: DeclaredNamespace, steps: Steps, dogu: Dogu, rout
       after: endpoints ? show('after') : { ...(!isRouted && show('after')), routes: knownAfterApply },
       // The first time, this opens the dogu to the outside, which is no mere repair.
       cause: endpoints && isRouted && isAccepted(ns) ? 'drift' : 'repository',
+      risks: isRouted || router.mode === 'none' ? [] : defaultPasswordRisks(ns, dogu),
       needs,
     },
   );
+}
+
+/** Every login goes through cas. */
+function defaultPasswordRisks(ns: DeclaredNamespace, { name }: Dogu): Risk[] {
+  if (name !== 'cas' || !hasStarted(ns, 'ldap')) return [];
+  const stored = [ns.live.secret, ns.live.configMap].map((objects) => documentOf(objects.get(configName('ldap'))));
+  if (stored.some((document) => document.entries().has('admin_password'))) return [];
+  const detail = 'ldap has started without admin_password, so anybody may be able to log in as admin with "admin".';
+  return [{ type: 'dogu-default-password', detail }];
 }
