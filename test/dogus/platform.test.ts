@@ -42,6 +42,8 @@ const catalog: Record<string, object> = {
 const descriptorOf = (name: string) => descriptor(name, '1.0-1', catalog[name], registry.host);
 
 beforeAll(async () => {
+  // Early, since the garbage collector looks for new kinds only every 30 seconds.
+  await serveKinds(cluster, 'Dogu', 'Blueprint');
   registry = await startRegistry();
   const more = 'SERVICE_ADDITIONAL_SERVICES=[{"name":"API","location":"v2","pass":"web/api/"}]';
   for (const name of Object.keys(catalog)) {
@@ -330,7 +332,7 @@ describe("an EcoSystem of Cloudogu's operator", () => {
   }
 
   beforeAll(async () => {
-    await serveKinds(cluster, 'Dogu', 'Blueprint', 'Exposition');
+    await serveKinds(cluster, 'Exposition');
     ces = await open('theirs');
     await ces.create(deployment(operator));
     await ces.create(
