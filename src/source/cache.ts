@@ -5,7 +5,7 @@ import envPaths from 'env-paths';
 import manifest from '../../package.json' with { type: 'json' };
 
 /** Raise it when what is stored, or how a file is read, changes between releases. */
-const formatVersion = 1;
+const formatVersion = 2;
 const maximumBytes = 256 * 1024 * 1024;
 const maximumFiles = 200;
 

@@ -185,3 +185,22 @@ test('an Installation that the kustomization does not list gets a hint', async (
   });
   expect(problems[0]).toMatch(/no Installation.*must list it/);
 });
+
+test('a date in a declaration stays as it is written, and one in a manifest means what it means to Kustomize', async () => {
+  const exception = (expires: string) => `{id: KSV-0014, reason: "2027-01-01T00:00:00Z", expires: ${expires}}`;
+  const head = 'apiVersion: trimtab.dev/v1\nkind: Scanners\nmetadata: {name: default}\n';
+  const patch = `- {op: add, path: /spec/exceptions/-, value: ${exception('2027-07-31')}}`;
+  const { declarations, manifests, problems } = await kustomized(
+    { resources: ['scanners.yaml', 'day.yaml'], patches: [{ target: { kind: 'Scanners' }, patch }] },
+    {
+      'app/scanners.yaml': `${head}spec: {exceptions: [${exception('2027-06-30')}]}\n`,
+      'app/day.yaml': 'apiVersion: v1\nkind: ConfigMap\nmetadata: {name: day}\ndata: {day: 2027-06-30}\n',
+    },
+  );
+  expect(problems).toEqual([]);
+  expect((declarations.find(({ kind }) => kind === 'Scanners')!.value as any).spec.exceptions).toMatchObject([
+    { expires: '2027-06-30', reason: '2027-01-01T00:00:00Z' },
+    { expires: '2027-07-31' },
+  ]);
+  expect(manifests[0]!.json).toContain('2027-06-30T00:00:00Z');
+});

@@ -11,6 +11,7 @@ import { decodeLines, type Lines, lazyLines, lineFinder } from '../text.ts';
 import { Fault } from '../yaml/fault.ts';
 import { offsetOf } from '../yaml/locate.ts';
 import { parseYaml } from '../yaml/parse.ts';
+import { withWrittenDates } from './dates.ts';
 import type { Job } from './job.ts';
 import type { Kustomization } from './kustomization.ts';
 import { overlaysAbove } from './overlays.ts';
@@ -29,7 +30,8 @@ interface Heading extends Pick<Entry, 'line' | 'start'> {
 const originAnnotation = 'config.kubernetes.io/origin';
 
 /** Takes Kustomize's note of origin off each object, and finds the document that it points to. `share` is the job's folder in a shared run. */
-export function traceOrigins(entries: Entry[], { kustomizations, inputs }: Job, share?: string): BuiltEntry[] {
+export function traceOrigins(entries: Entry[], job: Job, share?: string): BuiltEntry[] {
+  const { kustomizations, inputs } = job;
   const root = kustomizations[0] as Kustomization;
   const keepsNote = JSON.stringify(root.content.buildMetadata)?.includes('originAnnotations');
   const resources = inputs.filter(({ role }) => role === 'resource');
@@ -45,10 +47,11 @@ export function traceOrigins(entries: Entry[], { kustomizations, inputs }: Job, 
     const file = headings.has(origin) || kustomizations.some(({ file }) => file === origin) ? origin : root.file;
     const { line = 1, start = 0, name = '' } = bestHeading(headings.get(file) ?? [], entry) ?? {};
     if (overridesBuiltIn(entry, name)) object.metadata.name = name;
+    const json = canonicalJson(object);
     return {
       ...entry,
       name: object.metadata.name,
-      json: canonicalJson(object),
+      json: isDeclaration(entry) ? withWrittenDates(json, file, job) : json,
       file,
       line,
       column: 1,
