@@ -16,6 +16,7 @@ nameReference:
       - {group: trimtab.dev, kind: Webhook, path: spec/certificate/name}
       - {group: trimtab.dev, kind: Scanners, path: spec/pullSecrets}
       - {group: trimtab.dev, kind: Scanners, path: spec/trivy/server/secretRef/name}
+      - {group: trimtab.dev, kind: Scanners, path: spec/trivy/caBundle/secretRef/name}
       - {group: trimtab.dev, kind: Scanners, path: spec/broadcast/secretRef/name}
       - {group: trimtab.dev, kind: DoguSet, path: spec/registry/secretRef/name}
       - {group: trimtab.dev, kind: DoguSet, path: spec/imagePullSecret}
@@ -24,6 +25,7 @@ nameReference:
     version: v1
     fieldSpecs:
       - {group: trimtab.dev, kind: HelmChart, path: spec/valuesFrom/configMapRef/name}
+      - {group: trimtab.dev, kind: Scanners, path: spec/trivy/caBundle/configMapRef/name}
       - {group: trimtab.dev, kind: App, path: spec/substituteFrom/configMapRef/name}
   - kind: HelmChart
     group: trimtab.dev

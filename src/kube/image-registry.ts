@@ -1,6 +1,6 @@
 import { TrimtabError } from '../model/problem.ts';
 import { parseImage } from './image-reference.ts';
-import { type Answer, isLoopback, type Login } from './registry-http.ts';
+import { type Answer, isLoopback, type Login, type Send } from './registry-http.ts';
 import { registrySession } from './registry-session.ts';
 import { askRegistry } from './registry-transport.ts';
 
@@ -28,8 +28,8 @@ const accept = [
 ].join(',');
 
 /** A HEAD, since Docker Hub counts a GET as a pull. */
-export async function resolveDigest(image: string, login?: Login, signal?: AbortSignal): Promise<string> {
-  const { headers } = await repositoryOf(image, login, signal)(manifestPath(image), 'HEAD');
+export async function resolveDigest(image: string, login?: Login, signal?: AbortSignal, send?: Send): Promise<string> {
+  const { headers } = await repositoryOf(image, login, signal, send)(manifestPath(image), 'HEAD');
   const digest = headers.get('docker-content-digest');
   if (!digest) throw new TrimtabError(`The registry of ${image} names no digest.`);
   return digest;
@@ -77,12 +77,13 @@ function repositoryOf(
   image: string,
   login?: Login,
   signal?: AbortSignal,
+  send: Send = askRegistry,
 ): (path: string, method?: 'HEAD') => Promise<Answer> {
   const { registry, repository } = parseImage(image);
   // As in containerd, only a registry on loopback is spoken to without TLS.
   const origin = `${isLoopback(new URL(`https://${registry}`)) ? 'http' : 'https'}://${registry}`;
   const remedy = 'Check the image pull secret.';
-  const ask = registrySession({ origin, repository, login: async () => login, send: askRegistry, remedy, signal });
+  const ask = registrySession({ origin, repository, login: async () => login, send, remedy, signal });
 
   return async (path, method) => {
     const answer = await ask(path, { method, headers: { accept } });

@@ -10,6 +10,8 @@ export interface RegistryRequest {
   headers?: Record<string, string>;
   /** Makes it a POST, which follows no redirect. */
   form?: URLSearchParams;
+  /** Likewise, with the content type of `headers`. */
+  body?: Buffer;
   /** For an answer that may be larger than the sender allows by default. */
   maxBytes?: number;
   signal?: AbortSignal;

@@ -19,13 +19,13 @@ import {
 } from './registry-http.ts';
 
 const maxRedirects = 10;
-const retries = 3;
 const isBusy = (status: number): boolean => status === 429 || status >= 500;
 
 interface Bounds {
   /** For each attempt, in milliseconds. */
   timeout: number;
   maxBytes: number;
+  retries?: number;
 }
 
 /**
@@ -57,16 +57,16 @@ export async function askRegistry(url: URL, request: RegistryRequest): Promise<A
  * Requests as helm makes them, with the environment's proxy and the machine's CAs, and `ca` besides. It tries again after
  * 429, 5xx and lost connections.
  */
-function sender(ca: string | undefined, { timeout, maxBytes }: Bounds): Send {
+export function sender(ca: string | undefined, { timeout, maxBytes, retries = 3 }: Bounds): Send {
   let authorities: Promise<string[]> | undefined;
 
-  async function open(url: URL, { method, headers, form, signal }: RegistryRequest): Promise<IncomingMessage> {
+  async function open(url: URL, { method, headers, form, body, signal }: RegistryRequest): Promise<IncomingMessage> {
     // As in helm, the environment's proxy is never used for loopback.
     const proxy = isLoopback(url) ? '' : getProxyForUrl(url.href);
     const isTls = url.protocol === 'https:';
     if (isTls) authorities ??= trustedAuthorities().then((known) => (ca ? [...known, ca] : known));
     const request = (isTls ? https : http).request(url, {
-      method: form ? 'POST' : method,
+      method: form || body ? 'POST' : method,
       headers: {
         'user-agent': 'trimtab',
         ...headers,
@@ -79,7 +79,7 @@ function sender(ca: string | undefined, { timeout, maxBytes }: Bounds): Send {
       signal,
     });
     // A later error also ends the response, which reports it.
-    request.on('error', () => {}).end(form?.toString());
+    request.on('error', () => {}).end(form?.toString() ?? body);
     return (await once(request, 'response'))[0];
   }
 
@@ -92,7 +92,8 @@ function sender(ca: string | undefined, { timeout, maxBytes }: Bounds): Send {
         ? readBody(response, { limit: request.maxBytes ?? maxBytes })
         : Promise.resolve(Buffer.alloc(0))
       ).finally(() => response.destroy());
-      if (status >= 300 && status < 400 && headers.location && !request.form) url = new URL(headers.location, url);
+      if (status >= 300 && status < 400 && headers.location && !request.form && !request.body)
+        url = new URL(headers.location, url);
       else return { url, status, headers: new Headers(headers as Record<string, string>), body };
     }
     throw new Error(`it redirects more than ${maxRedirects} times`);

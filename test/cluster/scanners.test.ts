@@ -1,5 +1,7 @@
-import { chmodSync, readFileSync } from 'node:fs';
+import { chmodSync, chownSync, cpSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
+import { parseQuantity } from '../../src/model/quantity.ts';
 import { pinnedProgramPath } from '../../src/programs/index.ts';
 import { vulnerableFiles, writeAdvisoryDatabase } from '../support/advisory-database.ts';
 import { inNamespace, installation, manifest, namespace } from '../support/manifests.ts';
@@ -13,6 +15,8 @@ const login = { username: 'shop', password: 'a, b:c' };
 const database = createFolder({}).path;
 const patiently = { timeout: 240_000, interval: 500 };
 const repository = createRepository({ 'installation.yaml': installation('prod', { excludeNamespaces: ['kube-*'] }) });
+/** As OpenShift assigns them: a user that the image does not know, in the root group. */
+const assigned = { runAsUser: 1000680000, runAsGroup: 0, fsGroup: 1000680000 };
 let node: NodeCluster;
 let registry: Registry;
 let digest: string;
@@ -64,7 +68,26 @@ beforeAll(async () => {
   // The tag moves on, and the pod stays.
   await registry.push('shop/web:1', { files: { other: '' } });
 
+  // No registry has this one, and it has no C library. Only its owner can read its secret, and it brings settings that would hide everything.
+  const root = createFolder({
+    ...vulnerableFiles,
+    ...leakyFiles,
+    'trivy.yaml': 'severity: [UNKNOWN]',
+    '.trivyignore': 'CVE-2099-0001',
+  }).path;
+  cpSync('/bin/busybox', join(root, 'bin/sleep'));
+  chmodSync(join(root, 'app/.env'), 0o600);
+  chownSync(join(root, 'app/.env'), 1234, 1234);
+  await node.loadImage('local.test/loaded:1', root);
+  const containers = [{ name: 'app', image: 'local.test/loaded:1' }];
+  await node.client.apply(inNamespace('shop', manifest('v1', 'Pod', 'loaded', { spec: { containers } })));
+  await node.waitUntilHealthy({ apiVersion: 'v1', kind: 'Pod', namespace: 'shop', name: 'loaded' });
+
+  // Two Jobs fill the node's disk, so that a third has to wait.
+  const disk = await node.kubectl('get', 'nodes', '-o', 'jsonpath={..allocatable.ephemeral-storage}');
   spec = {
+    resources: { requests: { 'ephemeral-storage': `${Math.round((0.35 * parseQuantity(disk)) / 1e6)}M` } },
+    jobs: { podSecurityContext: assigned, scanOnNodes: true },
     enabled: ['vulnerability', 'exposedSecret', 'sbom', 'configAudit', 'infraAssessment', 'clusterCompliance'],
     concurrency: 2,
     trivy: { database: { path: database } },
@@ -76,7 +99,7 @@ beforeAll(async () => {
 });
 afterAll(() => Promise.all([node?.stop(), registry?.stop()]));
 
-test('the agent, with only its own rights, scans the running digest of a private image in a Job', async () => {
+test('the agent, with only its own rights, scans the running digest of a private image in a Job of any user', async () => {
   await expect
     .poll(() => report('Vulnerability', 'shop', 'pod-web-app'), patiently)
     .toMatchObject({
@@ -91,6 +114,18 @@ test('the agent, with only its own rights, scans the running digest of a private
   // The registry logs each user whom it refuses.
   expect(registry.log()).toMatch(/trivy.*stale|stale.*trivy/);
   expect(registry.log()).not.toContain('elsewhere');
+});
+
+test('an image that only the node has is scanned there, once the node has room', async () => {
+  await expect
+    .poll(() => report('Vulnerability', 'shop', 'pod-loaded-app'), patiently)
+    .toMatchObject({ report: { summary: { criticalCount: 1, highCount: 1, lowCount: 1 } } });
+  await expect
+    .poll(() => report('ExposedSecret', 'shop', 'pod-loaded-app'), patiently)
+    .toMatchObject({ report: { secrets: [{ target: '/app/.env' }] } });
+  // The private image was pulled, and took no such Job. Nor did a refusal take another.
+  const events = await node.kubectl('get', 'events', '-n', 'trimtab-system');
+  expect(new Set(events.match(/job\/trimtab-node-image-\w+/g)).size).toBe(1);
 });
 
 test("the collector reads the real kubelet's settings, and then every Job is gone", async () => {

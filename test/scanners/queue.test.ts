@@ -45,7 +45,7 @@ async function broadcastTo(...answers: number[]) {
   const live: any = { get: async () => ({ data: { signingKey: btoa('key\n'), 'header.X-Team': btoa('platform') } }) };
   const target = { url: `http://127.0.0.1:${(server.address() as any).port}`, secretRef: { name: 'hook' } };
   const outcomes: string[] = [];
-  const broadcast = new Broadcast(live, { scope: {} } as any, target, {
+  const broadcast = new Broadcast(live, { scope: {}, trivy: {} } as any, target, {
     retries: 1,
     onEnd: (outcome) => outcomes.push(outcome),
     signal,

@@ -1,4 +1,6 @@
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { parse } from 'yaml';
+import { ScanReports } from '../../src/modules/scanners/view/scan-reports.ts';
 import {
   madeUpAdvisories,
   packageFiles,
@@ -7,7 +9,18 @@ import {
   writeAdvisoryDatabase,
 } from '../support/advisory-database.ts';
 import { useCluster } from '../support/cluster.ts';
-import { deployment, inNamespace, installation, manifest, policy, secret, service } from '../support/manifests.ts';
+import {
+  configMap,
+  deployment,
+  inNamespace,
+  installation,
+  manifest,
+  policy,
+  secret,
+  service,
+} from '../support/manifests.ts';
+import { policyReportCrd } from '../support/policy-report-crd.ts';
+import { behindProxy } from '../support/private-registry.ts';
 import { type Registry, startRegistry } from '../support/registry.ts';
 import { createFolder } from '../support/repository.ts';
 import {
@@ -289,6 +302,93 @@ describe('images', () => {
     expect(metadata.annotations['trimtab.dev/truncated']).toContain(
       `the ${report.vulnerabilities.length} most severe of 6000`,
     );
+
+    // The annotation ends with the command that prints the rest, under the exceptions that hold there.
+    const exception = { id: 'CVE-2098-1', reason: 'Not reachable.', expires: '2999-01-01', names: ['app'] };
+    big.declare({ enabled: ['vulnerability'], exceptions: [exception] });
+    await big.apply();
+    trivy.takeRuns();
+    const command = metadata.annotations['trimtab.dev/truncated'].split('run: trimtab ')[1].split(' ');
+    const whole = JSON.parse((await trimtab([...command, '--format', 'json'], { cluster, env: trivy.env })).stdout);
+    expect([idsIn(whole).length, whole.report.summary.lowCount, commands()]).toEqual([5999, 5989, []]);
+    expect(whole.metadata.annotations).not.toHaveProperty(['trimtab.dev/truncated']);
+    const page = new ScanReports(cluster.client, 'big', () => {});
+    onTestFinished(() => page.stop());
+    page.follow({
+      mode: 'SingleNamespace',
+      namespace: 'trimtab-system',
+      targetNamespaces: ['big'],
+      excludeNamespaces: [],
+    });
+    const [workload = ''] = await page.search('app');
+    expect((await page.findingsOf(workload)).length).toBe(5999);
+    const missing = await trimtab(['report', 'vuln/other', '-n', 'big'], { cluster });
+    expect([missing.exitCode, missing.stderr]).toEqual([1, expect.stringContaining('There is no VulnerabilityReport')]);
+  });
+
+  test('an image whose SBOM would lose a finding is pulled again for a new database', async () => {
+    const inEdge = { ...madeUpAdvisories[0]!, id: 'CVE-2099-0005', ecosystem: 'alpine edge' };
+    const inEsm = { ...inEdge, id: 'CVE-2099-0006', ecosystem: 'ubuntu 16.04-ESM', fixedIn: '2.0' };
+    const edge = await install('edge', { enabled: ['vulnerability', 'sbom'] });
+    for (const [name, files] of Object.entries({
+      edge: { ...vulnerableFiles, 'etc/apk/repositories': 'https://mirror.test/alpine/edge/main\n' },
+      esm: {
+        'etc/lsb-release': 'DISTRIB_ID=Ubuntu\nDISTRIB_RELEASE=16.04\n',
+        'var/lib/dpkg/status': 'Package: libkeel\nStatus: install ok installed\nVersion: 1.0\n',
+        'var/lib/ubuntu-advantage/status.json': '{"services": [{"name": "esm-infra", "status": "enabled"}]}',
+      },
+    })) {
+      await runWorkload(cluster.client, 'edge', name, (await registry.push(`${name}:1`, { files })).reference);
+    }
+    onTestFinished(() => writeAdvisoryDatabase(trivy.database));
+    writeAdvisoryDatabase(trivy.database, [inEdge, inEsm]);
+    expect(await edge.scan()).toMatchObject({ totals: { CRITICAL: 2 } });
+    writeAdvisoryDatabase(trivy.database, [inEdge, inEsm]);
+    expect(await edge.scan()).toMatchObject({ totals: { CRITICAL: 2 }, runs: { image: 2 }, written: 0 });
+  });
+
+  test('behind a proxy, images come from a mirror with a private CA, and VEX goes by their own names', async () => {
+    const network = await behindProxy(registry, 'mirror.test');
+    onTestFinished(network.stop);
+    const { digest } = await registry.push('hub/team/app:1', { files: vulnerableFiles });
+    const mirrors = { 'origin.test': ['gone.test', 'mirror.test/hub'] };
+    const statement = {
+      vulnerability: { name: 'CVE-2099-0001' },
+      products: [{ '@id': 'pkg:oci/app?repository_url=origin.test%2Fteam%2Fapp' }],
+      status: 'not_affected',
+      justification: 'vulnerable_code_not_in_execute_path',
+    };
+    const vex = {
+      '@context': 'https://openvex.dev/ns/v0.2.0',
+      timestamp: '2027-01-01T00:00:00Z',
+      statements: [statement],
+    };
+    const office = await install('office', { enabled: ['vulnerability'], trivy: { mirrors } });
+    await runWorkload(cluster.client, 'office', 'app', 'origin.test/team/app:1');
+    const run = (...words: string[]) =>
+      trimtab([...words, office.path, '--format', 'json'], { cluster, env: { ...trivy.env, ...network.env } });
+    expect(JSON.parse((await run('scan')).stdout).gaps[0].message).toMatch(/gone.test.*unknown authority.*origin.test/);
+
+    await cluster.client.apply(inNamespace('trimtab-system', configMap('company', { 'ca.crt': network.ca })));
+    const spec = { enabled: ['vulnerability'], trivy: { mirrors, caBundle: { configMapRef: { name: 'company' } } } };
+    office.declare(spec);
+    trivy.takeRuns();
+    expect(JSON.parse((await run('scan')).stdout)).toMatchObject({ gaps: [], totals: { CRITICAL: 1, HIGH: 1 } });
+    expect(trivy.takeRuns()).toContainEqual(expect.stringContaining(`mirror.test/hub/team/app:1@${digest}`));
+    const { report } = await reportOf(cluster.client, 'Vulnerability', 'office', 'replicaset-app-app');
+    expect(report).toMatchObject({ registry: { server: 'origin.test' }, artifact: { repository: 'team/app', digest } });
+
+    office.write({ 'vex/app.json': JSON.stringify(vex, null, '\t') });
+    office.declare({ ...spec, vex: ['vex'] });
+    const { stdout } = await office.run('plan');
+    expect([stdout.includes('vulnerable_code_not_in_execute_path'), stdout.includes('notice')]).toEqual([true, false]);
+    await office.apply();
+    expect(JSON.parse((await run('scan')).stdout)).toMatchObject({ totals: { CRITICAL: 0, HIGH: 1 }, written: 1 });
+    expect(commands()).toEqual([]);
+
+    office.write({ 'web.yaml': deployment('web', { container: { image: 'origin.test/team/app:1' } }) });
+    const [{ findings }] = JSON.parse((await run('plan', '--scan')).stdout).steps;
+    expect(findings.added.map((its: any) => its.id)).toEqual(['CVE-2099-0002', 'CVE-2099-0003']);
   });
 });
 
@@ -318,7 +418,7 @@ deny contains "The Service has no team label." if {
       exclude: { labels: ['kubernetes.io/bootstrapping'] },
       exceptions: [{ id: 'KSV001', reason: 'Needs sudo.', expires: '2999-01-01', names: ['sudo'] }],
     };
-    const scope = { mode: 'AllNamespaces', excludeNamespaces: ['shop', 'big'] };
+    const scope = { mode: 'AllNamespaces', excludeNamespaces: ['shop', 'big', 'edge', 'office'] };
     const all = await install('all', spec, { 'checks/team.rego': teamCheck }, scope);
     await createNamespace(cluster.client, 'kube-system');
     await Promise.all(['plain', 'sudo'].map((name) => runWorkload(cluster.client, 'all', name, 'app:1')));
@@ -372,6 +472,81 @@ deny contains "The Service has no team label." if {
     );
     expect(await all.scan()).toMatchObject({ written: 1, runs: { audit: 1 } });
     expect(await audit('service-web')).toEqual([]);
+  });
+
+  test('passed checks, a standard of your own and PolicyReports; and what was cut comes whole on demand', async () => {
+    const controls = [
+      { id: '1', name: 'Teams', severity: 'LOW', checks: ['ACME-001'] },
+      { id: '2', name: 'Limits', severity: 'HIGH', checks: ['KSV011', 'KSV-18'] },
+      { id: '3', name: 'Roles', severity: 'HIGH', checks: ['KSV-0053'] },
+      { id: '4', name: 'Noise', severity: 'LOW', checks: ['ACME-002'] },
+    ];
+    const noisyCheck = teamCheck
+      .replace('ACME-001', 'ACME-002')
+      .replace('acme.team', 'acme.noise')
+      .replace(
+        /deny contains.*/s,
+        `deny contains sprintf("%d %01000d", [n, n]) if {
+  input.kind == "Service"
+  some n in numbers.range(1, 1200)
+}
+`,
+      );
+    const spec = {
+      enabled: ['configAudit', 'clusterCompliance'],
+      customChecks: ['checks'],
+      compliance: { standards: ['eks-cis-1.4'], custom: [{ id: 'acme', title: 'Acme', controls }], reportType: 'all' },
+    };
+    const files = { 'checks/team.rego': teamCheck, 'checks/noise.rego': noisyCheck };
+    const own = await install('own', { ...spec, reports: { passedChecks: true, policyReports: true } }, files);
+    await runWorkload(cluster.client, 'own', 'plain', 'app:1');
+    for (const name of ['web', 'api']) {
+      const metadata = { name, namespace: 'own', labels: { team: 'a' } };
+      await cluster.client.create({ ...service(name), metadata });
+    }
+
+    const { gaps, compliance } = await own.scan();
+    expect(gaps).toMatchObject([
+      { about: { kind: 'PolicyReport' }, message: expect.stringContaining('Install the CRDs') },
+    ]);
+    expect(compliance[0].controls).toHaveLength(51);
+    expect(compliance[1].controls.map((its: any) => its.status)).toEqual(['PASS', 'FAIL', 'NOT_EXAMINED', 'FAIL']);
+    const { report } = await reportOf(cluster.client, 'ConfigAudit', 'own', 'replicaset-plain');
+    const [failed, passed] = [false, true].map((success) =>
+      report.checks.filter((its: any) => its.success === success).map((its: any) => its.checkID),
+    );
+    expect(passed).toEqual(expect.arrayContaining(['AVD-KSV-0017', 'ACME-001']));
+    expect(passed).not.toContain('AVD-KSV-0038');
+    expect(Object.values<number>(report.summary).reduce((sum, count) => sum + count)).toBe(failed.length);
+
+    const whole = async (...words: string[]) =>
+      parse((await trimtab(['report', ...words], { cluster, env: trivy.env })).stdout);
+    expect(checksIn(await reportOf(cluster.client, 'ConfigAudit', 'own', 'service-web')).length).toBeLessThan(1200);
+    const checks = checksIn(await whole('configaudit/service-web', '-n', 'own'));
+    expect(checks.filter((id: string) => id === 'ACME-002')).toHaveLength(1200);
+    const noise = ({ status }: any) => status.detailReport.results[3].checks.map((its: any) => its.target);
+    expect(noise(await reportOf(cluster.client, 'ClusterCompliance', undefined, 'acme'))).toEqual([]);
+    expect(noise(await whole('compliance/acme'))).toEqual(['Service own/api', 'Service own/web']);
+
+    await cluster.kubectl('delete', 'services', '--all', '-n', 'own');
+    await cluster.client.create(policyReportCrd);
+    await cluster.kubectl('wait', '--for=condition=Established', 'crd/policyreports.wgpolicyk8s.io');
+    await cluster.client.rediscover();
+    const policyReports = () =>
+      cluster.client.list<any>({ apiVersion: 'wgpolicyk8s.io/v1alpha2', kind: 'PolicyReport' });
+    expect(await own.scan()).toMatchObject({ gaps: [] });
+    const [twin] = await policyReports();
+    expect(twin).toMatchObject({
+      scope: { kind: 'ReplicaSet', name: 'plain' },
+      summary: { pass: passed.length, fail: failed.length },
+    });
+    expect(twin.results).toContainEqual(
+      expect.objectContaining({ policy: 'AVD-KSV-0011', result: 'fail', severity: 'low' }),
+    );
+    expect(await own.scan()).toMatchObject({ written: 0, runs: { audit: 0 } });
+    own.declare({ ...spec, reports: { passedChecks: true } });
+    await own.scan();
+    expect(await policyReports()).toEqual([]);
   });
 });
 

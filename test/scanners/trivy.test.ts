@@ -4,6 +4,7 @@ import { createServer } from 'node:net';
 import { dirname, join } from 'node:path';
 import { execa } from 'execa';
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from 'vitest';
+import { builtInChecks } from '../../src/modules/scanners/checks.ts';
 import { standards } from '../../src/modules/scanners/compliance/standards.ts';
 import { canonicalId } from '../../src/modules/scanners/findings.ts';
 import { collectNode } from '../../src/modules/scanners/nodes/collector.ts';
@@ -16,6 +17,7 @@ import { madeUpAdvisories, vulnerableFiles, writeAdvisoryDatabase } from '../sup
 import { manifest } from '../support/manifests.ts';
 import { type Registry, startRegistry } from '../support/registry.ts';
 import { createFolder } from '../support/repository.ts';
+import { leakyFiles } from '../support/scanning.ts';
 
 const runner = processRunner(new AbortController().signal);
 const path = join(createFolder({}).path, 'db');
@@ -60,6 +62,37 @@ test('an SBOM gives the same findings as its image, whatever TRIVY_* says', asyn
   expect((await runner.run({ name: 'sbom', engine, input: { sbom, fields } })).vulnerabilities).toEqual(
     vulnerabilities,
   );
+});
+
+test('files, folders and kinds of package can be left out', async () => {
+  const { reference } = await registry.push('app:leaky', {
+    files: { 'app/node_modules/': '', ...vulnerableFiles, ...leakyFiles },
+  });
+  const found = async (options: object) => {
+    const { vulnerabilities, secrets } = await scan(options, { image: reference, withSecrets: true });
+    return [...new Set(vulnerabilities.map(({ resource }) => resource)), ...secrets.map(({ target }) => target)];
+  };
+  expect(await found({ skipDirs: ['**/{node_modules,vendor}'] })).toEqual(['libkeel', '/app/.env']);
+  expect(await found({ skipFiles: ['/app/.env'], vulnType: ['library'] })).toEqual(['left-rudder']);
+});
+
+test('a published SBOM stands for the layers', async () => {
+  const { sbom } = await scan();
+  const { reference, digest } = await registry.push('attested:1', { files: { empty: '' } });
+  const [mediaType, artifactType] = ['application/vnd.oci.image.manifest.v1+json', 'application/vnd.cyclonedx+json'];
+  const layer = await registry.upload('attested', artifactType, Buffer.from(JSON.stringify(sbom)));
+  const config = await registry.upload('attested', artifactType, Buffer.from('{}'));
+  const referrer = Buffer.from(JSON.stringify({ schemaVersion: 2, mediaType, config, layers: [layer] }));
+  await registry.send('/v2/attested/manifests/sbom', 'PUT', referrer, mediaType);
+  // Where a registry has no referrers API, they are listed under a tag that is made from the digest.
+  const manifests = [{ ...(await registry.upload('attested', mediaType, referrer)), artifactType }];
+  const index = { schemaVersion: 2, mediaType: 'application/vnd.oci.image.index.v1+json', manifests };
+  const tag = digest.replace(':', '-');
+  await registry.send(`/v2/attested/manifests/${tag}`, 'PUT', Buffer.from(JSON.stringify(index)), index.mediaType);
+
+  const input = { image: `${reference}@${digest}` };
+  expect((await scan({}, input)).vulnerabilities).toEqual([]);
+  expect(await scan({ sbomSources: ['oci'] }, input)).toMatchObject({ digest, vulnerabilities: [{}, {}, {}] });
 });
 
 test("Kubernetes' own components are matched, except where a provider patches them", async () => {
@@ -149,6 +182,7 @@ test("the collector's facts reach Trivy's node checks", async () => {
     },
     'host/etc/kubernetes/admin.conf': '',
     'host/etc/kubernetes/pki/etcd/ca.key': '',
+    'host/var/lib/rancher/rke2/server/cred/controller.kubeconfig': '',
   });
   chmodSync(join(node.path, 'host/etc/kubernetes/admin.conf'), 0o600);
   chmodSync(join(node.path, 'host/etc/kubernetes/pki/etcd/ca.key'), 0o644);
@@ -167,6 +201,7 @@ test("the collector's facts reach Trivy's node checks", async () => {
     adminConf: 'pass',
     schedulerConf: 'unexamined',
   });
+  expect(verdict(64), "RKE2's file is readable by all").toBe('fail');
   expect({ anonymous: verdict(79), authorization: verdict(80), port: verdict(82), rotation: verdict(90) }).toEqual({
     anonymous: 'fail',
     authorization: 'pass',
@@ -175,8 +210,8 @@ test("the collector's facts reach Trivy's node checks", async () => {
   });
 });
 
-test('every check that a standard cites is one that Trivy runs', async () => {
-  const kinds = ['Pod', 'NodeInfo', 'LimitRange', 'ResourceQuota', 'Role', 'ClusterRole', 'RoleBinding'];
+test('the checks that standards may cite are those that Trivy runs', async () => {
+  const kinds = ['Pod', 'NodeInfo', 'LimitRange', 'ResourceQuota', 'Role', 'ClusterRole', 'RoleBinding', 'Service'];
   const folder = createFolder(Object.fromEntries(kinds.map((kind) => [`${kind}.yaml`, manifest('v1', kind, 'a')])));
   const flags = ['config', ...quiet, '--skip-check-update', '--include-non-failures', '--format', 'json', folder.path];
   const { Results } = JSON.parse((await execa(await pinnedProgramPath('trivy'), flags)).stdout);
@@ -184,5 +219,8 @@ test('every check that a standard cites is one that Trivy runs', async () => {
     Results.flatMap((result: any) => (result.Misconfigurations ?? []).map((check: any) => canonicalId(check.ID))),
   );
   const cited = Object.values(standards).flatMap(({ controls }) => controls.flatMap(({ checks }) => checks));
-  expect(cited.filter((check) => !run.has(check))).toEqual([]);
+  expect(cited.filter((check) => !builtInChecks.includes(check))).toEqual([]);
+  // These cannot fail here: two need the cluster's version, and one is about Gatekeeper's constraints.
+  const idle = ['AVD-KSV-0107', 'AVD-KSV-01011', 'AVD-KSV-0124'];
+  expect([...run].sort()).toEqual([...builtInChecks, ...idle].sort());
 });

@@ -190,7 +190,7 @@ test('a date in a declaration stays as it is written, and one in a manifest mean
   const exception = (expires: string) => `{id: KSV-0014, reason: "2027-01-01T00:00:00Z", expires: ${expires}}`;
   const head = 'apiVersion: trimtab.dev/v1\nkind: Scanners\nmetadata: {name: default}\n';
   const patch = `- {op: add, path: /spec/exceptions/-, value: ${exception('2027-07-31')}}`;
-  const { declarations, manifests, problems } = await kustomized(
+  const { repository, objects, problems } = await kustomized(
     { resources: ['scanners.yaml', 'day.yaml'], patches: [{ target: { kind: 'Scanners' }, patch }] },
     {
       'app/scanners.yaml': `${head}spec: {exceptions: [${exception('2027-06-30')}]}\n`,
@@ -198,9 +198,8 @@ test('a date in a declaration stays as it is written, and one in a manifest mean
     },
   );
   expect(problems).toEqual([]);
-  expect((declarations.find(({ kind }) => kind === 'Scanners')!.value as any).spec.exceptions).toMatchObject([
-    { expires: '2027-06-30', reason: '2027-01-01T00:00:00Z' },
-    { expires: '2027-07-31' },
-  ]);
-  expect(manifests[0]!.json).toContain('2027-06-30T00:00:00Z');
+  expect((repository.declarations.find(({ kind }) => kind === 'Scanners')!.value as any).spec.exceptions).toMatchObject(
+    [{ expires: '2027-06-30', reason: '2027-01-01T00:00:00Z' }, { expires: '2027-07-31' }],
+  );
+  expect(objects[0].data).toEqual({ day: '2027-06-30T00:00:00Z' });
 });

@@ -5,7 +5,8 @@ import { type Bucket, boltFileOf } from './bolt-file.ts';
 
 export interface Advisory {
   id: string;
-  ecosystem: 'alpine' | 'npm' | 'k8s';
+  /** A release of a system, such as `debian 12`, or a language's packages, such as `pip`. `alpine` is 3.20. */
+  ecosystem: string;
   package: string;
   /** Absent while there is no fix. */
   fixedIn?: string;
@@ -61,20 +62,36 @@ export const vulnerableFiles = packageFiles({ alpine: { libkeel: '1.2.3-r0' }, n
 /** An image with these has none. */
 export const patchedFiles = packageFiles({ alpine: { libkeel: '1.2.4-r0' } });
 
-const sources = { alpine: 'alpine 3.20', npm: 'npm::Made-up advisories', k8s: 'k8s::Made-up advisories' };
+/** The one repository that advisories of the ecosystem `Red Hat` are about. */
+export const redHatRepository = 'boat-for-rhel-9-x86_64-rpms';
+
+/** An index that knows no JAR. It serves those that say what they are. */
+export function writeJavaIndex(folder: string): void {
+  mkdirSync(join(folder, 'java-db'), { recursive: true });
+  writeFileSync(join(folder, 'java-db/trivy-java.db'), '');
+  writeFileSync(
+    join(folder, 'java-db/metadata.json'),
+    JSON.stringify({ Version: 1, NextUpdate: '2099-01-01T00:00:00Z' }),
+  );
+}
 
 /** Writes trivy.db and metadata.json into the folder. */
 export function writeAdvisoryDatabase(folder: string, advisories = madeUpAdvisories, updatedAt = new Date()): void {
   const root: Record<string, Bucket> = { vulnerability: {}, 'data-source': {} };
   for (const { id, ecosystem, package: name, fixedIn, severity, title, score } of advisories) {
-    const source = sources[ecosystem];
-    const affected =
-      ecosystem === 'alpine'
-        ? { FixedVersion: fixedIn }
-        : { VulnerableVersions: [fixedIn ? `< ${fixedIn}` : '>= 0'], PatchedVersions: fixedIn && [fixedIn] };
+    const isSystem = /^(alpine|wolfi)$| /.test(ecosystem);
+    const source = isSystem ? ecosystem.replace(/^alpine$/, 'alpine 3.20') : `${ecosystem}::Made-up advisories`;
+    const affected = isSystem
+      ? { FixedVersion: fixedIn }
+      : { VulnerableVersions: [fixedIn ? `< ${fixedIn}` : '>= 0'], PatchedVersions: fixedIn && [fixedIn] };
+    // Red Hat's advisories name the products that they are about, and an image tells its repositories.
+    const ofRedHat = ecosystem === 'Red Hat' && {
+      Entries: [{ ...affected, Affected: [0], Cves: [{ ID: id, Severity: 4 }] }],
+    };
+    if (ofRedHat) root['Red Hat CPE'] = { repository: { [redHatRepository]: '[0]' }, cpe: { 0: '"cpe:/a:boat"' } };
     root[source] ??= {};
     root[source][name] ??= {};
-    (root[source][name] as Bucket)[id] = JSON.stringify(affected);
+    (root[source][name] as Bucket)[id] = JSON.stringify(ofRedHat || affected);
     root['data-source']![source] = JSON.stringify({ ID: ecosystem === 'npm' ? 'ghsa' : ecosystem, Name: 'Made up' });
     root.vulnerability![id] = JSON.stringify({
       Title: title,

@@ -17,7 +17,7 @@ export interface Login {
 }
 
 export interface Image {
-  /** By path. A string or buffer is a file with mode 755. */
+  /** By path. A string or buffer is a file with mode 755, or a folder if the path ends in `/`. */
   files?: Record<string, string | Buffer | { link: string }>;
   /** The `config` of the image configuration: Env, Cmd, Labels, ExposedPorts and so on. */
   config?: Record<string, unknown>;
@@ -90,7 +90,7 @@ function tarOf(files: NonNullable<Image['files']>): Buffer {
   const blocks = Object.entries(files).flatMap(([path, file]) => {
     const linkpath = typeof file === 'object' && 'link' in file ? file.link : undefined;
     const bytes = Buffer.from(linkpath ? '' : (file as string));
-    const type = linkpath ? 'SymbolicLink' : 'File';
+    const type = linkpath ? 'SymbolicLink' : path.endsWith('/') ? 'Directory' : 'File';
     const header = new Header({ path, type, linkpath, mode: 0o755, size: bytes.length, mtime: new Date(0) });
     header.encode();
     return [header.block!, bytes, Buffer.alloc(-bytes.length & 511)];

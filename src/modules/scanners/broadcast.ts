@@ -2,9 +2,11 @@ import { createHmac, randomUUID } from 'node:crypto';
 import PQueue from 'p-queue';
 import pRetry, { AbortError } from 'p-retry';
 import type { LiveReader } from '../../kube/client.ts';
+import { maxAnswerBytes, type Send } from '../../kube/registry-http.ts';
+import { sender } from '../../kube/registry-transport.ts';
 import { messageOf } from '../../model/problem.ts';
 import type { Config } from './config.ts';
-import { readOwnSecret } from './scan/credentials.ts';
+import { readCaBundle, readOwnSecret } from './scan/credentials.ts';
 
 export interface BroadcastOptions {
   retries: number;
@@ -14,7 +16,14 @@ export interface BroadcastOptions {
 }
 
 export const maxQueuedBytes = 32 * 1024 * 1024;
-const secretLifetime = 60_000;
+const accessLifetime = 60_000;
+
+interface Access {
+  /** The Secret's. */
+  values: Record<string, string>;
+  send: Send;
+  readAt: number;
+}
 
 /** Posts changed reports to a webhook, one at a time so that they arrive in order. */
 export class Broadcast {
@@ -25,7 +34,7 @@ export class Broadcast {
   readonly #options: BroadcastOptions;
   readonly #queue = new PQueue({ concurrency: 1 });
   #queuedBytes = 0;
-  #secret: { values: Record<string, string>; readAt: number } | undefined;
+  #known: Access | undefined;
 
   constructor(live: LiveReader, config: Config, target: NonNullable<Config['broadcast']>, options: BroadcastOptions) {
     this.#live = live;
@@ -63,31 +72,33 @@ export class Broadcast {
     const id = randomUUID();
     const attempt = async (): Promise<void> => {
       const headers = await this.#headersFor(id, body);
-      const deadline = AbortSignal.any([signal, AbortSignal.timeout(30_000)]);
-      // A redirect would take the headers somewhere that the repository does not name.
-      const response = await fetch(this.#target.url, {
-        method: 'POST',
-        headers,
-        body,
-        redirect: 'manual',
-        signal: deadline,
-      });
-      await response.body?.cancel();
-      if (response.ok) return;
-      const isTransient = response.status >= 500 || [408, 429].includes(response.status);
-      throw new (isTransient ? Error : AbortError)(`The webhook answered ${response.status}.`);
+      // It follows no redirect, which would take the headers somewhere that the repository does not name.
+      const { status } = await (await this.#access()).send(new URL(this.#target.url), { headers, body, signal });
+      if (status >= 200 && status < 300) return;
+      const isTransient = status >= 500 || [408, 429].includes(status);
+      throw new (isTransient ? Error : AbortError)(`The webhook answered ${status}.`);
     };
     return pRetry(attempt, { retries, minTimeout: 500, maxTimeout: 60_000, signal });
   }
 
-  async #headersFor(id: string, body: Buffer): Promise<Record<string, string>> {
-    if (!this.#secret || performance.now() > this.#secret.readAt + secretLifetime) {
+  /** Read again now and then, so that a rotated key or CA takes effect. */
+  async #access(): Promise<Access> {
+    if (!this.#known || performance.now() > this.#known.readAt + accessLifetime) {
       const values = await readOwnSecret(this.#live, this.#config, this.#target.secretRef.name, 'signingKey');
-      this.#secret = { values, readAt: performance.now() };
+      const send = sender(await readCaBundle(this.#live, this.#config), {
+        timeout: 30_000,
+        maxBytes: maxAnswerBytes,
+        retries: 0,
+      });
+      this.#known = { values, send, readAt: performance.now() };
     }
-    const { signingKey = '', ...values } = this.#secret.values;
+    return this.#known;
+  }
+
+  async #headersFor(id: string, body: Buffer): Promise<Record<string, string>> {
+    const { signingKey = '', ...values } = (await this.#access()).values;
     const custom = Object.entries(values).filter(([key]) => key.startsWith('header.'));
-    // fetch would refuse it too, but with the value in its message.
+    // The request would fail too, on every retry.
     const broken = custom.find(([, value]) => /[^\t\x20-\x7e]/.test(value));
     if (broken) throw new AbortError(`The Secret's key ${broken[0]} is not one line of ASCII.`);
     const timestamp = String(Math.floor(Date.now() / 1000));

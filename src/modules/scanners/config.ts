@@ -4,6 +4,7 @@ import { milliseconds } from '../../model/duration.ts';
 import { parseQuantity } from '../../model/quantity.ts';
 import type { Scope } from '../../model/settings.ts';
 import { severities } from './severity.ts';
+import type { Statement } from './vex/openvex.ts';
 
 export type Spec = Scanners['spec'];
 export type Scanner = NonNullable<Spec['enabled']>[number];
@@ -19,13 +20,16 @@ export const allScanners: Scanner[] = [
   'clusterCompliance',
 ];
 
-/** A declaration, and the text of its custom checks by file name. */
+/** A declaration, and what it takes from the repository's files. */
 export interface Source {
   spec: Spec;
+  /** Rego, by file name. */
   checks: Record<string, string>;
+  /** The oldest first. */
+  statements?: Statement[];
 }
 
-type Optional = 'runner' | 'broadcast' | 'customChecks';
+type Optional = 'runner' | 'broadcast' | 'customChecks' | 'vex';
 type Reshaped = 'reportTTL' | 'timeout' | 'exclude' | 'compliance' | 'reports' | 'resources' | 'trivy';
 
 /** Everything that a scan depends on, with defaults filled in. Durations are milliseconds, and sizes bytes. */
@@ -33,6 +37,7 @@ export interface Config extends Required<Omit<Spec, Optional | Reshaped>>, Pick<
   installation: string;
   scope: Scope;
   checks: Source['checks'];
+  statements: Statement[];
   reportTTL: number;
   timeout: number;
   exclude: Required<Section<'exclude'>>;
@@ -43,7 +48,7 @@ export interface Config extends Required<Omit<Spec, Optional | Reshaped>>, Pick<
   databaseCheckInterval: number;
 }
 
-export function configOf(installation: string, scope: Scope, { spec, checks }: Source): Config {
+export function configOf(installation: string, scope: Scope, { spec, checks, statements = [] }: Source): Config {
   const path = process.env.TRIMTAB_TRIVY_DATABASE;
   return {
     enabled: allScanners,
@@ -59,11 +64,13 @@ export function configOf(installation: string, scope: Scope, { spec, checks }: S
     installation,
     scope,
     checks,
+    statements,
     reportTTL: milliseconds(spec.reportTTL ?? '24h'),
     timeout: milliseconds(spec.timeout ?? '5m'),
-    exclude: { namespaces: [], images: [], labels: [], ...spec.exclude },
+    exclude: { namespaces: [], images: [], labels: [], initContainers: false, nodeLabels: {}, ...spec.exclude },
     compliance: {
       standards: ['k8s-nsa-1.0', 'k8s-cis-1.23', 'k8s-pss-baseline-0.1', 'k8s-pss-restricted-0.1'],
+      custom: [],
       cron: '0 */6 * * *',
       reportType: 'summary',
       ...spec.compliance,
@@ -72,22 +79,29 @@ export function configOf(installation: string, scope: Scope, { spec, checks }: S
       copyLabels: [],
       labels: {},
       vulnerabilityFields: [],
+      passedChecks: false,
+      policyReports: false,
       ...spec.reports,
       storage: parseQuantity(spec.reports?.storage ?? '256Mi'),
     },
-    resources: resourcesOf(spec.resources),
+    resources: resourcesOf(spec),
     trivy: path ? { ...spec.trivy, database: { path }, server: undefined } : (spec.trivy ?? {}),
     databaseCheckInterval: milliseconds(spec.trivy?.database?.checkInterval ?? '1h'),
   };
 }
 
 interface Resources {
-  requests: { cpu: string | number; memory: string };
-  limits: { cpu?: string | number; memory: string };
+  requests: { cpu: string | number; memory: string; 'ephemeral-storage': string };
+  limits: { cpu?: string | number; memory: string; 'ephemeral-storage'?: string };
 }
 
-export function resourcesOf({ requests, limits }: Section<'resources'> = {}): Resources {
-  return { requests: { cpu: '100m', memory: '256Mi', ...requests }, limits: { memory: '2Gi', ...limits } };
+/** GKE Autopilot evicts a pod that uses more disk than it requests, and Trivy's two databases take several GiB. */
+export function resourcesOf({ resources: { requests, limits } = {}, trivy: { database = {} } = {} }: Spec): Resources {
+  const downloadsNothing = (database.path || database.claim) && !database.javaRepository;
+  return {
+    requests: { cpu: '100m', memory: '256Mi', 'ephemeral-storage': downloadsNothing ? '1Gi' : '5Gi', ...requests },
+    limits: { memory: '2Gi', ...limits },
+  };
 }
 
 export function enables({ enabled }: Config, ...scanners: Scanner[]): boolean {
@@ -109,6 +123,10 @@ export function scansComponents(config: Config): boolean {
 
 export function collectsNodes(config: Config): boolean {
   return enables(config, 'infraAssessment') && scansCluster(config) && config.jobs.collectNodes !== false;
+}
+
+export function scansOnNodes(config: Config): boolean {
+  return scansImages(config) && config.jobs.scanOnNodes === true;
 }
 
 /** Of the ConfigMap that holds the settings, and of the Jobs' ServiceAccount. */

@@ -1,5 +1,6 @@
 import { posix } from 'node:path';
 import type { Scanners } from '../../generated/scanners.ts';
+import { canonicalRegistry, parseImage } from '../../kube/image-reference.ts';
 import { digestText } from '../../model/digest.ts';
 import { milliseconds } from '../../model/duration.ts';
 import type { FieldPath } from '../../model/json.ts';
@@ -8,23 +9,40 @@ import { formatPosition, invalid, messageOf, type Problem } from '../../model/pr
 import { parseQuantity } from '../../model/quantity.ts';
 import type { Declaration, Files } from '../../model/repository.ts';
 import type { Declared } from '../../planner/module.ts';
+import { problemOf } from '../../source/source-error.ts';
+import { builtInChecks } from './checks.ts';
 import { nextRun } from './compliance/compliance.ts';
-import { type Config, configOf, enables, resourcesOf, type Source, type Spec, scansCluster } from './config.ts';
-import { hasExpired } from './findings.ts';
+import { standards } from './compliance/standards.ts';
+import {
+  allScanners,
+  type Config,
+  configOf,
+  enables,
+  resourcesOf,
+  type Source,
+  type Spec,
+  scansCluster,
+} from './config.ts';
+import { canonicalId, hasExpired } from './findings.ts';
+import { asYaml } from './settings-map.ts';
+import { statementsIn } from './vex/openvex.ts';
 
 type ReportProblem = (path: FieldPath, message: string, remedy: string) => void;
 
-/** The checks travel in a ConfigMap, which holds 1 MiB. */
+/** The checks and the statements travel in a ConfigMap, which holds 1 MiB. */
 const maxCheckBytes = 512 * 1024;
+const maxVexBytes = 384 * 1024;
 
 export function declarationIn({ declarations }: Pick<Declared, 'declarations'>): Declaration<Scanners> | undefined {
   return declarations.find(({ kind }) => kind === 'Scanners') as Declaration<Scanners> | undefined;
 }
 
-/** The Rego files of one entry of `customChecks`, by path. */
-async function regoFiles(files: Files, entry: string): Promise<[string, string][]> {
-  const paths = entry.endsWith('.rego') ? [entry] : await files.list(entry);
-  const wanted = paths.filter((path) => path.endsWith('.rego') && !path.endsWith('_test.rego'));
+const isRego = (path: string): boolean => path.endsWith('.rego') && !path.endsWith('_test.rego');
+const isVex = (path: string): boolean => /\.(json|ya?ml)$/.test(path);
+
+/** The wanted files of an entry that names a file or a folder, by path. */
+async function filesAt(files: Files, entry: string, isWanted: (path: string) => boolean): Promise<[string, string][]> {
+  const wanted = isWanted(entry) ? [entry] : (await files.list(entry)).filter(isWanted);
   const texts = await Promise.all(wanted.map((path) => files.readText(path)));
   return wanted.flatMap((path, index) =>
     texts[index] === undefined ? [] : [[posix.normalize(path), texts[index].replaceAll('\r\n', '\n')]],
@@ -32,11 +50,20 @@ async function regoFiles(files: Files, entry: string): Promise<[string, string][
 }
 
 export async function sourceOf(spec: Spec, files: Files): Promise<Source> {
-  const found = await Promise.all((spec.customChecks ?? []).map((entry) => regoFiles(files, entry)));
+  const read = async (entries: string[] = [], isWanted: (path: string) => boolean): Promise<[string, string][]> =>
+    (await Promise.all(entries.map((entry) => filesAt(files, entry, isWanted)))).flat();
+  const [rego, vex] = await Promise.all([read(spec.customChecks, isRego), read(spec.vex, isVex)]);
   // These become keys of a ConfigMap.
   const keyFor = (path: string): string =>
     `${digestText(path).slice(0, 6)}-${posix.basename(path).replace(/[^-\w.]+|\.{2,}/g, '_')}`;
-  return { spec, checks: Object.fromEntries(found.flat().map(([path, text]) => [keyFor(path), text])) };
+  const statements = vex
+    .flatMap(([path, text]) => statementsIn(text, path))
+    .sort((left, right) => Date.parse(left.timestamp) - Date.parse(right.timestamp));
+  return {
+    spec,
+    checks: Object.fromEntries(rego.map(([path, text]) => [keyFor(path), text])),
+    statements: spec.vex && statements,
+  };
 }
 
 /** For a command, which has the repository at hand and so can use a database in it. */
@@ -60,20 +87,40 @@ export async function validate(declared: Declared): Promise<Problem[]> {
     problems.push(invalid(message, declaration.locate(['spec', ...path]), remedy));
   };
   if (declaration.sensitive) problem([], 'Scanners cannot be encrypted.', 'It holds no secret: it names Secrets.');
-  for (const check of [checkTimes, checkLabels, checkEngine]) check(spec, problem);
+  for (const check of [checkTimes, checkLabels, checkEngine, checkRegistries, checkResources]) check(spec, problem);
 
-  let size = 0;
-  for (const [index, entry] of (spec.customChecks ?? []).entries()) {
-    const found = await regoFiles(declared.filesOf(declaration), entry).catch((error: unknown) => messageOf(error));
-    if (typeof found === 'string' || found.length === 0) {
-      const message = typeof found === 'string' ? found : `There is no Rego file at "${entry}".`;
-      problem(['customChecks', index], message, "Paths start at the repository's root.");
-      continue;
+  const read = async (
+    field: 'customChecks' | 'vex',
+    noun: string,
+    isWanted: typeof isRego,
+  ): Promise<[string, string][]> => {
+    const all: [string, string][] = [];
+    for (const [index, entry] of (spec[field] ?? []).entries()) {
+      const found = await filesAt(declared.filesOf(declaration), entry, isWanted).catch(messageOf);
+      const message = typeof found === 'string' ? found : `There is no ${noun} file at "${entry}".`;
+      if (typeof found !== 'string' && found.length > 0) all.push(...found);
+      else problem([field, index], message, "Paths start at the repository's root.");
     }
-    size += found.reduce((sum, [, text]) => sum + Buffer.byteLength(text), 0);
-    problems.push(...found.flatMap(([file, text]) => checkRego(file, text)));
+    return all;
+  };
+  const rego = await read('customChecks', 'Rego', isRego);
+  problems.push(...rego.flatMap(([file, text]) => checkRego(file, text)));
+  const regoText = rego.map(([, text]) => text).join('\n');
+  if (Buffer.byteLength(regoText) > maxCheckBytes)
+    problem(['customChecks'], 'The custom checks exceed 512 KiB.', 'Remove some.');
+  checkStandards(spec, regoText, problem);
+
+  const statements = (await read('vex', 'OpenVEX', isVex)).flatMap(([file, text]) => {
+    try {
+      return statementsIn(text, file);
+    } catch (error) {
+      problems.push(problemOf(error));
+      return [];
+    }
+  });
+  if (Buffer.byteLength(asYaml(statements)) > maxVexBytes) {
+    problem(['vex'], 'The VEX statements exceed 384 KiB.', 'Keep those about what you run.');
   }
-  if (size > maxCheckBytes) problem(['customChecks'], 'The custom checks exceed 512 KiB.', 'Remove some.');
   return problems;
 }
 
@@ -113,7 +160,7 @@ function checkLabels({ reports, jobs }: Spec, problem: ReportProblem): void {
   }
 }
 
-function checkEngine({ trivy = {}, resources }: Spec, problem: ReportProblem): void {
+function checkEngine({ trivy = {}, enabled = allScanners }: Spec, problem: ReportProblem): void {
   const { path, claim, repository } = trivy.database ?? {};
   if ([path ?? claim, repository, trivy.server].filter(Boolean).length > 1) {
     problem(
@@ -122,14 +169,53 @@ function checkEngine({ trivy = {}, resources }: Spec, problem: ReportProblem): v
       'Keep one of server, repository, and path or claim.',
     );
   }
-  const { requests, limits } = resourcesOf(resources);
-  const exceeds = {
-    memory: parseQuantity(requests.memory) > parseQuantity(limits.memory),
-    CPU: limits.cpu !== undefined && parseQuantity(requests.cpu) > parseQuantity(limits.cpu),
-  };
-  for (const [resource, isOver] of Object.entries(exceeds)) {
-    if (isOver)
-      problem(['resources'], `A Job would request more ${resource} than its limit.`, 'Set both requests and limits.');
+  if (trivy.sbomSources?.length && enabled.includes('exposedSecret')) {
+    const message = 'The layers of an image with a published SBOM are not read, so it would seem to hold no secret.';
+    problem(['trivy', 'sbomSources'], message, 'Leave exposedSecret out of "enabled", or remove sbomSources.');
+  }
+}
+
+function checkRegistries({ trivy: { caBundle, mirrors = {} } = {} }: Spec, problem: ReportProblem): void {
+  if (caBundle && Object.keys(caBundle).length !== 1) {
+    problem(['trivy', 'caBundle'], 'The CAs need exactly one source.', 'Give configMapRef or secretRef.');
+  }
+  for (const host of Object.keys(mirrors)) {
+    if (/^[-\w.:]+$/.test(host) && parseImage(`${host}/a/b`).registry === canonicalRegistry(host)) continue;
+    problem(
+      ['trivy', 'mirrors', host],
+      `"${host}" is not a registry's host.`,
+      'Write it like docker.io or registry.example.com:5000.',
+    );
+  }
+}
+
+function checkResources(spec: Spec, problem: ReportProblem): void {
+  const { requests, limits } = resourcesOf(spec);
+  for (const [resource, word] of [
+    ['memory', 'memory'],
+    ['cpu', 'CPU'],
+    ['ephemeral-storage', 'disk'],
+  ] as const) {
+    const limit = limits[resource];
+    if (limit !== undefined && parseQuantity(requests[resource]) > parseQuantity(limit))
+      problem(['resources'], `A Job would request more ${word} than its limit.`, 'Set both requests and limits.');
+  }
+}
+
+/** A check that never runs never fails, so a control that cites one would pass. */
+function checkStandards({ compliance }: Spec, rego: string, problem: ReportProblem): void {
+  const ownChecks = [...rego.matchAll(/^#\s+id:\s*["']?([^\s"']+)/gm)].map(([, id = '']) => canonicalId(id));
+  const taken = new Set(Object.keys(standards));
+  for (const [index, { id, controls }] of (compliance?.custom ?? []).entries()) {
+    const at = ['compliance', 'custom', index];
+    if (taken.has(id)) problem([...at, 'id'], `There is already a standard "${id}".`, 'Choose another id.');
+    taken.add(id);
+    for (const [number, { checks = [] }] of controls.entries()) {
+      for (const check of checks.filter((its) => ![...builtInChecks, ...ownChecks].includes(canonicalId(its)))) {
+        const remedy = "Cite one of Trivy's, such as KSV-0014, or the id of one in customChecks.";
+        problem([...at, 'controls', number, 'checks'], `No audit runs a check "${check}".`, remedy);
+      }
+    }
   }
 }
 

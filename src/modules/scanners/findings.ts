@@ -34,18 +34,18 @@ export interface ExposedSecret {
   match: string;
 }
 
-export interface FailedCheck {
+export interface Check {
   checkID: string;
   title: string;
   description: string;
   severity: Severity;
   category: string;
-  success: false;
+  success: boolean;
   messages: string[];
   remediation: string;
 }
 
-export type ScanFinding = Vulnerability | ExposedSecret | FailedCheck;
+export type ScanFinding = Vulnerability | ExposedSecret | Check;
 
 export function idOf(finding: ScanFinding): string {
   if ('vulnerabilityID' in finding) return finding.vulnerabilityID;

@@ -7,15 +7,17 @@ import { messageOf, type Problem } from '../../model/problem.ts';
 import type { Change, ObserveContext } from '../../planner/module.ts';
 import { type Config, enables, type Scanner } from './config.ts';
 import { declarationIn, localConfig, sourceOf } from './declaration.ts';
-import { type FailedCheck, filtersOf, idOf, placeOf, reported, type ScanFinding } from './findings.ts';
+import { type Check, filtersOf, idOf, placeOf, reported, type ScanFinding } from './findings.ts';
 import { processRunner } from './runners/runner.ts';
 import { auditorsOf, batchesOf, failuresFor } from './scan/audits.ts';
 import { bareEngine, engineOf, loginsForImage } from './scan/credentials.ts';
-import type { ImageFindings } from './scan/kept-scans.ts';
+import { imageFindings } from './scan/image-findings.ts';
+import { firstSuccess, pullNames } from './scan/mirrors.ts';
 import { type SettingsMap, settingsRef, sourceIn } from './settings-map.ts';
 import { subjectKindOf } from './subjects/kinds.ts';
 import { findingScopeOf, type Scannable, type ScannedObject, subjectOf } from './subjects/subject.ts';
 import { isExcluded, scannedContainers } from './subjects/targets.ts';
+import type { ImageScan } from './trivy/image.ts';
 
 /** Keyed by id and package or place, so that a new tag with an old vulnerability adds nothing. */
 type FindingsByKey = Map<string, Finding>;
@@ -93,8 +95,8 @@ class Inspector {
   readonly #runner: ReturnType<typeof processRunner>;
   readonly #limit: ReturnType<typeof pLimit>;
   readonly #filterAt: ReturnType<typeof filtersOf>;
-  readonly #audits = new Map<ScannedObject, Promise<FailedCheck[]>>();
-  readonly #images = new Map<string, Promise<ImageFindings>>();
+  readonly #audits = new Map<ScannedObject, Promise<Check[]>>();
+  readonly #images = new Map<string, Promise<ImageScan>>();
   #database: Promise<unknown> | undefined;
 
   constructor(context: ObserveContext, config: Config, changes: Change[], subjects: ScannedObject[]) {
@@ -114,7 +116,7 @@ class Inspector {
       for (const [index, { subject }] of batch.entries()) {
         this.#audits.set(
           subject,
-          audit.then(({ failures }) => failures[index] as FailedCheck[]),
+          audit.then(({ failures }) => failures[index] as Check[]),
         );
       }
     }
@@ -129,9 +131,7 @@ class Inspector {
     const found: FindingsByKey = new Map();
     if (!subject) return found;
     const add = (scanner: Scanner, findings: ScanFinding[], image?: string): void => {
-      for (const finding of enables(this.#config, scanner)
-        ? reported(this.#filterAt(findingScopeOf(subject, image)), findings)
-        : []) {
+      for (const finding of enables(this.#config, scanner) ? findings : []) {
         const [id, place] = [idOf(finding), placeOf(finding)];
         const about = isSensitive || !image ? describe(subject) : `${place} in ${image}`;
         const key = `${id} ${'resource' in finding ? finding.resource : place}`;
@@ -144,11 +144,20 @@ class Inspector {
       this.#audits.get(subject),
       Promise.all(images.map((image) => this.#scan(image))),
     ]);
-    for (const [index, { vulnerabilities, secrets }] of scans.entries()) {
-      add('vulnerability', vulnerabilities, images[index]);
-      add('exposedSecret', secrets, images[index]);
+    for (const [index, scan] of scans.entries()) {
+      const image = images[index] as string;
+      const contents = { findings: async () => scan, sbom: async () => scan.sbom };
+      const selection = {
+        filter: this.#filterAt(findingScopeOf(subject, image)),
+        statements: this.#config.statements,
+        image: { ...parseImage(image), digest: scan.digest },
+      };
+      for (const scanner of ['vulnerability', 'exposedSecret'] as const) {
+        add(scanner, await imageFindings(scanner, contents, selection), image);
+      }
     }
-    for (const scanner of auditorsOf(this.#config, subject)) add(scanner, failuresFor(scanner, subject, failures));
+    const shown = reported(this.#filterAt(findingScopeOf(subject)), failures);
+    for (const scanner of auditorsOf(this.#config, subject)) add(scanner, failuresFor(scanner, subject, shown));
     return found;
   }
 
@@ -157,22 +166,24 @@ class Inspector {
     return scannedContainers(this.#config, subject?.pod?.containers ?? []).map(({ image }) => image);
   }
 
-  #scan(image: string): Promise<ImageFindings> {
+  #scan(image: string): Promise<ImageScan> {
     const { live } = this.#context;
     const config = this.#config;
-    const scan = async (): Promise<ImageFindings> => {
+    const scan = async (): Promise<ImageScan> => {
       const engine = await engineOf(live, config);
       const [withVulnerabilities, withSecrets] = [enables(config, 'vulnerability'), enables(config, 'exposedSecret')];
       if (withVulnerabilities) this.#database ??= this.#runner.run({ name: 'database', input: null, engine });
       await this.#database;
       const users = this.#subjects.filter((subject) => this.#imagesOf(subject).includes(image));
-      const logins = [
-        ...loginsFor(image, this.#plannedLogins(users)),
-        ...(await loginsForImage(live, config, image, users)),
-      ];
-      const input = { image: formatImage(parseImage(image)), logins, fields: [], withVulnerabilities, withSecrets };
-      const { vulnerabilities, secrets } = await this.#runner.run({ name: 'image', input, engine });
-      return { vulnerabilities, secrets };
+      const pull = async (name: string): Promise<ImageScan> => {
+        const logins = [
+          ...loginsFor(name, this.#plannedLogins(users)),
+          ...(await loginsForImage(live, config, name, users)),
+        ];
+        const input = { image: name, logins, fields: [], withVulnerabilities, withSecrets };
+        return this.#runner.run({ name: 'image', input, engine });
+      };
+      return firstSuccess(pullNames(config, formatImage(parseImage(image))).map((name) => () => pull(name)));
     };
     const scanned = this.#images.get(image) ?? this.#limit(scan);
     this.#images.set(image, scanned);

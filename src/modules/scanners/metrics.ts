@@ -1,7 +1,7 @@
 import { Counter, Gauge, type Registry } from 'prom-client';
 import { countOf } from './compliance/compliance.ts';
 import type { Config, Scanner } from './config.ts';
-import type { ExposedSecret, FailedCheck, Vulnerability } from './findings.ts';
+import type { Check, ExposedSecret, Vulnerability } from './findings.ts';
 import type { Entry } from './scan/context.ts';
 import type { Outcome } from './scan/session.ts';
 import { severities } from './severity.ts';
@@ -11,6 +11,9 @@ type Sample = [Labels, number];
 type Series = (outcome: Outcome) => Sample[] | Promise<Sample[]>;
 
 const capitalized = (word: string): string => word.charAt(0) + word.slice(1).toLowerCase();
+
+/** Of the cluster-scoped reports, trivy-operator lists the findings of none. */
+const isCounted = ({ report }: Entry): boolean => report.namespace !== undefined;
 
 /** trivy-operator's gauges, by their names after `trivy_`. */
 function reportSeries({ reports, detailedMetrics }: Config): Record<string, Series> {
@@ -49,7 +52,7 @@ function reportSeries({ reports, detailedMetrics }: Config): Record<string, Seri
     <Finding>(scanner: Scanner, more: (finding: Finding) => Labels): Series =>
     async ({ entries }) => {
       const samples: Sample[] = [];
-      for (const entry of entries.filter((its) => its.scanner === scanner)) {
+      for (const entry of entries.filter((its) => its.scanner === scanner && isCounted(its))) {
         for (const finding of await entry.findings().catch(() => [])) {
           samples.push([
             { ...labelsOf(entry), severity: capitalized(finding.severity), ...more(finding as Finding) },
@@ -60,7 +63,7 @@ function reportSeries({ reports, detailedMetrics }: Config): Record<string, Seri
       return samples;
     };
   const checks = (scanner: Scanner, prefix: string): Series =>
-    each(scanner, ({ checkID: id, title, description, category }: FailedCheck) => {
+    each(scanner, ({ checkID: id, title, description, category }: Check) => {
       const labels = Object.entries({ id, title, description, category, success: 'false' });
       return Object.fromEntries(labels.map(([name, value]) => [`${prefix}_${name}`, value]));
     });
@@ -73,17 +76,17 @@ function reportSeries({ reports, detailedMetrics }: Config): Record<string, Seri
     infraassessments_info: checks('infraAssessment', 'infra_assessment'),
     image_info: ({ entries }) =>
       entries
-        .filter(({ scanner }) => scanner === 'vulnerability')
+        .filter((entry) => entry.scanner === 'vulnerability' && isCounted(entry))
         .map((entry) => [{ ...labelsOf(entry), ...osLabels(entry) }, 1]),
     compliance_info: controlSamples,
   };
   return {
     image_vulnerabilities: totals(/^Vulnerability/),
     image_exposedsecrets: totals(/^ExposedSecret/),
-    resource_configaudits: totals(/ConfigAudit/),
+    resource_configaudits: totals(/^ConfigAudit/),
     role_rbacassessments: totals(/^Rbac/),
     clusterrole_clusterrbacassessments: totals(/^ClusterRbac/),
-    resource_infraassessments: totals(/Infra/),
+    resource_infraassessments: totals(/^Infra/),
     cluster_compliance: ({ compliance }) =>
       compliance.flatMap((result) =>
         (['PASS', 'FAIL'] as const).map(

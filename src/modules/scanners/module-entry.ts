@@ -7,9 +7,12 @@ export const scanners: ModuleEntry = {
   references: [
     { kind: 'Scanners', path: 'spec/pullSecrets', to: 'Secret' },
     { kind: 'Scanners', path: 'spec/trivy/server/secretRef/name', to: 'Secret' },
+    { kind: 'Scanners', path: 'spec/trivy/caBundle/secretRef/name', to: 'Secret' },
+    { kind: 'Scanners', path: 'spec/trivy/caBundle/configMapRef/name', to: 'ConfigMap' },
     { kind: 'Scanners', path: 'spec/broadcast/secretRef/name', to: 'Secret' },
     { kind: 'Scanners', path: 'spec/trivy/database/claim', to: 'PersistentVolumeClaim' },
   ],
+  dataFiles: { fields: [['spec', 'vex']] },
   commands: addCommands,
   viewData: async (context) => (await import('./view/data.ts')).viewData(context),
   load: async () => (await import('./index.ts')).scanners,

@@ -2,12 +2,13 @@ import { groupBy } from '../../model/group-by.ts';
 import { groupOf } from '../../model/object.ts';
 import type { PolicyRule } from '../../model/policy-rule.ts';
 import type { Declared } from '../../planner/module.ts';
-import { collectsNodes, configOf, ownName, scansImages } from './config.ts';
+import { collectsNodes, configOf, ownName, scansImages, scansOnNodes } from './config.ts';
 import { declarationIn } from './declaration.ts';
-import { reportGroup, reportKinds, reportKindsIn } from './reports/kinds.ts';
+import { policyReportKindsIn, reportGroup, reportKinds, reportKindsIn } from './reports/kinds.ts';
 import { kindsToRead } from './subjects/kinds.ts';
 
 const read = ['get', 'list', 'watch'];
+const write = ['get', 'list', 'create', 'update', 'delete'];
 
 function right(
   where: PolicyRule['where'],
@@ -41,7 +42,7 @@ export function rights(declared: Declared): PolicyRule[] {
     right('cluster', 'apiextensions.k8s.io', ['customresourcedefinitions'], ['get', 'create', 'patch'], crds),
     right('own', '', ['configmaps', 'serviceaccounts'], ['get', 'create', 'patch', 'delete'], own),
     right('own', '', ['serviceaccounts'], ['list', 'watch']),
-    ...rightsTo(reportKindsIn(settings.mode), ['get', 'list', 'create', 'update', 'delete']),
+    ...rightsTo(reportKindsIn(settings.mode), write),
   ];
   const spec = declarationIn(declared)?.value.spec;
   if (!spec) return objects;
@@ -58,6 +59,7 @@ export function rights(declared: Declared): PolicyRule[] {
     right('targets', 'apps', ['deployments'], read),
     ...rightsTo(kindsToRead(config), read),
     ...(scansImages(config) ? [right('targets', '', ['secrets', 'serviceaccounts'], ['get'])] : []),
-    ...(config.runner !== 'process' || collectsNodes(config) ? jobs : []),
+    ...(config.reports.policyReports ? rightsTo(policyReportKindsIn(settings.mode), write) : []),
+    ...(config.runner !== 'process' || collectsNodes(config) || scansOnNodes(config) ? jobs : []),
   ];
 }

@@ -8,7 +8,7 @@ import type { KubeObject } from '../../model/object.ts';
 import { TrimtabError } from '../../model/problem.ts';
 import { Broadcast } from './broadcast.ts';
 import { findCompetitor } from './competitor.ts';
-import { type Config, collectsNodes } from './config.ts';
+import { type Config, collectsNodes, scansOnNodes } from './config.ts';
 import type { JobBase } from './runners/job-manifest.ts';
 import type { TaskName } from './runners/runner.ts';
 import type { Gap } from './scan/context.ts';
@@ -87,9 +87,9 @@ export async function scanOnce(client: KubeClient, config: Config, options: Scan
   }
 }
 
-/** The node collector runs the installed agent's image. */
+/** Jobs on nodes run the installed agent's image. */
 async function jobBaseOf(client: KubeClient, config: Config): Promise<JobBase> {
-  if (!collectsNodes(config)) return {};
+  if (!collectsNodes(config) && !scansOnNodes(config)) return {};
   const ref = {
     apiVersion: 'apps/v1',
     kind: 'Deployment',

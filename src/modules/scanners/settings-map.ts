@@ -10,19 +10,27 @@ export type SettingsMap = KubeObject<{ data?: Record<string, string> }>;
 
 const formatVersion = '1';
 
+export function asYaml(value: object): string {
+  return stringify(value, { sortMapEntries: true, lineWidth: 0 });
+}
+
 export function settingsRef(installation: string, { namespace }: Scope): ObjectRef {
   return { apiVersion: 'v1', kind: 'ConfigMap', namespace, name: ownName(installation) };
 }
 
-export function settingsMapOf({ apiVersion, kind, ...metadata }: ObjectRef, { spec, checks }: Source): SettingsMap {
+export function settingsMapOf(
+  { apiVersion, kind, ...metadata }: ObjectRef,
+  { spec, checks, statements }: Source,
+): SettingsMap {
   const { enabled = allScanners, ...rest } = spec;
   const switches = allScanners.map((scanner) => [scanner, enabled.includes(scanner) ? 'enabled' : 'disabled']);
-  const settings = stringify(rest, { sortMapEntries: true, lineWidth: 0 });
+  const settings = asYaml(rest);
+  const vex = statements && { 'vex.yaml': asYaml(statements) };
   return {
     apiVersion,
     kind,
     metadata,
-    data: { formatVersion, ...Object.fromEntries(switches), 'settings.yaml': settings, ...checks },
+    data: { formatVersion, ...Object.fromEntries(switches), 'settings.yaml': settings, ...vex, ...checks },
   };
 }
 
@@ -39,6 +47,7 @@ export function sourceIn(map: SettingsMap): Source {
   return {
     spec: { ...parse(data['settings.yaml'] ?? ''), enabled: enabledIn(map) },
     checks: Object.fromEntries(checks),
+    statements: parse(data['vex.yaml'] ?? '[]'),
   };
 }
 

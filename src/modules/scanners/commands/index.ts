@@ -1,3 +1,4 @@
+import { writeFile } from 'node:fs/promises';
 import { InvalidArgumentError, Option } from 'commander';
 import type { CommandLine } from '../../../planner/module-commands.ts';
 import { type Severity, severities } from '../severity.ts';
@@ -18,6 +19,22 @@ export function addCommands({ program, withSource, withConnection, withExamples,
     .option('--dry-run', 'print the findings, and write nothing to the cluster')
     .action(async (path, options) => (await import('./scan.ts')).scanAction(path, options, await load()));
   withExamples(scan, ['scan clusters/prod', 'scan --fail-on HIGH', 'scan --dry-run --format sarif > findings.sarif']);
+
+  const report = withConnection(program.command('report <kind/name>'))
+    .description('Print a scan report whole, also where the stored one was cut')
+    .option('-n, --namespace <name>', "the report's namespace")
+    .option('--state-namespace <name>', "the installation's own namespace, if it is not trimtab-system")
+    .addOption(new Option('--format <format>', 'how to print it').choices(['yaml', 'json']).default('yaml'))
+    .action(async (name, options) => (await import('./report.ts')).reportAction(name, options));
+  withExamples(report, ['report vuln/replicaset-web-app -n shop', 'report compliance/k8s-cis-1.23 --format json']);
+
+  program
+    .command('scan-idle-program <path>', { hidden: true })
+    .description('Writes the program that keeps an image running while it is scanned on its node')
+    .action(async (path) => {
+      const { idleProgram } = await import('../runners/idle-program.ts');
+      await writeFile(path, idleProgram(process.arch), { mode: 0o755 });
+    });
 
   program
     .command('scan-worker [bytes]', { hidden: true })

@@ -2,13 +2,13 @@ import { Cron } from 'croner';
 import { digestOf } from '../../../model/digest.ts';
 import { describe, type ObjectRef } from '../../../model/object.ts';
 import { type Config, enables } from '../config.ts';
-import type { FailedCheck } from '../findings.ts';
+import type { Check } from '../findings.ts';
 import { fitting, largestReport, timestampOf } from '../reports/bodies.ts';
 import { reportRef } from '../reports/kinds.ts';
 import { commonLabels } from '../reports/metadata.ts';
 import type { ScanPass } from '../scan/context.ts';
 import { type ControlResult, evaluate } from './evaluate.ts';
-import { type Standard, standards } from './standards.ts';
+import { type Standard, standardsOf } from './standards.ts';
 
 export interface StandardResult extends Pick<Standard, 'title' | 'description'> {
   id: string;
@@ -37,12 +37,12 @@ export class Compliance {
 
   async advance(pass: ScanPass): Promise<StandardResult[]> {
     if (!enables(this.#config, 'clusterCompliance')) return [];
-    const { standards: ids, cron } = this.#config.compliance;
-    const reports = ids.map((id) => {
+    const { cron } = this.#config.compliance;
+    const reports = [...standardsOf(this.#config)].map(([id, standard]) => {
       const own = reportRef('clusterCompliance', undefined, `${id}-${this.#config.installation}`);
       // The first installation in a cluster has the plain name.
       const ref = pass.store.get(own) || pass.store.isAnothers({ ...own, name: id }) ? own : { ...own, name: id };
-      return { id, ref, isMissing: !pass.keep(ref) };
+      return { id, standard, ref, isMissing: !pass.keep(ref) };
     });
     const hasCaughtUp = pass.unaudited.length < this.#lacking;
     const isDue = Date.now() >= this.#dueAt || hasCaughtUp || reports.some(({ isMissing }) => isMissing);
@@ -50,7 +50,7 @@ export class Compliance {
     if (!isDue || !isSettled) return this.#results;
 
     const failures = pass.gaps.length;
-    this.#results = await Promise.all(reports.map(({ id, ref }) => this.#report(pass, id, ref)));
+    this.#results = await Promise.all(reports.map(({ id, standard, ref }) => this.#report(pass, id, standard, ref)));
     if (pass.gaps.length === failures) {
       this.#dueAt = nextRun(cron, pass.now);
       this.#lacking = pass.unaudited.length;
@@ -58,9 +58,13 @@ export class Compliance {
     return this.#results;
   }
 
-  async #report(pass: ScanPass, id: keyof typeof standards, ref: ObjectRef): Promise<StandardResult> {
+  async #report(
+    pass: ScanPass,
+    id: string,
+    { controls, ...standard }: Standard,
+    ref: ObjectRef,
+  ): Promise<StandardResult> {
     const { cron, reportType } = this.#config.compliance;
-    const { controls, ...standard } = standards[id];
     const audits = pass.entries.filter(({ note }) => note.failed);
     const outcomes = controls.map((control) => evaluate(control, audits, pass.unaudited));
     const { title, description, version } = standard;
@@ -72,7 +76,7 @@ export class Compliance {
       checks: checks.map((check) => ({ id: check })),
     }));
     const spec = { cron, reportType, compliance: { id, platform: 'k8s', ...standard, controls: cited } };
-    const detail = reportType === 'all' ? await detailsOf(outcomes) : undefined;
+    const detail = reportType === 'all' ? await detailsOf(outcomes, largestReport) : undefined;
     const status = {
       summary: { passCount: countOf(result, 'PASS'), failCount: countOf(result, 'FAIL') },
       ...(detail
@@ -82,10 +86,11 @@ export class Compliance {
     const metadata = { name: ref.name, labels: commonLabels(this.#config) };
     const inputs = digestOf([metadata, spec, status]);
     if (pass.keep(ref)?.inputs !== inputs) {
+      const { mode, namespace, targetNamespaces, excludeNamespaces } = this.#config.scope;
       const dated = { ...status, updateTimestamp: timestampOf(Date.now()) };
       await pass.write(
         { apiVersion: ref.apiVersion, kind: ref.kind, metadata, spec, status: dated },
-        { inputs },
+        { inputs, scope: detail?.cut ? { mode, namespace, targetNamespaces, excludeNamespaces } : undefined },
         detail?.cut,
       );
     }
@@ -98,13 +103,16 @@ function summaryOf({ id, name, severity, status, totalFail }: StandardResult['co
   return { id, name, severity, totalFail: status === 'PASS' || status === 'FAIL' ? totalFail : undefined };
 }
 
-async function detailsOf(outcomes: ControlResult[]): Promise<{ results: object[]; cut?: string }> {
-  const share = largestReport / Math.max(1, outcomes.filter(({ status }) => status === 'FAIL').length);
+export async function detailsOf(
+  outcomes: ControlResult[],
+  limit: number,
+): Promise<{ results: object[]; cut?: string }> {
+  const share = limit / Math.max(1, outcomes.filter(({ status }) => status === 'FAIL').length);
   let omitted = 0;
   const detailOf = async ({ id, name, severity, status, checks, failing }: ControlResult): Promise<object> => {
     const found = await Promise.all(
       failing.map(async ({ subject, note, findings }) => {
-        const listed = (await findings()) as FailedCheck[];
+        const listed = (await findings()) as Check[];
         return checks
           .filter((check) => note.failed?.includes(check))
           .map((checkID) => {

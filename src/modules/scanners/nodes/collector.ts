@@ -17,6 +17,9 @@ export interface NodeFacts {
 /** The check on a file's mode, which the check on its owner follows; the stem of both keys; where the file may be. */
 type Files = [check: number, stem: string, places: (string | undefined)[], modeKey?: string];
 
+const rke2 = '/var/lib/rancher/rke2/server';
+const inPki = (glob: string): string[] => [`/etc/kubernetes/pki/${glob}`, `${rke2}/tls/${glob}`];
+
 function controlPlaneFiles(etcd: Flags = {}): Files[] {
   const manifest = (check: number, stem: string, name: string): Files => [
     check,
@@ -30,10 +33,14 @@ function controlPlaneFiles(etcd: Flags = {}): Files[] {
     manifest(52, 'kubeSchedulerSpecFile', 'kube-scheduler'),
     manifest(54, 'kubeEtcdSpecFile', 'etcd'),
     [56, 'containerNetworkInterfaceFile', ['/etc/cni/net.d/*']],
-    [58, 'etcdDataDirectory', [etcd['data-dir'] ?? '/var/lib/etcd']],
-    [60, 'adminConfFile', ['/etc/kubernetes/{admin,super-admin}.conf']],
-    [62, 'schedulerConfFile', ['/etc/kubernetes/scheduler.conf']],
-    [64, 'controllerManagerConfFile', ['/etc/kubernetes/controller-manager.conf']],
+    [58, 'etcdDataDirectory', [etcd['data-dir'] ?? '/var/lib/etcd', `${rke2}/db/etcd`]],
+    [60, 'adminConfFile', ['/etc/kubernetes/{admin,super-admin}.conf', `${rke2}/cred/admin.kubeconfig`]],
+    [62, 'schedulerConfFile', ['/etc/kubernetes/scheduler.conf', `${rke2}/cred/scheduler.kubeconfig`]],
+    [
+      64,
+      'controllerManagerConfFile',
+      ['/etc/kubernetes/controller-manager.conf', `${rke2}/cred/controller.kubeconfig`],
+    ],
   ];
 }
 
@@ -65,9 +72,9 @@ export function collectNode(host: string, proc: string): NodeFacts {
     { check: check + 1, key: `${stem}Ownership`, values: disk.owners(places) },
   ]);
   const pki = [
-    { check: 66, key: 'kubePKIDirectoryFileOwnership', values: disk.owners(['/etc/kubernetes/pki/**']) },
-    { check: 67, key: 'kubePKIKeyFilePermissions', values: disk.modes(['/etc/kubernetes/pki/**/*.key']) },
-    { check: 68, key: 'kubernetesPKICertificateFilePermissions', values: disk.modes(['/etc/kubernetes/pki/**/*.crt']) },
+    { check: 66, key: 'kubePKIDirectoryFileOwnership', values: disk.owners(inPki('**')) },
+    { check: 67, key: 'kubePKIKeyFilePermissions', values: disk.modes(inPki('**/*.key')) },
+    { check: 68, key: 'kubernetesPKICertificateFilePermissions', values: disk.modes(inPki('**/*.crt')) },
   ];
   const found = [...settings, ...[...files, ...(isMaster ? pki : [])].filter(({ values }) => values.length > 0)];
   return {

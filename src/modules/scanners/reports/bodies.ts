@@ -5,6 +5,7 @@ import type { Component, Sbom } from '../trivy/image.ts';
 /** etcd refuses a request above 1.5 MiB. */
 export const largestReport = 1024 * 1024;
 const smallestReport = 2048;
+export const truncatedAnnotation = 'trimtab.dev/truncated';
 
 /** The scanner's own fields of a report. */
 export interface Body {
@@ -42,14 +43,16 @@ export function scannerOf(version: string): object {
   return { name: 'Trivy', vendor: 'Aqua Security', version };
 }
 
-/** The findings come with the most severe first. */
+/** The findings come with the most severe first. Checks that passed are listed last, and not counted. */
 export function findingsBody(
   field: 'vulnerabilities' | 'secrets' | 'checks',
   findings: ScanFinding[],
   limit: number,
+  passed: ScanFinding[] = [],
 ): Body {
   const totals = totalsOf(findings);
-  const listed = fitting(findings, limit);
+  const all = [...findings, ...passed];
+  const listed = fitting(all, limit);
   const summary = {
     criticalCount: totals.CRITICAL,
     highCount: totals.HIGH,
@@ -57,8 +60,8 @@ export function findingsBody(
     lowCount: totals.LOW,
     ...(field === 'vulnerabilities' && { unknownCount: totals.UNKNOWN, noneCount: 0 }),
   };
-  const cut = `Lists the ${listed.length} most severe of ${findings.length} findings. The summary counts all.`;
-  return { fields: { summary, [field]: listed }, totals, cut: listed.length < findings.length ? cut : undefined };
+  const cut = `Lists the ${listed.length} most severe of ${all.length} findings. The summary counts all.`;
+  return { fields: { summary, [field]: listed }, totals, cut: listed.length < all.length ? cut : undefined };
 }
 
 /** The graph of dependencies goes first, then components. */

@@ -40,6 +40,21 @@ export function reportRef(scanner: Scanner, namespace: string | undefined, name:
   return { apiVersion: reportApiVersion, kind: (fitting as ReportKind).kind, namespace, name };
 }
 
+export const policyReportApiVersion = 'wgpolicyk8s.io/v1alpha2';
+
+export function policyReportKindsIn(mode: string): Omit<ReportKind, 'scanner' | 'shortNames'>[] {
+  return ['PolicyReport', ...(mode === 'AllNamespaces' ? ['ClusterPolicyReport'] : [])].map((kind) => ({
+    apiVersion: policyReportApiVersion,
+    kind,
+    plural: `${kind.toLowerCase()}s`,
+    namespaced: kind === 'PolicyReport',
+  }));
+}
+
+export function scannerOfKind(kind: string): Scanner | undefined {
+  return reportKinds.find((known) => known.kind === kind)?.scanner;
+}
+
 /** Outside AllNamespaces, only the compliance reports are cluster-scoped. */
 export function reportKindsIn(mode: string): ReportKind[] {
   return reportKinds.filter((its) => its.namespaced || mode === 'AllNamespaces' || its.scanner === 'clusterCompliance');

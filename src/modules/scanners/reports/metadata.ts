@@ -1,6 +1,7 @@
 import { digestText } from '../../../model/digest.ts';
 import { isLabelValue } from '../../../model/label.ts';
 import type { ObjectMeta } from '../../../model/object.ts';
+import type { Target } from '../../../model/plan.ts';
 import { type Config, scanLabels } from '../config.ts';
 import type { ScannedObject } from '../subjects/subject.ts';
 
@@ -28,6 +29,16 @@ export function commonLabels({ installation, reports }: Config): Record<string, 
 
 function copiedLabels({ reports }: Config, { labels }: ScannedObject): Record<string, string> {
   return Object.fromEntries(Object.entries(labels).filter(([key]) => reports.copyLabels.includes(key)));
+}
+
+/** What a report is about. A name that is too long for a label is in an annotation. */
+export function reportSubject({ namespace, name, labels, annotations }: ObjectMeta): Target {
+  const nameKey = 'trivy-operator.resource.name';
+  return {
+    kind: labels?.['trivy-operator.resource.kind'] ?? 'Unknown',
+    namespace,
+    name: labels?.[nameKey] ?? annotations?.[nameKey] ?? name,
+  };
 }
 
 export function reportMetadata(

@@ -1,18 +1,26 @@
 import pLimit from 'p-limit';
-import { hasCode } from '../../../kube/api-error.ts';
+import { hasCode, tolerate } from '../../../kube/api-error.ts';
 import type { KubeClient, LiveReader } from '../../../kube/client.ts';
 import { type KubeObject, keyOf, type ObjectRef, refOf } from '../../../model/object.ts';
 import { TrimtabError } from '../../../model/problem.ts';
 import type { Scope } from '../../../model/settings.ts';
 import { type Config, scanLabels } from '../config.ts';
-import type { FailedCheck } from '../findings.ts';
+import type { Check, ExposedSecret, FindingScope, Vulnerability } from '../findings.ts';
 import type { Totals } from '../severity.ts';
 import { listInScope } from '../subjects/read.ts';
-import { reportKindsIn } from './kinds.ts';
+import { policyReportApiVersion, policyReportKindsIn, reportKindsIn } from './kinds.ts';
 import { managedBy } from './metadata.ts';
 
 export type Report = KubeObject<{
-  report?: { checks?: FailedCheck[]; [field: string]: unknown };
+  report?: {
+    vulnerabilities?: Vulnerability[];
+    secrets?: ExposedSecret[];
+    checks?: Check[];
+    summary?: Record<string, number>;
+    registry?: { server: string };
+    artifact?: { repository: string; tag?: string; digest?: string };
+    [field: string]: unknown;
+  };
   spec?: object;
   status?: object;
 }>;
@@ -27,6 +35,9 @@ export interface ReportAnnotation {
   /** For a node: the checks that had something to look at, and when. */
   examined?: string[];
   collectedAt?: number;
+  /** To make a report that was cut whole: where an image's exceptions apply, and where compliance finds its audits. */
+  place?: FindingScope;
+  scope?: Scope;
 }
 
 export interface StoredReport {
@@ -36,7 +47,7 @@ export interface StoredReport {
   writer?: string;
   writtenAt: number;
   note?: ReportAnnotation;
-  checks?: FailedCheck[];
+  checks?: Check[];
 }
 
 export interface StoreOptions {
@@ -50,6 +61,10 @@ export interface StoreOptions {
 export const noteAnnotation = 'trimtab.dev/scan';
 const formatVersion = 1;
 
+export function noteOf({ metadata }: Report): ReportAnnotation | undefined {
+  return parseStored(metadata.annotations?.[noteAnnotation]);
+}
+
 export async function listReports(live: LiveReader, scope: Scope, withChecks = false): Promise<StoredReport[]> {
   const labelSelector = Object.entries(managedBy)[0]?.join('=');
   const lists = reportKindsIn(scope.mode).map((kind) => {
@@ -57,18 +72,27 @@ export async function listReports(live: LiveReader, scope: Scope, withChecks = f
     const select = (report: Report): StoredReport => storedOf(report, withChecks);
     return listInScope(live, scope, kind, { labelSelector, metadataOnly, select });
   });
-  return (await Promise.all(lists)).flat();
+  // The right to list these comes with `reports.policyReports`. Without it, there are none of ours to clean up.
+  const twins = policyReportKindsIn(scope.mode).map(async (kind) => {
+    const options = {
+      labelSelector: scanLabels.scannedBy,
+      metadataOnly: true,
+      select: (report: Report) => storedOf(report, false),
+    };
+    return (await listInScope(live, scope, kind, options).catch(tolerate(403))) ?? [];
+  });
+  return (await Promise.all([...lists, ...twins])).flat();
 }
 
 function storedOf(report: Report, withChecks: boolean): StoredReport {
-  const { resourceVersion, labels, annotations, managedFields = [] } = report.metadata;
+  const { resourceVersion, labels, managedFields = [] } = report.metadata;
   return {
     ref: refOf(report),
     resourceVersion,
     writer: labels?.[scanLabels.scannedBy],
     writtenAt: Math.max(0, ...managedFields.map(({ time = '' }) => Date.parse(time) || 0)),
-    note: parseStored<ReportAnnotation>(annotations?.[noteAnnotation]),
-    checks: withChecks ? report.report?.checks : undefined,
+    note: noteOf(report),
+    checks: withChecks ? report.report?.checks?.filter(({ success }) => !success) : undefined,
   };
 }
 
@@ -128,11 +152,11 @@ export class ReportStore {
     const report = { ...draft, metadata: { ...draft.metadata, annotations } };
     const written = this.#options.dryRun ? report : await this.#limit(() => this.#put(report));
     this.#reports.set(keyOf(ref), storedOf(written, this.#options.withChecks));
-    this.#options.listener?.send('update', written);
+    this.#listenerFor(ref)?.send('update', written);
   }
 
   async remove(ref: ObjectRef): Promise<void> {
-    const { dryRun, listener } = this.#options;
+    const listener = this.#listenerFor(ref);
     const remove = async (): Promise<void> => {
       const last = listener?.wantsDeleted ? await this.#client.get(ref) : undefined;
       await this.#client.delete(ref);
@@ -140,8 +164,13 @@ export class ReportStore {
       const { apiVersion, kind, ...metadata } = ref;
       listener?.send('delete', last ?? { apiVersion, kind, metadata });
     };
-    if (!dryRun) await this.#limit(remove);
+    if (!this.#options.dryRun) await this.#limit(remove);
     this.#reports.delete(keyOf(ref));
+  }
+
+  /** A PolicyReport only repeats another report. */
+  #listenerFor({ apiVersion }: ObjectRef): StoreOptions['listener'] {
+    return apiVersion === policyReportApiVersion ? undefined : this.#options.listener;
   }
 
   async #put(report: Report): Promise<Report> {

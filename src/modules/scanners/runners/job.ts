@@ -90,9 +90,13 @@ export class WorkerJob {
         await this.#checkAdmission();
         throw new NotYet('it has no pod');
       }
-      const { phase, message, conditions, containerStatuses } = pod.status;
+      const { phase, message, conditions, initContainerStatuses = [], containerStatuses = [] } = pod.status;
       if (phase === 'Running') return pod.metadata.name;
-      const { waiting, terminated } = containerStatuses?.[0]?.state ?? {};
+      const states = [...initContainerStatuses, ...containerStatuses].map(({ state = {} }) => state);
+      const stuck = states.find(
+        ({ waiting, terminated }) => terminated?.exitCode || willNotStart.test(waiting?.reason ?? ''),
+      );
+      const { waiting, terminated } = stuck ?? states.find((state) => state.waiting) ?? {};
       const unmet = conditions?.find(({ status }) => status === 'False');
       const obstacle =
         message ?? waiting?.message ?? waiting?.reason ?? terminated?.message ?? unmet?.message ?? `${phase}`;

@@ -2,10 +2,11 @@ import { availableParallelism } from 'node:os';
 import manifest from '../../../../package.json' with { type: 'json' };
 import { digestOf } from '../../../model/digest.ts';
 import { groupBy } from '../../../model/group-by.ts';
+import { isAbout } from '../checks.ts';
 import { type Config, collectsNodes, enables, type Scanner } from '../config.ts';
-import { type FailedCheck, isExcepted, reported } from '../findings.ts';
+import { type Check, type Filter, isExcepted, reported } from '../findings.ts';
 import type { NodeFacts } from '../nodes/collector.ts';
-import { findingsBody, largestReport, scannerOf, timestampOf } from '../reports/bodies.ts';
+import { type Body, findingsBody, largestReport, scannerOf, timestampOf } from '../reports/bodies.ts';
 import { reportRef } from '../reports/kinds.ts';
 import { reportMetadata, reportNamer } from '../reports/metadata.ts';
 import type { ReportAnnotation } from '../reports/store.ts';
@@ -14,8 +15,9 @@ import { findingScopeOf, type ScannedObject } from '../subjects/subject.ts';
 import { hasLapsed, type ScanContext, type ScanPass } from './context.ts';
 import { bareEngine } from './credentials.ts';
 
-interface Audited {
-  failures: FailedCheck[];
+export interface Audited {
+  failures: Check[];
+  passes: Check[];
   trivyVersion: string;
 }
 
@@ -30,9 +32,22 @@ export function auditorsOf(config: Config, subject: ScannedObject): Scanner[] {
 }
 
 /** A control-plane pod has two reports, and the checks on its flags belong in the infrastructure one. */
-export function failuresFor(scanner: Scanner, subject: ScannedObject, failures: FailedCheck[]): FailedCheck[] {
+export function failuresFor(scanner: Scanner, subject: ScannedObject, failures: Check[]): Check[] {
   if (!subject.component) return failures;
   return failures.filter(({ checkID }) => checkID.startsWith('AVD-KCV-') === (scanner === 'infraAssessment'));
+}
+
+/** The failures, and after them the checks that are about this object and have passed. A node's are those `examined`. */
+export function auditBody(
+  scanner: Scanner,
+  subject: ScannedObject,
+  { failures, passes, examined }: Omit<Audited, 'trivyVersion'> & { examined?: string[] },
+  filter: Filter,
+  limit: number,
+): Body {
+  const passed = passes.filter(({ checkID }) => isAbout(checkID, subject) && (examined?.includes(checkID) ?? true));
+  const shown = (checks: Check[]): Check[] => reported(filter, failuresFor(scanner, subject, checks));
+  return findingsBody('checks', shown(failures), limit, shown(passed));
 }
 
 /** Of one kind each, and of even size. */
@@ -99,10 +114,18 @@ export class Audits {
 
   async #audit(batch: { subject: ScannedObject; json: string }[]): Promise<void> {
     const { config, runner } = this.#context;
-    const input = { objects: batch.map(({ json }) => json), checks: config.checks };
-    const { failures, trivyVersion } = await runner.run({ name: 'audit', input, engine: bareEngine(config) });
+    const input = {
+      objects: batch.map(({ json }) => json),
+      checks: config.checks,
+      withPasses: config.reports.passedChecks,
+    };
+    const { failures, passes, trivyVersion } = await runner.run({ name: 'audit', input, engine: bareEngine(config) });
     for (const [index, { subject }] of batch.entries()) {
-      this.#audited.set(keyFor(subject), { failures: failures[index] as FailedCheck[], trivyVersion });
+      this.#audited.set(keyFor(subject), {
+        failures: failures[index] as Check[],
+        passes: passes[index] as Check[],
+        trivyVersion,
+      });
     }
   }
 
@@ -135,7 +158,13 @@ export class Audits {
     const filter = pass.filterAt(findingScopeOf(subject));
     const labels = { 'resource-spec-hash': subject.specHash.slice(0, 10), 'plugin-config-hash': this.#checksHash };
     const metadata = reportMetadata(config, subject, name, labels);
-    const inputs = digestOf([metadata, subject.specHash, filter.severities, filter.excepted]);
+    const inputs = digestOf([
+      metadata,
+      subject.specHash,
+      filter.severities,
+      filter.excepted,
+      ...(config.reports.passedChecks ? ['passes'] : []),
+    ]);
 
     let note: ReportAnnotation | undefined = pass.keep(ref);
     let checks = pass.store.get(ref)?.checks ?? [];
@@ -143,9 +172,10 @@ export class Audits {
     if (!isCurrent && audited) {
       const failures = failuresFor(scanner, subject, audited.failures);
       checks = reported(filter, failures);
-      const { fields, totals, cut } = findingsBody('checks', checks, largestReport);
       const failed = [...new Set(failures.filter((check) => !isExcepted(filter, check)).map(({ checkID }) => checkID))];
       const node = this.#collected.get(keyFor(subject));
+      const results = { ...audited, examined: node?.examined };
+      const { fields, totals, cut } = auditBody(scanner, subject, results, filter, largestReport);
       note = { inputs, totals, failed, examined: node?.examined, collectedAt: node?.at };
       // trivy-operator's CRDs have a time only in configuration audits.
       const updateTimestamp = scanner === 'configAudit' ? timestampOf(Date.now()) : undefined;

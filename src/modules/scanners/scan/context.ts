@@ -1,14 +1,19 @@
 import type { KubeClient } from '../../../kube/client.ts';
+import type { Discovery } from '../../../kube/discovery.ts';
 import type { ImageReference } from '../../../kube/image-reference.ts';
-import { keyOf, type ObjectRef } from '../../../model/object.ts';
+import { digestOf } from '../../../model/digest.ts';
+import { keyOf, type ObjectRef, refOf } from '../../../model/object.ts';
 import { messageOf } from '../../../model/problem.ts';
+import { defaultStateNamespace } from '../../../model/settings.ts';
 import type { Config, Scanner } from '../config.ts';
 import { type Filter, type FindingScope, filtersOf, type ScanFinding } from '../findings.ts';
 import type { NodeFacts } from '../nodes/collector.ts';
-import type { Body } from '../reports/bodies.ts';
+import { type Body, truncatedAnnotation } from '../reports/bodies.ts';
+import { policyReportKindsIn } from '../reports/kinds.ts';
+import { policyReportOf, policyReportRef } from '../reports/policy-report.ts';
 import type { Report, ReportAnnotation, ReportStore } from '../reports/store.ts';
 import type { Runner } from '../runners/runner.ts';
-import type { ScannedObject } from '../subjects/subject.ts';
+import type { NodeImage, ScannedObject } from '../subjects/subject.ts';
 import type { ImageScan } from '../trivy/image.ts';
 import type { ScanFailure, ScanQueue } from './queue.ts';
 
@@ -18,6 +23,8 @@ export interface ScanContext {
   client: KubeClient;
   runner: Runner;
   collect(node: string): Promise<NodeFacts>;
+  /** Runs Trivy on a node that has the image. */
+  beside(image: NodeImage): Runner;
   queue: ScanQueue;
   /** Collectors have slots of their own, so that a thousand nodes do not hold up the images. */
   nodeQueue: ScanQueue;
@@ -59,33 +66,67 @@ export class ScanPass {
   readonly unaudited: ScannedObject[] = [];
   readonly filterAt: (place: FindingScope) => Filter;
   readonly store: ReportStore;
+  readonly statementsDigest: string;
   written = 0;
-  readonly #installation: string;
+  readonly #config: Config;
+  #withPolicyReports = false;
   readonly #kept = new Set<string>();
 
   constructor(config: Config, store: ReportStore) {
     this.store = store;
     this.filterAt = filtersOf(config, this.now);
-    this.#installation = config.installation;
+    this.statementsDigest = digestOf(config.statements);
+    this.#config = config;
+  }
+
+  /** From here on, each report of findings has a PolicyReport that is written, kept and deleted with it. */
+  addPolicyReports(discovery: Discovery): void {
+    const missing = policyReportKindsIn(this.#config.scope.mode).find((kind) => !discovery.findAnyVersion(kind));
+    this.#withPolicyReports = !missing;
+    if (missing) {
+      const message = `The cluster has no such kind. Install the CRDs of ${missing.apiVersion}, or turn reports.policyReports off.`;
+      this.fail({ kind: missing.kind, name: 'reports' }, message);
+    }
   }
 
   /** Marks a report as still wanted, so that `sweep` keeps it, and returns its annotation. */
   keep(ref: ObjectRef): ReportAnnotation | undefined {
-    this.#kept.add(keyOf(ref));
-    return this.store.isAnothers(ref) ? undefined : this.store.get(ref)?.note;
+    const twin = this.#withPolicyReports ? policyReportRef(ref) : undefined;
+    for (const wanted of twin ? [ref, twin] : [ref]) this.#kept.add(keyOf(wanted));
+    const note = this.store.isAnothers(ref) ? undefined : this.store.get(ref)?.note;
+    return twin && this.store.get(twin)?.note?.inputs !== note?.inputs ? undefined : note;
   }
 
   /** Whether it was written. A failure becomes a gap. */
-  async write(report: Report, note: ReportAnnotation, cut?: Body['cut']): Promise<boolean> {
-    const annotations = { ...report.metadata.annotations, ...(cut && { 'trimtab.dev/truncated': cut }) };
+  async write(draft: Report, note: ReportAnnotation, cut?: Body['cut']): Promise<boolean> {
+    const ref = refOf(draft);
+    const annotations = {
+      ...draft.metadata.annotations,
+      ...(cut && { [truncatedAnnotation]: `${cut} ${this.#hint(ref)}` }),
+    };
+    const report = { ...draft, metadata: { ...draft.metadata, annotations } };
+    const twin = this.#withPolicyReports ? policyReportOf(report) : undefined;
+    const stored = this.store.isAnothers(ref) ? undefined : this.store.get(ref)?.note;
+    const lacksOnlyTwin = twin && stored?.inputs === note.inputs && stored.collectedAt === note.collectedAt;
+    if (!lacksOnlyTwin && !(await this.#put(report, note))) return false;
+    return !twin || this.#put(twin, { inputs: note.inputs });
+  }
+
+  async #put(report: Report, note: ReportAnnotation): Promise<boolean> {
     try {
-      await this.store.write({ ...report, metadata: { ...report.metadata, annotations } }, note);
+      await this.store.write(report, note);
       this.written++;
       return true;
     } catch (error) {
       this.fail({ kind: report.kind, namespace: report.metadata.namespace, name: report.metadata.name }, error);
       return false;
     }
+  }
+
+  #hint({ kind, namespace, name }: ObjectRef): string {
+    const own = this.#config.scope.namespace;
+    const flags = [namespace && `-n ${namespace}`, own !== defaultStateNamespace && `--state-namespace ${own}`];
+    return `For the whole report, run: ${['trimtab report', `${kind}/${name}`, ...flags].filter(Boolean).join(' ')}`;
   }
 
   fail(about: Gap['about'], error: unknown): void {
@@ -96,7 +137,7 @@ export class ScanPass {
   async sweep(): Promise<void> {
     const unwanted = this.store
       .all()
-      .filter(({ ref, writer }) => writer === this.#installation && !this.#kept.has(keyOf(ref)));
+      .filter(({ ref, writer }) => writer === this.#config.installation && !this.#kept.has(keyOf(ref)));
     await Promise.all(unwanted.map(({ ref }) => this.store.remove(ref).catch((error) => this.fail(ref, error))));
   }
 }

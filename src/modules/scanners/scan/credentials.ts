@@ -1,4 +1,4 @@
-import type { V1Secret } from '@kubernetes/client-node';
+import type { V1ConfigMap, V1Secret } from '@kubernetes/client-node';
 import type { LiveReader } from '../../../kube/client.ts';
 import { loginsFor, pullSecretNames, type RegistryLogin, readPullSecrets } from '../../../kube/pull-secrets.ts';
 import { groupBy } from '../../../model/group-by.ts';
@@ -49,6 +49,21 @@ export async function readOwnSecret(
   return Object.fromEntries(values);
 }
 
+/** The certificates of `trivy.caBundle`, and nothing else that its key may hold. */
+export async function readCaBundle(live: LiveReader, config: Config): Promise<string | undefined> {
+  const { configMapRef, secretRef } = config.trivy.caBundle ?? {};
+  const { name, key = 'ca.crt' } = secretRef ?? configMapRef ?? {};
+  if (!name) return undefined;
+  const { namespace } = config.scope;
+  const kind = secretRef ? 'Secret' : 'ConfigMap';
+  const data = secretRef
+    ? await readOwnSecret(live, config, name, key)
+    : (await live.get<V1ConfigMap>({ apiVersion: 'v1', kind, namespace, name }))?.data;
+  const certificates = data?.[key]?.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g);
+  if (certificates) return certificates.join('\n');
+  throw new TrimtabError(`There is no ${kind} ${namespace}/${name} with a PEM certificate under the key "${key}".`);
+}
+
 /** For an audit, which needs neither database nor credentials. */
 export function bareEngine({ timeout, resources }: Config): Engine {
   return { timeout, limits: resources.limits, logins: [] };
@@ -56,7 +71,7 @@ export function bareEngine({ timeout, resources }: Config): Engine {
 
 /** Read for each scan, so that a rotated Secret takes effect. */
 export async function engineOf(live: LiveReader, config: Config): Promise<Engine> {
-  const { server, ...trivy } = config.trivy;
+  const { server, caBundle: _, ...trivy } = config.trivy;
   const secret = server?.secretRef && (await readOwnSecret(live, config, server.secretRef.name, 'token'));
   const mirrors = [trivy.database?.repository, trivy.database?.javaRepository].flatMap((mirror) => mirror ?? []);
   const logins = await Promise.all(mirrors.map((mirror) => loginsForImage(live, config, mirror, [])));
@@ -64,6 +79,7 @@ export async function engineOf(live: LiveReader, config: Config): Promise<Engine
     ...bareEngine(config),
     ...trivy,
     server: server && { url: server.url, token: secret?.token },
+    ca: await readCaBundle(live, config),
     logins: logins.flat(),
   };
 }

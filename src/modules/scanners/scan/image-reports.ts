@@ -1,22 +1,20 @@
 import { setImmediate } from 'node:timers/promises';
 import pLimit from 'p-limit';
-import { parseImage } from '../../../kube/image-reference.ts';
+import { formatImage, parseImage } from '../../../kube/image-reference.ts';
 import { digestOf } from '../../../model/digest.ts';
 import type { ObjectMeta, ObjectRef } from '../../../model/object.ts';
 import { type Config, enables } from '../config.ts';
-import { type Filter, reported, type ScanFinding } from '../findings.ts';
-import { type Body, findingsBody, sbomBody, scannerOf, sizeLimit, timestampOf } from '../reports/bodies.ts';
+import type { FindingScope, ScanFinding } from '../findings.ts';
+import { type Body, scannerOf, sizeLimit, timestampOf } from '../reports/bodies.ts';
 import { reportRef } from '../reports/kinds.ts';
 import { reportMetadata, reportNamer } from '../reports/metadata.ts';
 import type { ReportAnnotation } from '../reports/store.ts';
 import { findingScopeOf } from '../subjects/subject.ts';
 import type { Target } from '../subjects/targets.ts';
 import type { Entry, ScanPass } from './context.ts';
+import { type ImageScanner, imageBody, imageFindings, imageScanners, type Selection } from './image-findings.ts';
 import type { ContainerUse, ImageState } from './images.ts';
-import type { ImageFindings, KeptScan, KeptScans } from './kept-scans.ts';
-
-const imageScanners = ['vulnerability', 'exposedSecret', 'sbom'] as const;
-type ImageScanner = (typeof imageScanners)[number];
+import type { KeptScan, KeptScans, ScanContents } from './kept-scans.ts';
 
 export function usesOf(targets: Target[]): ContainerUse[] {
   const nameFor = reportNamer();
@@ -40,7 +38,8 @@ export async function reportImages(
   const sizes = states.flatMap(({ uses, scan }) =>
     uses.flatMap(() => scanners.map((scanner) => scan?.sizes[scanner] ?? 0)),
   );
-  const limit = sizeLimit(sizes, config.reports.storage);
+  // A PolicyReport lists the same findings again.
+  const limit = sizeLimit(sizes, config.reports.storage / (config.reports.policyReports ? 2 : 1));
 
   const reportImage = async ({ uses, scan, isPending }: ImageState): Promise<void> => {
     // Passes that write nothing would otherwise keep the agent from answering admission requests.
@@ -64,21 +63,10 @@ export async function reportImages(
   await pLimit(3).map(states, reportImage);
 }
 
-function once<T>(make: () => Promise<T>): () => Promise<T> {
-  let made: Promise<T> | undefined;
-  return () => {
-    made ??= make();
-    return made;
-  };
-}
-
-function select({ vulnerabilities, secrets }: ImageFindings, scanner: ImageScanner, filter: Filter): ScanFinding[] {
-  return reported<ScanFinding>(filter, { vulnerability: vulnerabilities, exposedSecret: secrets, sbom: [] }[scanner]);
-}
-
 /** What the three reports of one container have in common. */
 interface Header extends Required<Pick<Entry, 'subject' | 'container'>> {
-  filter: Filter;
+  place: FindingScope;
+  selection: Selection;
   metadata: ObjectMeta;
   metadataDigest: string;
 }
@@ -90,7 +78,7 @@ class ImageReports {
   readonly #kept: KeptScans;
   readonly #scan: KeptScan;
   readonly #limit: number;
-  readonly #stored = once(() => this.#kept.read(this.#scan));
+  readonly #contents: ScanContents;
   readonly #bodies = new Map<string, Promise<Body>>();
 
   constructor(pass: ScanPass, config: Config, kept: KeptScans, scan: KeptScan, limit: number) {
@@ -99,6 +87,7 @@ class ImageReports {
     this.#kept = kept;
     this.#scan = scan;
     this.#limit = limit;
+    this.#contents = kept.contents(scan);
   }
 
   covers(scanner: ImageScanner): boolean {
@@ -114,10 +103,12 @@ class ImageReports {
       'resource-spec-hash': digestOf(image).slice(0, 10),
     };
     const metadata = reportMetadata(this.#config, target, reportName, labels);
+    const place = findingScopeOf(target, container.image);
     return {
       subject: target,
       container: { name: container.name, image, os: this.#scan.os },
-      filter: this.#pass.filterAt(findingScopeOf(target, container.image)),
+      place,
+      selection: { filter: this.#pass.filterAt(place), statements: this.#config.statements, image },
       metadata,
       metadataDigest: digestOf(metadata),
     };
@@ -125,15 +116,16 @@ class ImageReports {
 
   async report(scanner: ImageScanner, ref: ObjectRef, header: Header, isPending: boolean): Promise<void> {
     const { digest, os, sizes, match, pulledAt, trivyVersion } = this.#scan;
-    const { subject, container, filter, metadata, metadataDigest } = header;
+    const { subject, container, place, selection, metadata, metadataDigest } = header;
     const { image } = container;
     const madeAt = scanner === 'vulnerability' && match ? match.at : pulledAt;
     const cutAt = sizes[scanner] > this.#limit && this.#limit;
-    const inputs = digestOf([metadataDigest, madeAt, scanner !== 'sbom' && filter, cutAt]);
+    const vex = scanner === 'vulnerability' && this.#pass.statementsDigest;
+    const inputs = digestOf([metadataDigest, madeAt, scanner !== 'sbom' && selection.filter, vex, cutAt]);
 
     let note: ReportAnnotation | undefined = this.#pass.keep(ref);
     if (note?.inputs !== inputs && !isPending) {
-      const { fields, totals, cut } = await this.#body(scanner, filter);
+      const { fields, totals, cut } = await this.#body(scanner, selection);
       const report = {
         updateTimestamp: timestampOf(madeAt),
         scanner: scannerOf(trivyVersion),
@@ -142,23 +134,18 @@ class ImageReports {
         ...(scanner === 'vulnerability' && { os }),
         ...fields,
       };
-      note = { inputs, totals };
+      note = { inputs, totals, place: cut ? place : undefined };
       await this.#pass.write({ apiVersion: ref.apiVersion, kind: ref.kind, metadata, report }, note, cut);
     }
     if (!note) return;
-    const findings = lazyFindings(this.#kept, this.#scan, scanner, filter);
+    const findings = lazyFindings(this.#kept, this.#scan, scanner, selection);
     this.#pass.entries.push({ scanner, report: ref, subject, container, note, findings });
   }
 
-  #body(scanner: ImageScanner, filter: Filter): Promise<Body> {
-    const make = async (): Promise<Body> => {
-      const stored = await this.#stored();
-      if (scanner === 'sbom') return sbomBody(await stored.sbom(), this.#limit);
-      const field = scanner === 'vulnerability' ? 'vulnerabilities' : 'secrets';
-      return findingsBody(field, select(await stored.findings(), scanner, filter), this.#limit);
-    };
-    const key = `${scanner} ${filter.excepted.join()}`;
-    const body = this.#bodies.get(key) ?? make();
+  #body(scanner: ImageScanner, selection: Selection): Promise<Body> {
+    const { filter, statements, image } = selection;
+    const key = [scanner, filter.excepted, statements.length > 0 && formatImage(image)].join(' ');
+    const body = this.#bodies.get(key) ?? imageBody(scanner, this.#contents, selection, this.#limit);
     this.#bodies.set(key, body);
     return body;
   }
@@ -169,7 +156,7 @@ function lazyFindings(
   kept: KeptScans,
   scan: KeptScan,
   scanner: ImageScanner,
-  filter: Filter,
+  selection: Selection,
 ): () => Promise<ScanFinding[]> {
-  return async () => (scanner === 'sbom' ? [] : select(await kept.findings(scan), scanner, filter));
+  return () => imageFindings(scanner, kept.remembered(scan), selection);
 }

@@ -3,13 +3,15 @@ import { digestOf } from '../../../model/digest.ts';
 import { groupBy } from '../../../model/group-by.ts';
 import { sameJson } from '../../../model/json.ts';
 import { enables } from '../config.ts';
+import type { Vulnerability } from '../findings.ts';
 import type { Container } from '../subjects/subject.ts';
 import type { Target } from '../subjects/targets.ts';
-import type { Sbom } from '../trivy/image.ts';
+import type { ImageScan, Sbom } from '../trivy/image.ts';
 import { hasLapsed, type ScanContext, type ScanPass } from './context.ts';
 import { engineOf, loginsForImage } from './credentials.ts';
 import { DatabaseWatch } from './database-watch.ts';
 import type { KeptScan, KeptScans } from './kept-scans.ts';
+import { firstSuccess, pullNames } from './mirrors.ts';
 import { Tags } from './tags.ts';
 
 /** One container of one workload. */
@@ -37,20 +39,29 @@ interface Source {
 
 type Database = ReturnType<DatabaseWatch['current']>;
 
+/** Each node that is tried costs a Job. */
+const maxNodes = 2;
+
 const usersOf = (uses: ContainerUse[]): Target[] => uses.map(({ target }) => target);
 
-/** Sees to it that each digest is pulled once, and matched again when the database changes or the TTL ends. */
+/**
+ * Sees to it that each digest is pulled once, and matched again when the database changes or the TTL ends. Where its
+ * SBOM would give other findings than the image, it is pulled again instead.
+ */
 export class ImageScans {
   readonly database: DatabaseWatch;
   readonly #context: ScanContext;
   readonly #kept: KeptScans;
   readonly #tags: Tags;
+  readonly #options: string;
 
   constructor(context: ScanContext, kept: KeptScans) {
     this.#context = context;
     this.#kept = kept;
     this.#tags = new Tags(context, kept);
     this.database = new DatabaseWatch(context);
+    const { platform, skipFiles, skipDirs, vulnType, sbomSources } = context.config.trivy;
+    this.#options = digestOf({ platform, skipFiles, skipDirs, vulnType, sbomSources });
   }
 
   async advance(pass: ScanPass, uses: ContainerUse[]): Promise<ImageState[]> {
@@ -88,46 +99,65 @@ export class ImageScans {
   #workFor(sources: Source[], scan?: KeptScan, database?: string): (() => Promise<void>) | undefined {
     const { image, uses } = sources[0] as Source;
     const { config } = this.#context;
-    const isComplete =
-      scan && scan.platform === config.trivy.platform && (scan.withSecrets || !enables(config, 'exposedSecret'));
     const given = uses[0]?.sbom;
+    const pull = (): Promise<void> => this.#pull(sources, database);
     if (given && !scan) return () => this.#keep(image, given);
-    if (!scan || !(isComplete || given)) return () => this.#pullAny(sources, database);
+    if (!scan || !(given || this.#isComplete(scan))) return pull;
     if (!database) return undefined;
     const { match } = scan;
     const isCurrent = match?.database === database && sameJson(match.fields, config.reports.vulnerabilityFields);
-    return isCurrent && !hasLapsed(this.#context, match.at) ? undefined : () => this.#match(scan, database);
+    if (isCurrent && !hasLapsed(this.#context, match.at)) return undefined;
+    if (!given && !scan.inventory) return pull;
+    return async () => {
+      if (!(await this.#match(scan, database))) await pull();
+    };
+  }
+
+  #isComplete({ options, withSecrets }: KeptScan): boolean {
+    return options === this.#options && (withSecrets || !enables(this.#context.config, 'exposedSecret'));
   }
 
   /** One digest may go by several names, and a name that cannot be pulled must not hide the others. */
-  async #pullAny([first, ...others]: Source[], database?: string): Promise<void> {
-    await this.#pull(first as Source, database).catch((error: unknown) => {
-      if (others.length === 0) throw error;
-      return this.#pullAny(others, database);
-    });
+  async #read(sources: Source[], withVulnerabilities: boolean): Promise<ImageScan> {
+    const { client, config, runner, beside } = this.#context;
+    const engine = await engineOf(client, config);
+    const fields = config.reports.vulnerabilityFields;
+    const wanted = { fields, withSecrets: enables(config, 'exposedSecret'), withVulnerabilities };
+    const fromRegistries = sources
+      .filter(({ uses }) => uses.some(({ container }) => !container.onNode?.isLocal))
+      .flatMap(({ image: name, uses }) =>
+        pullNames(config, name).map((image) => async () => {
+          const logins = await loginsForImage(client, config, image, usersOf(uses));
+          return runner.run({ name: 'image', input: { ...wanted, image, logins }, engine });
+        }),
+      );
+    const { image } = sources[0] as Source;
+    const copies = sources.flatMap(({ uses }) => uses.flatMap(({ container }) => container.onNode ?? []));
+    const fromNodes = [...new Map(copies.map((copy) => [copy.node, copy])).values()]
+      .slice(0, maxNodes)
+      .map(
+        (copy) => () =>
+          beside(copy).run({ name: 'image', input: { ...wanted, image, logins: [], isInPod: true }, engine }),
+      );
+    return firstSuccess([...fromRegistries, ...fromNodes]);
   }
 
-  async #pull({ image, uses }: Source, database?: string): Promise<void> {
-    const { client, config, runner } = this.#context;
-    const fields = config.reports.vulnerabilityFields;
-    const withSecrets = enables(config, 'exposedSecret');
-    const [engine, logins] = await Promise.all([
-      engineOf(client, config),
-      loginsForImage(client, config, image, usersOf(uses)),
-    ]);
-    const input = { image, logins, fields, withSecrets, withVulnerabilities: database !== undefined };
-    const { sbom, vulnerabilities, secrets, ...facts } = await runner.run({ name: 'image', input, engine });
-
-    const at = Date.now();
+  async #pull(sources: Source[], database?: string): Promise<void> {
+    const { sbom, vulnerabilities, secrets, ...facts } = await this.#read(sources, database !== undefined);
+    const { image } = sources[0] as Source;
     const isTag = !image.includes('@');
-    const tags = { ...this.#kept.get(facts.digest)?.tags, ...(isTag && { [image]: at }) };
-    const match = database ? { database, fields, at } : undefined;
-    const { platform } = config.trivy;
-    await this.#kept.save(
-      { ...facts, platform, pulledAt: at, withSecrets, match, tags },
-      { vulnerabilities, secrets },
-      sbom,
-    );
+    const earlier = this.#kept.get(facts.digest);
+    // The same program has read the same files, so the reports of the SBOM and the secrets stand.
+    const isRepeat = earlier?.match && this.#isComplete(earlier) && earlier.trivyVersion === facts.trivyVersion;
+    const kept = {
+      ...facts,
+      options: this.#options,
+      pulledAt: isRepeat ? earlier.pulledAt : Date.now(),
+      withSecrets: enables(this.#context.config, 'exposedSecret'),
+      match: database ? this.#matchOf(earlier, database, vulnerabilities) : undefined,
+      tags: { ...earlier?.tags, ...(isTag && { [image]: Date.now() }) },
+    };
+    await this.#kept.save(kept, { vulnerabilities, secrets }, sbom);
     if (isTag) this.#tags.learn(image, facts.digest);
   }
 
@@ -137,15 +167,31 @@ export class ImageScans {
     return this.#kept.save(facts, { vulnerabilities: [], secrets: [] }, sbom);
   }
 
-  async #match(scan: KeptScan, database: string): Promise<void> {
+  /** False if the SBOM has not told Trivy what the image did. Then the result is dropped. */
+  async #match(scan: KeptScan, database: string): Promise<boolean> {
     const { client, config, runner } = this.#context;
     const fields = config.reports.vulnerabilityFields;
     const stored = await this.#kept.read(scan);
     const [{ secrets }, sbom, engine] = await Promise.all([stored.findings(), stored.sbom(), engineOf(client, config)]);
-    const { vulnerabilities, trivyVersion } = await runner.run({ name: 'sbom', input: { sbom, fields }, engine });
-    // A new database that changes nothing leaves the time, and with it the reports, alone.
-    const stands = scan.match && !hasLapsed(this.#context, scan.match.at) && digestOf(vulnerabilities) === scan.content;
-    const match = { database, fields, at: stands && scan.match ? scan.match.at : Date.now() };
-    await this.#kept.save({ ...scan, trivyVersion, match }, { vulnerabilities, secrets }, sbom);
+    const { vulnerabilities, trivyVersion, inventory, eosl } = await runner.run({
+      name: 'sbom',
+      input: { sbom, fields },
+      engine,
+    });
+    if (scan.inventory && scan.inventory !== inventory) return false;
+    const match = this.#matchOf(scan, database, vulnerabilities);
+    await this.#kept.save(
+      { ...scan, trivyVersion, os: { ...scan.os, eosl }, match },
+      { vulnerabilities, secrets },
+      sbom,
+    );
+    return true;
+  }
+
+  /** A new database that changes nothing leaves the time, and with it the reports, alone. */
+  #matchOf(earlier: KeptScan | undefined, database: string, vulnerabilities: Vulnerability[]): KeptScan['match'] {
+    const at = earlier?.content === digestOf(vulnerabilities) ? earlier.match?.at : undefined;
+    const fields = this.#context.config.reports.vulnerabilityFields;
+    return { database, fields, at: at !== undefined && !hasLapsed(this.#context, at) ? at : Date.now() };
   }
 }

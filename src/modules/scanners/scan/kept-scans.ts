@@ -8,17 +8,24 @@ import { type Config, scanLabels } from '../config.ts';
 import { sizeOf } from '../reports/bodies.ts';
 import { formatStored, parseStored, put } from '../reports/store.ts';
 import type { ImageScan, Sbom } from '../trivy/image.ts';
+import { once } from './once.ts';
 
 export type ImageFindings = Pick<ImageScan, 'vulnerabilities' | 'secrets'>;
 
-export interface ScanFacts extends Pick<ImageScan, 'digest' | 'trivyVersion' | 'os'> {
-  platform?: string;
+export interface ScanFacts extends Pick<ImageScan, 'digest' | 'trivyVersion' | 'os' | 'inventory'> {
+  /** A digest of the settings that decide what is read of an image. */
+  options?: string;
   pulledAt: number;
   withSecrets: boolean;
   /** Absent until the packages have been matched against a database. */
   match?: { database: string; fields: string[]; at: number };
   /** The tags that led to this digest, and when. */
   tags: Record<string, number>;
+}
+
+export interface ScanContents {
+  findings(): Promise<ImageFindings>;
+  sbom(): Promise<Sbom>;
 }
 
 /** What is known of a digest without loading its findings. */
@@ -46,7 +53,7 @@ export class KeptScans {
   /** Takes the place of the cluster in a dry run. */
   readonly #unsaved: Map<string, Buffer> | undefined;
   readonly #scans = new Map<string, KeptScan>();
-  readonly #loaded = new WeakMap<KeptScan, Promise<ImageFindings>>();
+  readonly #loaded = new WeakMap<KeptScan, ScanContents>();
 
   constructor(client: KubeClient, config: Config, { owner, dryRun }: { owner?: OwnerReference; dryRun?: boolean }) {
     this.#client = client;
@@ -92,7 +99,7 @@ export class KeptScans {
   }
 
   /** A scan that has been deleted or damaged is forgotten, so that its image is pulled again. */
-  async read(scan: KeptScan): Promise<{ findings(): Promise<ImageFindings>; sbom(): Promise<Sbom> }> {
+  async read(scan: KeptScan): Promise<ScanContents> {
     const bytes =
       this.#unsaved?.get(scan.digest) ??
       Buffer.concat(await Promise.all(this.#parts(scan).map((ref) => this.#readPart(ref))));
@@ -108,12 +115,17 @@ export class KeptScans {
     return { findings: () => decode(bytes.subarray(lengthSize, split)), sbom: () => decode(bytes.subarray(split)) };
   }
 
+  /** Reads nothing until it is asked, and then each half once. */
+  contents(scan: KeptScan): ScanContents {
+    const stored = once(() => this.read(scan));
+    return { findings: once(async () => (await stored()).findings()), sbom: once(async () => (await stored()).sbom()) };
+  }
+
   /** For those who want every finding in turn. It remembers them for as long as the scan stands. */
-  findings(scan: KeptScan): Promise<ImageFindings> {
-    const findings = this.#loaded.get(scan) ?? this.read(scan).then((stored) => stored.findings());
-    this.#loaded.set(scan, findings);
-    findings.catch(() => this.#loaded.delete(scan));
-    return findings;
+  remembered(scan: KeptScan): ScanContents {
+    const contents = this.#loaded.get(scan) ?? this.contents(scan);
+    this.#loaded.set(scan, contents);
+    return contents;
   }
 
   async remove(scan: KeptScan): Promise<void> {

@@ -38,6 +38,8 @@ export interface Outcome {
   written: number;
 }
 
+const noJobs: Runner = { run: () => Promise.reject(new Skipped('A dry run starts no scan on a node.')) };
+
 /** All scanning under one configuration. `trimtab scan` and the agent both call `pass` whenever something has moved. */
 export class ScanSession {
   readonly store: ReportStore;
@@ -60,6 +62,7 @@ export class ScanSession {
       runner: counted(options.runner === 'job' ? jobs : processRunner(signal), options.onRun),
       collect: (node) =>
         options.dryRun ? Promise.reject(new Skipped('A dry run starts no collector.')) : jobs.collect(node),
+      beside: (image) => (options.dryRun ? noJobs : counted(jobs.beside(image), options.onRun)),
       queue: new ScanQueue({ concurrency: config.concurrency, backoff, onEnd, signal }),
       nodeQueue: new ScanQueue({ concurrency: 2, backoff, onEnd, signal }),
       patience,
@@ -88,6 +91,8 @@ export class ScanSession {
   async pass(subjects: ScannedObject[]): Promise<Outcome> {
     const { config, queue, nodeQueue } = this.#context;
     const pass = new ScanPass(config, this.store);
+    if (config.reports.policyReports && !this.#options.dryRun)
+      pass.addPolicyReports(await this.#context.client.discovery());
     const targets = targetsOf(subjects, config);
     const uses = [...(scansImages(config) ? usesOf(targets) : []), ...(await this.#componentsUse(subjects))];
     const images = await this.#images.advance(pass, uses);

@@ -1,8 +1,10 @@
 import { resolveDigest } from '../../../kube/image-registry.ts';
+import { transport } from '../../../kube/registry-transport.ts';
 import type { Target } from '../subjects/targets.ts';
 import { hasLapsed, type ScanContext } from './context.ts';
-import { loginsForImage } from './credentials.ts';
+import { loginsForImage, readCaBundle } from './credentials.ts';
 import type { KeptScans } from './kept-scans.ts';
+import { pullNames } from './mirrors.ts';
 
 /** Where tags point, for containers whose pods tell no digest. */
 export class Tags {
@@ -37,11 +39,15 @@ export class Tags {
 
   async #resolve(tag: string, users: Target[]): Promise<void> {
     const { client, config, signal } = this.#context;
-    const logins = await loginsForImage(client, config, tag, users).catch(() => []);
-    for (const login of [...logins, undefined]) {
-      const deadline = AbortSignal.any([signal, AbortSignal.timeout(10_000)]);
-      const digest = await resolveDigest(tag, login, deadline).catch(() => undefined);
-      if (digest) return this.learn(tag, digest);
+    const ca = await readCaBundle(client, config).catch(() => undefined);
+    for (const name of pullNames(config, tag)) {
+      const logins = await loginsForImage(client, config, name, users).catch(() => []);
+      for (const login of [...logins, undefined]) {
+        const deadline = AbortSignal.any([signal, AbortSignal.timeout(10_000)]);
+        const send = ca ? transport(ca, deadline) : undefined;
+        const digest = await resolveDigest(name, login, deadline, send).catch(() => undefined);
+        if (digest) return this.learn(tag, digest);
+      }
     }
     const pulled = this.#kept.all().find(({ tags }) => !hasLapsed(this.#context, tags[tag] ?? 0));
     this.#known.set(tag, { digest: pulled?.digest, at: pulled?.tags[tag] ?? Date.now() });

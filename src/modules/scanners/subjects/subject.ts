@@ -1,10 +1,10 @@
-import type { V1NodeStatus, V1PodSpec, V1PodStatus } from '@kubernetes/client-node';
+import type { V1Container, V1NodeStatus, V1PodSpec, V1PodStatus } from '@kubernetes/client-node';
 import { agentLabel } from '../../../model/agent.ts';
 import { digestOf } from '../../../model/digest.ts';
 import { stringifyJson } from '../../../model/json.ts';
 import { type KubeObject, type ObjectRef, type OwnerReference, refOf } from '../../../model/object.ts';
 import { podSpecOf } from '../../../model/pod-spec.ts';
-import { type Config, scanLabels } from '../config.ts';
+import { type Config, scanLabels, scansOnNodes } from '../config.ts';
 import type { FindingScope } from '../findings.ts';
 import { subjectKindOf } from './kinds.ts';
 
@@ -14,6 +14,16 @@ export interface Container {
   image: string;
   /** `repository@digest` of what the node runs. */
   running?: string;
+  /** Only with `jobs.scanOnNodes`. */
+  onNode?: NodeImage;
+}
+
+/** An image as one node's runtime knows it. */
+export interface NodeImage {
+  node: string;
+  id: string;
+  /** It was loaded onto the node, so no registry knows its digest. */
+  isLocal: boolean;
 }
 
 export interface PodFacts extends Pick<V1PodSpec, 'imagePullSecrets' | 'serviceAccountName'> {
@@ -78,7 +88,7 @@ export function subjectOf(object: Scannable, config: Config): ScannedObject | un
     json: audited && stringifyJson(audited),
     specHash: audited ? digestOf(audited) : '',
     pod: spec && {
-      ...podFactsOf(spec, object.status),
+      ...podFactsOf(config, spec, object.status),
       startingSince: phase === 'Pending' ? base.createdAt : undefined,
     },
     isIdle: object.spec?.replicas === 0 || /Succeeded|Failed/.test(phase),
@@ -96,15 +106,23 @@ export function findingScopeOf({ namespace, name, controller }: ScannedObject, i
   return { namespace, names: controller?.kind === 'Deployment' ? [name, controller.name] : [name], image };
 }
 
-function podFactsOf(spec: V1PodSpec, status: V1PodStatus = {}): PodFacts {
+function podFactsOf(config: Config, spec: V1PodSpec, status: V1PodStatus = {}): PodFacts {
   const { initContainerStatuses = [], containerStatuses = [], ephemeralContainerStatuses = [] } = status;
   const statuses = [...initContainerStatuses, ...containerStatuses, ...ephemeralContainerStatuses];
-  const declared = [...(spec.initContainers ?? []), ...(spec.containers ?? []), ...(spec.ephemeralContainers ?? [])];
-  const containers = declared.map(({ name, image = '' }) => {
+  const isScanned = ({ restartPolicy }: V1Container): boolean =>
+    !config.exclude.initContainers || restartPolicy === 'Always';
+  const declared = [
+    ...(spec.initContainers ?? []).filter(isScanned),
+    ...(spec.containers ?? []),
+    ...(spec.ephemeralContainers ?? []),
+  ];
+  const containers = declared.map(({ name, image = '' }): Container => {
     const id = statuses.find((its) => its.name === name)?.imageID?.replace(/^[\w-]+:\/\//, '');
     // An image that was loaded onto the node has only a local id, which no registry knows.
     const isPullable = id?.includes('@') && !/(^|\/)import-\d{4}-\d\d-\d\d@/.test(id);
-    return { name, image, running: isPullable ? id : undefined };
+    if (!id || !spec.nodeName || !scansOnNodes(config)) return { name, image, running: isPullable ? id : undefined };
+    const running = isPullable ? id : `${image.split('@')[0]}@${id.split('@').at(-1)}`;
+    return { name, image, running, onNode: { node: spec.nodeName, id, isLocal: !isPullable } };
   });
   return { containers, imagePullSecrets: spec.imagePullSecrets, serviceAccountName: spec.serviceAccountName };
 }

@@ -7,8 +7,9 @@ import { type Container, defersToController, type PodFacts, type ScannedObject }
 /** An object that gets reports of its own. A workload's `pod` tells what its pods really run. */
 export type Target = ScannedObject;
 
-export function isExcluded({ exclude }: Config, { namespace, labels }: ScannedObject): boolean {
+export function isExcluded({ exclude }: Config, { kind, namespace, labels }: ScannedObject): boolean {
   return (
+    (kind === 'Node' && Object.entries(exclude.nodeLabels).some(([key, value]) => labels[key] === value)) ||
     exclude.labels.some((key) => Object.hasOwn(labels, key)) ||
     (namespace !== undefined && matchesGlob(exclude.namespaces, namespace))
   );

@@ -1,8 +1,8 @@
 import { TrimtabError } from '../../../model/problem.ts';
-import type { FailedCheck } from '../findings.ts';
+import type { Check } from '../findings.ts';
 import { readJson, trivy, type Workspace, writeInto } from './command.ts';
 import { offlineFlags } from './database.ts';
-import { failedChecksIn, type Output } from './output.ts';
+import { checksIn, type Output } from './output.ts';
 
 export interface AuditRequest {
   /**
@@ -12,15 +12,18 @@ export interface AuditRequest {
   objects: string[];
   /** Rego, by file name. */
   checks: Record<string, string>;
+  withPasses?: boolean;
 }
 
 export interface Audit {
   trivyVersion: string;
   /** In the order of the objects. */
-  failures: FailedCheck[][];
+  failures: Check[][];
+  /** Likewise. They include checks that are not about the object. */
+  passes: Check[][];
 }
 
-export async function audit(workspace: Workspace, { objects, checks }: AuditRequest): Promise<Audit> {
+export async function audit(workspace: Workspace, { objects, checks, withPasses }: AuditRequest): Promise<Audit> {
   const rego = Object.entries(checks);
   await Promise.all([
     ...objects.map((json, index) => writeInto(workspace, `objects/${index}.json`, json)),
@@ -31,16 +34,18 @@ export async function audit(workspace: Workspace, { objects, checks }: AuditRequ
   // Custom checks can read the environment, so they get none.
   await trivy(workspace, [
     ...['config', '--cache-dir', 'cache', '--skip-check-update', ...offlineFlags, ...(rego.length > 0 ? custom : [])],
+    ...(withPasses ? ['--include-non-failures'] : []),
     ...['--misconfig-scanners', 'kubernetes', '--format', 'json', '--output', 'audit.json', 'objects'],
   ]);
 
   const { Results = [], Trivy } = await readJson<Output>(workspace, 'audit.json');
   const byFile = new Map(Results.map((result) => [result.Target, result]));
-  const failures = objects.map((_, index) => {
+  const results = objects.map((_, index) => {
     const result = byFile.get(`${index}.json`);
     // Trivy passes over a file that it cannot read, and still succeeds.
     if (!result) throw new TrimtabError('Trivy left an object out of its audit.');
-    return failedChecksIn(result);
+    return checksIn(result);
   });
-  return { trivyVersion: Trivy?.Version ?? 'unknown', failures };
+  const those = (passed: boolean): Check[][] => results.map((all) => all.filter(({ success }) => success === passed));
+  return { trivyVersion: Trivy?.Version ?? 'unknown', failures: those(false), passes: those(true) };
 }

@@ -11,8 +11,10 @@ import { programPath } from '../../../programs/index.ts';
 import type { Config } from '../config.ts';
 
 /** How Trivy is to run. It holds credentials. */
-export interface Engine extends Omit<Config['trivy'], 'server'> {
+export interface Engine extends Omit<Config['trivy'], 'server' | 'caBundle'> {
   server?: { url: string; token?: string };
+  /** Certificates to trust besides the machine's, as PEM. */
+  ca?: string;
   limits: Config['resources']['limits'];
   timeout: number;
   /** For the database mirrors. */
@@ -77,22 +79,34 @@ export function ambientEnvironment(): NodeJS.ProcessEnv {
   return Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith('TRIVY_')));
 }
 
+export interface RunOptions {
+  environment?: NodeJS.ProcessEnv;
+  /** Left out, the workspace. */
+  cwd?: string;
+}
+
+/** Gives Trivy's log, which is empty unless the flags have `--quiet=false`. */
 export async function trivy(
-  { engine, folder, signal }: Workspace,
+  workspace: Workspace,
   [command = '', ...flags]: string[],
-  environment: NodeJS.ProcessEnv = {},
-): Promise<void> {
-  const common = ['--quiet', '--timeout', `${engine.timeout + 5000}ms`];
+  { environment = {}, cwd }: RunOptions = {},
+): Promise<string> {
+  const { engine, folder, signal } = workspace;
+  if (engine.ca) await writeInto(workspace, 'ca.crt', engine.ca);
+  const trust = engine.ca ? ['--cacert', join(folder, 'ca.crt')] : [];
+  const common = ['--quiet', '--timeout', `${engine.timeout + 5000}ms`, ...trust];
   const env = { ...environment, ...goLimits(engine), HOME: environment.HOME ?? folder, TMPDIR: folder };
-  await promisify(execFile)(await programPath('trivy'), [command, ...common, ...flags], {
-    cwd: folder,
+  const { stderr } = await promisify(execFile)(await programPath('trivy'), [command, ...common, ...flags], {
+    cwd: cwd ?? folder,
     env,
     signal,
     killSignal: 'SIGKILL',
+    maxBuffer: 32 * 1024 * 1024,
   }).catch((error: ExecFileException & { stderr?: string }) => {
     signal.throwIfAborted();
     throw new TrimtabError(error.signal === 'SIGKILL' ? outOfMemory : reasonIn(error.stderr || error.message));
   });
+  return stderr;
 }
 
 /** Below its memory limit the collector may be lazy, which saves a third of the CPU time. */

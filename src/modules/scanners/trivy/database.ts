@@ -4,8 +4,17 @@ import { isAbsolute, join } from 'node:path';
 import envPaths from 'env-paths';
 import { lock } from 'proper-lockfile';
 import { loginsFor } from '../../../kube/pull-secrets.ts';
+import { bodyOf, transport } from '../../../kube/registry-transport.ts';
 import { messageOf, TrimtabError } from '../../../model/problem.ts';
-import { ambientEnvironment, type Engine, insecureFlag, loginEnvironment, trivy, type Workspace } from './command.ts';
+import {
+  ambientEnvironment,
+  type Engine,
+  insecureFlag,
+  loginEnvironment,
+  type RunOptions,
+  trivy,
+  type Workspace,
+} from './command.ts';
 
 export interface DatabaseState {
   /** Differs whenever the advisories do. */
@@ -28,7 +37,7 @@ const downloads = (): string => join(envPaths('trimtab', { suffix: '' }).cache, 
 /** Says which advisories a scan would use now, and first brings a downloaded database up to date. */
 export async function checkDatabase(workspace: Workspace): Promise<DatabaseState> {
   const { server, database: { path } = {} } = workspace.engine;
-  if (server) return checkServer(server.url, workspace.signal);
+  if (server) return checkServer(server.url, workspace);
   if (path) return { version: await localVersion(path) };
   for (const name of ['db', 'java-db'] as const) {
     const metadata = await readMetadata(join(downloads(), name)).catch(() => undefined);
@@ -57,12 +66,11 @@ async function localVersion(path: string): Promise<string> {
   }
 }
 
-async function checkServer(url: string, signal: AbortSignal): Promise<DatabaseState> {
-  const get = async (path: string): Promise<string> => {
-    const response = await fetch(`${url.replace(/\/$/, '')}/${path}`, { signal });
-    if (!response.ok) throw new Error(`/${path} answered ${response.status}`);
-    return response.text();
-  };
+/** With the proxy and the CAs with which Trivy will reach it. */
+async function checkServer(url: string, { engine, signal }: Workspace): Promise<DatabaseState> {
+  const send = transport(engine.ca, signal);
+  const get = async (path: string): Promise<string> =>
+    String(bodyOf(await send(new URL(`${url.replace(/\/$/, '')}/${path}`), {})));
   try {
     await get('healthz');
     return { version: JSON.parse(await get('version')).VulnerabilityDB.UpdatedAt };
@@ -95,15 +103,15 @@ async function download(workspace: Workspace, name: 'db' | 'java-db'): Promise<v
 
   const unlock = await lock(downloads(), { retries: { retries: engine.timeout / 500, factor: 1, minTimeout: 500 } });
   const flags = [...downloadFlags(engine, name), '--cache-dir', downloads()];
-  await trivy(workspace, flags, { ...ambientEnvironment(), ...login }).finally(unlock);
+  await trivy(workspace, flags, { environment: { ...ambientEnvironment(), ...login } }).finally(unlock);
 }
 
-/** Runs `trivy image` or `trivy sbom`. Each run has a cache of its own, so none waits for another's lock. */
+/** Runs `trivy image`, `rootfs` or `sbom`, and gives its log. Each run has a cache of its own, so none waits for another's lock. */
 export async function trivyWithDatabase(
   workspace: Workspace,
   [command = '', ...flags]: string[],
-  { withAdvisories, environment }: { withAdvisories: boolean; environment?: NodeJS.ProcessEnv },
-): Promise<void> {
+  { withAdvisories, environment, cwd }: RunOptions & { withAdvisories: boolean },
+): Promise<string> {
   const { server, database: { path, javaRepository } = {} } = workspace.engine;
   const db = path ?? join(downloads(), 'db');
   const javaDb = path && !javaRepository ? join(path, 'java-db') : join(downloads(), 'java-db');
@@ -113,18 +121,18 @@ export async function trivyWithDatabase(
   const cache = join(workspace.folder, 'cache');
   await mkdir(cache, { recursive: true });
   const remote = withAdvisories ? server : undefined;
-  const run = async (): Promise<void> => {
+  const run = async (): Promise<string> => {
     for (const [name, target] of Object.entries({ db, 'java-db': javaDb })) {
       if (existsSync(target) && !existsSync(join(cache, name))) await symlink(target, join(cache, name));
     }
     const source = ['--cache-dir', cache, '--cache-backend', 'memory', ...(remote ? ['--server', remote.url] : [])];
     const env = { ...ambientEnvironment(), ...environment, TRIVY_TOKEN: remote?.token };
-    await trivy(workspace, [command, ...scanFlags, ...source, ...flags], env);
+    return trivy(workspace, [command, ...scanFlags, ...source, ...flags], { environment: env, cwd });
   };
-  await run().catch(async (error) => {
+  return run().catch(async (error) => {
     // The Java index is many times larger than the database, so it is fetched only once an image needs it.
     if (!messageOf(error).includes("'--skip-java-db-update' cannot be specified on the first run")) throw error;
     await download(workspace, 'java-db');
-    await run();
+    return run();
   });
 }

@@ -1,8 +1,8 @@
 import type { Config } from '../config.ts';
 import {
+  type Check,
   canonicalId,
   type ExposedSecret,
-  type FailedCheck,
   idOf,
   placeOf,
   type ScanFinding,
@@ -19,11 +19,19 @@ export interface Output {
   Results?: Result[];
 }
 
+export interface Package extends Texts<'Name' | 'Version' | 'Release' | 'SrcName'> {
+  Identifier?: { PURL?: string };
+  Repository?: { Class?: string };
+}
+
 interface Result extends Texts<'Class' | 'Type'> {
   Target: string;
+  Packages?: Package[];
   Vulnerabilities?: Advisory[];
   Secrets?: Record<'RuleID' | 'Category' | 'Severity' | 'Title', string>[];
-  Misconfigurations?: (Texts<'Title' | 'Description' | 'Resolution' | 'Severity' | 'Message'> & { ID: string })[];
+  Misconfigurations?: (Texts<'Title' | 'Description' | 'Resolution' | 'Severity' | 'Message' | 'Status'> & {
+    ID: string;
+  })[];
 }
 
 interface Advisory
@@ -40,7 +48,10 @@ function sorted<Finding extends ScanFinding>(findings: Finding[]): Finding[] {
   const compare = (left: string, right: string): number => Number(left > right) - Number(left < right);
   return findings.sort(
     (left, right) =>
-      bySeverity(left, right) || compare(idOf(left), idOf(right)) || compare(placeOf(left), placeOf(right)),
+      bySeverity(left, right) ||
+      compare(idOf(left), idOf(right)) ||
+      compare(placeOf(left), placeOf(right)) ||
+      compare(JSON.stringify(left), JSON.stringify(right)),
   );
 }
 
@@ -98,16 +109,16 @@ export function secretsIn({ Results = [] }: Output): ExposedSecret[] {
 }
 
 /** As in trivy-operator, a check that fails for two containers is listed twice. */
-export function failedChecksIn({ Misconfigurations = [] }: Result): FailedCheck[] {
+export function checksIn({ Misconfigurations = [] }: Result): Check[] {
   return sorted(
-    Misconfigurations.map(({ ID, Title = '', Description = '', Severity, Message = '', Resolution = '' }) => ({
+    Misconfigurations.map(({ ID, Title = '', Description = '', Severity, Message = '', Resolution = '', Status }) => ({
       checkID: canonicalId(ID),
       title: Title,
       description: Description,
       severity: severityOf(Severity),
       category: 'Kubernetes Security Check',
-      success: false as const,
-      messages: [Message],
+      success: Status === 'PASS',
+      messages: Status === 'PASS' ? [] : [Message],
       remediation: Resolution,
     })),
   );

@@ -1,25 +1,10 @@
-import { describe, type KubeObject, type ObjectMeta, type ObjectRef, refOf } from '../../../model/object.ts';
+import { describe, type ObjectRef, refOf } from '../../../model/object.ts';
 import type { Target } from '../../../model/plan.ts';
-import {
-  type ExposedSecret,
-  type FailedCheck,
-  idOf,
-  placeOf,
-  type ScanFinding,
-  type Vulnerability,
-} from '../findings.ts';
-import { noteAnnotation, parseStored, type ReportAnnotation } from '../reports/store.ts';
+import { idOf, placeOf, type ScanFinding } from '../findings.ts';
+import { reportSubject } from '../reports/metadata.ts';
+import { noteOf, type Report } from '../reports/store.ts';
 import { severityOf, type Totals } from '../severity.ts';
 import type { ShownFinding } from './shown.ts';
-
-export type Report = KubeObject<{
-  report?: {
-    vulnerabilities?: Vulnerability[];
-    secrets?: ExposedSecret[];
-    checks?: FailedCheck[];
-    artifact?: { repository?: string; tag?: string };
-  };
-}>;
 
 /** What is kept in memory of a report. */
 export interface Outline {
@@ -34,27 +19,17 @@ export interface Outline {
 
 export function outlineOf(report: Report, scanner: string): Outline {
   const { metadata } = report;
-  const subject = subjectOf(metadata);
-  const totals = parseStored<ReportAnnotation>(metadata.annotations?.[noteAnnotation])?.totals;
+  const subject = reportSubject(metadata);
+  const totals = noteOf(report)?.totals;
   const found = new Set(findingsIn(report).flatMap(Object.values));
   const words = [describe(subject), scanner, ...found].join(' ').toLowerCase();
   return { ref: refOf(report), version: metadata.resourceVersion, scanner, subject, totals, words };
 }
 
-/** What a report is about. A name that is too long for a label is in an annotation. */
-function subjectOf({ namespace, name, labels, annotations }: ObjectMeta): Target {
-  const nameKey = 'trivy-operator.resource.name';
-  return {
-    kind: labels?.['trivy-operator.resource.kind'] ?? 'Unknown',
-    namespace,
-    name: labels?.[nameKey] ?? annotations?.[nameKey] ?? name,
-  };
-}
-
 /** The line in which a secret was found stays in the cluster. */
 export function findingsIn({ metadata, report = {} }: Report): ShownFinding[] {
   const { vulnerabilities = [], secrets = [], checks = [], artifact } = report;
-  return [...vulnerabilities, ...secrets, ...checks].map((finding) => ({
+  return [...vulnerabilities, ...secrets, ...checks.filter(({ success }) => !success)].map((finding) => ({
     id: idOf(finding),
     severity: severityOf(finding.severity),
     title: finding.title,

@@ -6,8 +6,10 @@ import { describe } from '../../../model/object.ts';
 import type { Scope } from '../../../model/settings.ts';
 import { scanLabels } from '../config.ts';
 import { type ReportKind, reportKindsIn } from '../reports/kinds.ts';
+import type { Report } from '../reports/store.ts';
 import { bySeverity } from '../severity.ts';
-import { findingsIn, type Outline, outlineOf, type Report } from './report-contents.ts';
+import { wholeReport } from '../whole-report.ts';
+import { findingsIn, type Outline, outlineOf } from './report-contents.ts';
 import type { ScannedWorkload, ShownFinding } from './shown.ts';
 import { sumOfTotals } from './totals.ts';
 
@@ -20,6 +22,7 @@ export class ScanReports {
   readonly #installation: string;
   readonly #onChange: () => void;
   #locations: ReportLocation[] | undefined;
+  #namespace = '';
   #isSearched = false;
   #unwatch = new AbortController();
   #watches: Watch<Outline, Report>[] = [];
@@ -35,6 +38,7 @@ export class ScanReports {
 
   /** No scope means that nothing is scanned. */
   follow(scope: Scope | undefined): void {
+    this.#namespace = scope?.namespace ?? '';
     const locations = scope ? locationsIn(scope) : [];
     if (sameJson(locations, this.#locations)) return;
     this.#locations = locations;
@@ -60,7 +64,12 @@ export class ScanReports {
 
   async findingsOf(workload: string): Promise<ShownFinding[]> {
     const outlines = this.#bySubject().get(workload) ?? [];
-    const reports = await Promise.all(outlines.map(({ ref }) => this.#client.get<Report>(ref)));
+    const read = async ({ ref }: Outline): Promise<Report | undefined> => {
+      const report = await this.#client.get<Report>(ref);
+      // Someone who may not read the kept scans still sees the stored findings, and the page says that they are cut.
+      return report && wholeReport(this.#client, report, this.#namespace).catch(() => report);
+    };
+    const reports = await Promise.all(outlines.map(read));
     return reports.flatMap((report) => (report ? findingsIn(report) : [])).sort(bySeverity);
   }
 
