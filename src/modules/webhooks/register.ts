@@ -119,7 +119,7 @@ function objectsOf(write: TargetWrite, tasks: WebhookTask[], input: Registration
     cause,
     sensitive: false,
   });
-  // The planner knows that a configuration goes before its backend. For a CRD, these needs tell it so.
+  // A renewal must not wait for the backend, which may be down for want of it.
   const outlasting =
     target.share && backend && cause !== 'upkeep' ? partsOf(backend).map(({ step }) => applied(step)) : [];
   const last: DesiredObject = {

@@ -13,7 +13,7 @@ import { hard, type NeedEdge } from './edge.ts';
 const workloadKinds = ['Deployment', 'StatefulSet', 'DaemonSet', 'ReplicaSet'];
 
 /** A CRD may have to exist before its conversion webhook can start, so that Service is not one that it needs. */
-function servicesBehind(caller: KubeObject): string[] {
+export function servicesBehind(caller: KubeObject): string[] {
   const converter = valueAt(caller, ['spec', 'conversion', 'webhook', 'clientConfig', 'service']);
   return isJsonObject(converter) ? [`Service/${converter.namespace}/${converter.name}`] : servicesCalledBy(caller);
 }

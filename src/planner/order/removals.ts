@@ -1,10 +1,10 @@
 import { groupBy } from '../../model/group-by.ts';
 import { crdGroupKind, groupKindOf, type KubeObject, keyOf, refOf } from '../../model/object.ts';
-import { isAggregatedInto, referencesOf, servicesCalledBy } from '../../model/references.ts';
+import { isAggregatedInto, referencesOf } from '../../model/references.ts';
 import { definedKind } from '../desired/kinds.ts';
 import { type Draft, isDeletion } from '../draft.ts';
 import type { Planning } from '../planning.ts';
-import { backendsOf } from './backends.ts';
+import { backendsOf, servicesBehind } from './backends.ts';
 import { hard, type NeedEdge, type PreferenceEdge, preference, soft } from './edge.ts';
 
 /** The objects that pruning deletes, by step id. */
@@ -25,7 +25,8 @@ export function usersGoFirst({ state }: Planning, drafts: Draft[], unplanned: Ku
     [
       ...referencesOf(user),
       ...(state.inventory.get(id)?.dependsOn ?? []),
-      ...(servicesCalledBy(user).length > 0 ? backendsOf(user, objects).map((backend) => keyOf(refOf(backend))) : []),
+      ...servicesBehind(user),
+      ...(servicesBehind(user).length > 0 ? backendsOf(user, objects).map((backend) => keyOf(refOf(backend))) : []),
       ...(user.aggregationRule
         ? objects
             .filter((one) => isAggregatedInto(one, user))

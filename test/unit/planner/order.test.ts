@@ -222,6 +222,18 @@ test("a custom resource waits for the backend of its CRD's conversion webhook", 
   expect(ordered(drafts).needs(cache)).toContain(`${idOf(web)} healthy`);
 });
 
+test("the backend of a CRD's conversion webhook goes after the CRD, with nothing recorded about them", () => {
+  const conversion = {
+    strategy: 'Webhook',
+    webhook: { clientConfig: { service: { namespace: 'shop', name: 'web' } } },
+  };
+  const backend = [web, inShop(service('web'))];
+  const { needs } = ordered(
+    [...backend, { ...caches, spec: { ...caches.spec, conversion } }].map((one) => deleting(one)),
+  );
+  for (const part of backend) expect(needs(part)).toContain(`${idOf(caches)} applied`);
+});
+
 test('an operator that sets up its own webhooks need only run', () => {
   const operator = workloadWith('shop', 'op', [allOf('acme.test'), allOf('admissionregistration.k8s.io')]);
   expect(ordered(creatingAll(cache, caches, operator, hook)).needs(cache)).toContain('Deployment.apps/shop/op running');
