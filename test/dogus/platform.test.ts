@@ -117,6 +117,17 @@ describe('configuration', () => {
     expect(await cluster.kubectl('get', 'configmaps,deployments', '-n', 'seeds', '-ojson')).not.toContain(password);
   });
 
+  test('a password that is declared after the first start does not replace the one that works', async () => {
+    const before = await read('Secret', 'ldap-config');
+    await cluster.kubectl('create', 'secret', 'generic', 'late', '-n', 'seeds', '--from-literal=password=Too-late-1');
+    const sensitiveConfig = { admin_password: { secretRef: { name: 'late', key: 'password' } } };
+    const late = { ...dogus, ldap: { ...v1, sensitiveConfig } };
+    expect((await ces.plan(late)).notices).toMatchObject([{ message: expect.stringContaining('keeps its value') }]);
+    await ces.converge(late);
+    expect(await read('Secret', 'ldap-config')).toEqual(before);
+    await ces.converge(dogus);
+  });
+
   test('the certificate is renewed in time, and gives way to a real one', async () => {
     const first = await certificate();
     const restarts = ['Deployment.apps/seeds/cas upkeep', 'Deployment.apps/seeds/ldap upkeep'];

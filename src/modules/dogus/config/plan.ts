@@ -69,7 +69,8 @@ export function planDoguConfig(
   const [plain, secret] = [readLevel(ns, steps, 'normal'), readLevel(ns, steps, 'sensitive')];
   const declared = dogu.spec.config ?? {};
   const values = new Map(Object.entries(declared));
-  const secrets = resolveSecrets(ns, dogu);
+  const resolved = resolveSecrets(ns, dogu);
+  const secrets = isFirstStart ? resolved : sparingPasswords(steps, resolved, secret.document.entries());
   const present = new Map([...withDeclared(plain, values), ...withDeclared(secret, secrets.values)]);
 
   const needed = startup.needs(present);
@@ -85,6 +86,22 @@ export function planDoguConfig(
   });
   checkStartup(ns, steps, dogu, { own: new Map([...normal.entries, ...sensitive.entries]), global, isFirstStart });
   return { normal, sensitive };
+}
+
+/** A dogu that has started ignores a new password, and the stored one may be the only record of the one that works. */
+function sparingPasswords(steps: Steps, desired: DesiredConfig, stored: Entries): DesiredConfig {
+  const { name } = steps.dogu;
+  const ignored = startupOf(name).passwords.filter(
+    (key) => stored.get(key) && desired.values.has(key) && desired.values.get(key) !== stored.get(key),
+  );
+  for (const key of ignored) {
+    steps.notice(
+      `${key} of ${name} keeps its value, since only its first start reads it. Change the password in the user management, and take the key out of sensitiveConfig.`,
+    );
+  }
+  const isKept = ([key]: [string, unknown]): boolean => !ignored.includes(key);
+  const declared = Object.fromEntries(Object.entries(desired.declared).filter(isKept));
+  return { ...desired, declared, values: new Map([...desired.values].filter(isKept)) };
 }
 
 function resolveSecrets(ns: DeclaredNamespace, { name, spec, descriptor }: Dogu): DesiredConfig {
