@@ -4,19 +4,12 @@ import https from 'node:https';
 import { checkServerIdentity } from 'node:tls';
 import { urlToHttpOptions } from 'node:url';
 import pRetry from 'p-retry';
-import { getProxyForUrl } from 'proxy-from-env';
 import readBody from 'raw-body';
 import { messageOf } from '../model/problem.ts';
+import { proxyFor } from '../model/proxy.ts';
 import { trustedAuthorities } from './authorities.ts';
 import { agentThrough } from './proxy.ts';
-import {
-  type Answer,
-  isLoopback,
-  maxAnswerBytes,
-  type RegistryRequest,
-  RegistryUnavailable,
-  type Send,
-} from './registry-http.ts';
+import { type Answer, maxAnswerBytes, type RegistryRequest, RegistryUnavailable, type Send } from './registry-http.ts';
 
 const maxRedirects = 10;
 const isBusy = (status: number): boolean => status === 429 || status >= 500;
@@ -61,8 +54,7 @@ export function sender(ca: string | undefined, { timeout, maxBytes, retries = 3 
   let authorities: Promise<string[]> | undefined;
 
   async function open(url: URL, { method, headers, form, body, signal }: RegistryRequest): Promise<IncomingMessage> {
-    // As in helm, the environment's proxy is never used for loopback.
-    const proxy = isLoopback(url) ? '' : getProxyForUrl(url.href);
+    const proxy = proxyFor(url, 'all_proxy');
     const isTls = url.protocol === 'https:';
     if (isTls) authorities ??= trustedAuthorities().then((known) => (ca ? [...known, ca] : known));
     const request = (isTls ? https : http).request(url, {

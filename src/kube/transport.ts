@@ -5,8 +5,8 @@ import { checkServerIdentity, createSecureContext, type SecureContext } from 'no
 import { urlToHttpOptions } from 'node:url';
 import { gunzipSync } from 'node:zlib';
 import pRetry from 'p-retry';
-import { getProxyForUrl } from 'proxy-from-env';
 import { parseJson, stringifyJson } from '../model/json.ts';
+import { proxyFor } from '../model/proxy.ts';
 import { ApiError, ConnectionError, hasCode, type Status } from './api-error.ts';
 import { Credentials, type Identity } from './credentials.ts';
 import { type Context, readPem } from './kubeconfig.ts';
@@ -46,7 +46,6 @@ export class Transport {
   readonly #address: RequestOptions & { secureContext?: SecureContext };
   readonly #credentials: Credentials;
   readonly #compress: boolean;
-  readonly #isLoopback: boolean;
   readonly #authority: string | undefined;
   #pool: { certificate: string; agent: Promise<http.Agent> } | undefined;
   #clockOffset = 0;
@@ -59,8 +58,8 @@ export class Transport {
     const url = new URL(this.server);
     this.#context = context;
     this.#credentials = new Credentials(context);
-    this.#isLoopback = /^(localhost|127\.[\d.]+|\[::1\])$/.test(url.hostname);
-    this.#compress = !cluster['disable-compression'] && !this.#isLoopback;
+    const isLoopback = /^(localhost|127\.[\d.]+|\[::1\])$/.test(url.hostname);
+    this.#compress = !cluster['disable-compression'] && !isLoopback;
     this.#authority = readPem(cluster['certificate-authority-data'], cluster['certificate-authority']);
     this.#address = {
       ...urlToHttpOptions(url),
@@ -153,8 +152,7 @@ export class Transport {
   async #createAgent({ cert, key }: Identity): Promise<http.Agent> {
     // Made once: Node would parse the certificates again for each connection.
     this.#address.secureContext = createSecureContext({ ca: this.#authority, cert, key });
-    // As in kubectl, the environment's proxy is never used for loopback.
-    const proxy = this.#context.cluster['proxy-url'] || (this.#isLoopback ? '' : getProxyForUrl(this.server));
+    const proxy = this.#context.cluster['proxy-url'] || proxyFor(new URL(this.server), 'all_proxy');
     // A burst of reads opens hundreds of connections, and each that is kept takes memory.
     const pooling = { keepAlive: true, maxFreeSockets: 64 };
     if (!proxy) return new (this.#address.protocol === 'http:' ? http : https).Agent(pooling);

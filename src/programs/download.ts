@@ -3,9 +3,10 @@ import { chmod, mkdir, rm, writeFile } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import pRetry, { AbortError } from 'p-retry';
 import { extract } from 'tar';
-import { EnvHttpProxyAgent, fetch } from 'undici';
+import { fetch } from 'undici';
 import { messageOf, TrimtabError } from '../model/problem.ts';
 import type { Release } from './catalog.ts';
+import { proxyDispatcher } from './dispatcher.ts';
 
 /** Puts the program `name` in `folder`, if the release matches its published checksum. */
 export async function download({ url, checksumsUrl }: Release, name: string, folder: string): Promise<string> {
@@ -50,8 +51,7 @@ async function unpack(archive: string, name: string, folder: string): Promise<st
 }
 
 async function get(url: string): Promise<Buffer> {
-  // Node's own fetch ignores HTTPS_PROXY, which is often the only way out of an office or an image build.
-  const dispatcher = new EnvHttpProxyAgent();
+  const dispatcher = proxyDispatcher();
   const attempt = async (): Promise<Buffer> => {
     const response = await fetch(url, { dispatcher });
     if (response.ok) return Buffer.from(await response.arrayBuffer());

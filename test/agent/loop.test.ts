@@ -145,7 +145,9 @@ test('backs off from a fight, names the other side, and notifies', async () => {
     { type: 'webhook', secretRef: { name: 'all' } },
     { type: 'slack', secretRef: { name: 'slack' }, events: ['failure'] },
   ];
-  const receivers = { 'urls.yaml': ['all', 'slack'].map((name) => secret(name, { url: `${url}/${name}\n` })) };
+  const receivers = {
+    'urls.yaml': ['all', 'slack'].map((name) => secret(name, { url: `http://receiver.invalid/${name}\n` })),
+  };
   const { start, status, reaches, push, value, edit } = await scene(
     cluster,
     'fight',

@@ -37,8 +37,7 @@ function putOnPath(programs: Record<string, string>) {
   return bin;
 }
 
-function tool(file = 'tool') {
-  const site = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+function tool(file = 'tool', site = `http://127.0.0.1:${(server.address() as AddressInfo).port}`) {
   const program = {
     package: 'tools',
     version: '1.0',
@@ -83,7 +82,7 @@ test('downloads through the proxy that the environment names', async () => {
   onTestFinished(() => void proxy.close());
   vi.stubEnv('http_proxy', `http://127.0.0.1:${(proxy.address() as AddressInfo).port}`);
   vi.stubEnv('no_proxy', '');
-  const { install, run } = tool();
+  const { install, run } = tool('tool', 'http://releases.invalid');
   await install();
   expect(run()).toBe('it works\n');
   expect(tunnels).toBeGreaterThan(0);

@@ -1,8 +1,8 @@
 import pRetry, { AbortError } from 'p-retry';
-import { EnvHttpProxyAgent, fetch } from 'undici';
+import { fetch } from 'undici';
+import { proxyDispatcher } from '../../programs/dispatcher.ts';
 
-// Node's own fetch ignores HTTPS_PROXY, which is often the only way out of a cluster.
-const dispatcher = new EnvHttpProxyAgent();
+const dispatcher = proxyDispatcher();
 
 /** Posts JSON, and tries again for as long as the receiver may recover. */
 export function deliver(url: string, payload: object): Promise<void> {

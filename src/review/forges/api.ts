@@ -2,8 +2,9 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { LRUCache } from 'lru-cache';
 import PQueue from 'p-queue';
 import pRetry from 'p-retry';
-import { type Dispatcher, EnvHttpProxyAgent, fetch, type Headers, type Response } from 'undici';
+import { type Dispatcher, fetch, type Headers, type Response } from 'undici';
 import { messageOf, TrimtabError } from '../../model/problem.ts';
+import { proxyDispatcher } from '../../programs/dispatcher.ts';
 import { ForgeError, isRateLimit, refusalIn } from './forge-error.ts';
 
 export interface ApiOptions {
@@ -49,7 +50,7 @@ export class Api {
   constructor(options: ApiOptions) {
     const { ca, writesPerTenSeconds: intervalCap } = options;
     this.#options = options;
-    this.#dispatcher = new EnvHttpProxyAgent({ connect: { ca }, requestTls: { ca } });
+    this.#dispatcher = proxyDispatcher(ca);
     this.#writes = new PQueue({ concurrency: 1, ...(intervalCap && { intervalCap, interval: 10_000 }) });
   }
 

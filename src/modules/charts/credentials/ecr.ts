@@ -1,4 +1,5 @@
 import { ECRClient, GetAuthorizationTokenCommand } from '@aws-sdk/client-ecr';
+import { EnvironmentAgent } from '../../../kube/proxy.ts';
 import type { Login } from '../../../kube/registry-http.ts';
 import { awsRegionOf } from './cloud-registries.ts';
 
@@ -6,7 +7,10 @@ import { awsRegionOf } from './cloud-registries.ts';
 export async function ecrLogin(registry: string): Promise<Login> {
   // package.json pins a version that runs on Node 20, so the warning about later ones is of no use to anybody.
   process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';
+  // The client for STS, which IRSA needs, inherits the handler. Requests to the metadata server do not.
+  const agent = new EnvironmentAgent();
   const client = new ECRClient({
+    requestHandler: { httpAgent: agent, httpsAgent: agent },
     region: awsRegionOf(registry),
     useFipsEndpoint: registry.includes('.ecr-fips.') || undefined,
   });

@@ -1,5 +1,5 @@
 import type { InstancesClient } from '@google-cloud/compute';
-import { googleAuth } from '../../../kube/google-auth.ts';
+import { googleAuth, googleLibrary } from '../../../kube/google-auth.ts';
 import { ComputeError } from './compute-error.ts';
 
 export type ClientOptions = ConstructorParameters<typeof InstancesClient>[0];
@@ -8,7 +8,7 @@ export type ClientOptions = ConstructorParameters<typeof InstancesClient>[0];
 export async function clientOptions(standIn: string | undefined): Promise<ClientOptions> {
   // The SDK types its options with its own copy of this library, hence the casts.
   if (!standIn) return { auth: (await googleAuth()) as never };
-  const { PassThroughClient } = await import('google-auth-library');
+  const { PassThroughClient } = await googleLibrary();
   return { ...addressOf(standIn), authClient: new PassThroughClient() as never };
 }
 
