@@ -1,24 +1,16 @@
 import { readFileSync } from 'node:fs';
 import { execa } from 'execa';
-import { globSync } from 'tinyglobby';
 import { expect, test } from 'vitest';
 import { validators } from '../../src/generated/validators.ts';
 import { formatProblem } from '../../src/model/problem.ts';
 import { checkDeclaration, checkInstallation, isDeclaration, isInstallation } from '../../src/source/declarations.ts';
 import { readDocuments } from '../../src/source/documents.ts';
 import { createFolder } from '../support/repository.ts';
+import { yamlBlocks } from './yaml-blocks.ts';
 
 const declares = new RegExp(`^(apiVersion: trimtab\\.dev|kind: (${[...validators.keys()].join('|')})\\b)`, 'm');
 
-/** Each YAML block with a declaration, padded so that its lines have their numbers in the page. */
-const examples = globSync(['*.md', '{docs,examples}/**/*.md']).flatMap((page) => {
-  const text = readFileSync(page, 'utf8');
-  return [...text.matchAll(/^( *)```ya?ml\n([\s\S]*?)^ *```/gm)].flatMap(({ 1: indent, 2: body = '', index }) => {
-    const line = text.slice(0, index).split('\n').length;
-    const yaml = '\n'.repeat(line) + body.replace(new RegExp(`^${indent}`, 'gm'), '');
-    return declares.test(yaml) ? [{ place: `${page}:${line}`, page, yaml }] : [];
-  });
-});
+const examples = yamlBlocks.filter(({ yaml }) => declares.test(yaml));
 
 test('the docs have examples', () => {
   expect(examples.length).toBeGreaterThan(0);
