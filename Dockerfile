@@ -1,3 +1,4 @@
+# "npm run image" makes the same image without Docker, and reads the base, the packages and the programs from here.
 FROM node:24-bookworm-slim AS build
 WORKDIR /opt/trimtab
 COPY package.json package-lock.json ./
@@ -10,9 +11,9 @@ RUN npm prune --omit=dev --ignore-scripts
 
 FROM node:24-bookworm-slim
 RUN apt-get update \
-  && apt-get install --yes --no-install-recommends ca-certificates git gpg openssh-client tini \
+  && apt-get install --yes --no-install-recommends ca-certificates git gpg gpg-agent libnss-unknown openssh-client tini \
   && rm -rf /var/lib/apt/lists/* \
-  # ssh refuses to run as a user that has no name.
+  # ssh refuses to run as a user that has no name. libnss-unknown names any other that the cluster picks.
   && useradd --uid 65532 --home-dir /tmp --no-create-home --no-log-init trimtab
 COPY --from=build /opt/programs/ /usr/local/bin/
 WORKDIR /opt/trimtab

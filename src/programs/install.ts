@@ -38,6 +38,10 @@ async function obtain(program: Program, name: string, folder: string): Promise<s
       failures.push(messageOf(error));
     }
   }
+  if (program.subdir) {
+    const message = [`${name} for ${program.subdir} could not be downloaded.`, ...failures].join(' ');
+    throw new TrimtabError(message, 'Supply it with --programs.');
+  }
   throw new TrimtabError(
     [`${name} is not on PATH and could not be installed.`, ...failures].join(' '),
     `Put ${name} on PATH${conda ? '' : ', or install micromamba so that it can come from conda-forge'}.`,
@@ -52,7 +56,12 @@ async function fromConda(conda: string, program: Program, name: string, prefix: 
     console.error(`Installing ${spec} from conda-forge into ${prefix}`);
     await rm(prefix, { recursive: true, force: true });
     const flags = ['--yes', '--quiet', '--prefix', prefix, '--override-channels', '--channel', 'conda-forge'];
+    // Only self-contained programs are installed for another platform.
+    if (program.subdir) flags.push('--no-deps');
     const { failed, all } = await execa(conda, ['create', ...flags, spec], {
+      env: program.subdir
+        ? { CONDA_SUBDIR: program.subdir, CONDA_OVERRIDE_GLIBC: '2.36', CONDA_OVERRIDE_LINUX: '6.1' }
+        : {},
       all: true,
       reject: false,
       stdin: 'ignore',

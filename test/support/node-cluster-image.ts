@@ -3,11 +3,10 @@ import { createReadStream } from 'node:fs';
 import { chmod, cp, mkdir, mkdtemp, rm, symlink, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
-import { fileURLToPath } from 'node:url';
 import { execa } from 'execa';
 import which from 'which';
+import { addApplication } from '../../scripts/image/application.ts';
 
-const project = fileURLToPath(new URL('../..', import.meta.url));
 export const imagePath = 'PATH=/usr/local/bin:/usr/bin:/bin';
 
 /** Writes a folder as a one-layer image, in the archive format of `docker save`. */
@@ -65,19 +64,7 @@ export async function addAgent(root: string, programs: Record<string, string>) {
   for (const [name, path] of Object.entries({ node: process.execPath, ...programs })) {
     await addProgram(root, path, `/usr/local/bin/${name}`);
   }
-  for (const part of ['dist', 'schemas', 'policies', 'package.json']) {
-    await cp(join(project, part), join(root, 'opt/trimtab', part), { recursive: true });
-  }
-  await symlink('/opt/trimtab/dist/trimtab.js', join(root, 'usr/local/bin/trimtab'));
+  await addApplication(root);
   await mkdir(join(root, 'etc'), { recursive: true });
   await writeFile(join(root, 'etc/passwd'), 'root:x:0:0::/:/bin/sh\ntrimtab:x:65532:65532::/tmp:/bin/sh\n');
-}
-
-/** The packages that the bundle leaves out and NodePolicy loads, less the type declarations that are most of them. */
-export async function addGoogleLibraries(root: string) {
-  const selector = ['@google-cloud/compute', 'google-auth-library'].map((name) => `#${name}, #${name} *`).join(', ');
-  const { stdout } = await execa('npm', ['query', selector], { cwd: project });
-  const packages = JSON.parse(stdout).map(({ location }: { location: string }) => location);
-  const copy = ['-C', project, '--exclude=*.d.ts', '--exclude=*.map', '-c', ...packages];
-  await execa('tar', copy).pipe('tar', ['-C', join(root, 'opt/trimtab'), '-x']);
 }

@@ -10,12 +10,13 @@ import { fileURLToPath } from 'node:url';
 import { execa, type Options } from 'execa';
 import pLimit from 'p-limit';
 import pRetry from 'p-retry';
+import { addGoogleLibraries } from '../../scripts/image/application.ts';
 import { healthOf } from '../../src/health/health.ts';
 import { KubeClient } from '../../src/kube/client.ts';
 import { describe, type ObjectRef } from '../../src/model/object.ts';
 import { type ProgramName, pinnedProgramPath } from '../../src/programs/index.ts';
 import { type GitServer, serveGit } from './git-server.ts';
-import { addAgent, addBusybox, addGoogleLibraries, imagePath, writeImageArchive } from './node-cluster-image.ts';
+import { addAgent, addBusybox, imagePath, writeImageArchive } from './node-cluster-image.ts';
 import { relay } from './node-cluster-relay.js';
 import { scratchFolder } from './scratch.ts';
 
