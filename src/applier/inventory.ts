@@ -13,14 +13,14 @@ import type { State } from '../state/state.ts';
 /** Longer than any process is likely to stay frozen with a request on its way. */
 const lateCreationWindow = 24 * 3_600_000;
 
-/** Records each object before it is made or adopted, so that a crash cannot orphan it. */
+/** Records each object before it is made or adopted, so that a crash cannot orphan it or lose the order of its deletion. */
 export function recordIntentions(state: State, steps: Step[]): void {
   for (const { action, target, operation } of steps) {
     if (operation?.type !== 'apply') continue;
     const key = inventoryKey(keyOf(target as ObjectRef), operation.share);
     const known = state.inventory.get(key);
-    const { apiVersion, app, module, generated, sensitive, keep } = operation.entry;
-    if (!known) state.setEntry(key, { apiVersion, app, module, generated, sensitive, keep });
+    const { apiVersion, app, module, generated, sensitive, keep, dependsOn } = operation.entry;
+    if (!known) state.setEntry(key, { apiVersion, app, module, generated, sensitive, keep, dependsOn });
     else if (action !== 'update') state.setEntry(key, { ...known, uid: undefined, answer: undefined });
     else if (sensitive && !known.sensitive) state.setEntry(key, { ...known, sensitive, answer: undefined });
   }

@@ -1,4 +1,6 @@
 import { describe, expect, test } from 'vitest';
+import { recordIntentions } from '../../src/applier/inventory.ts';
+import { State } from '../../src/state/state.ts';
 import { useCluster } from '../support/cluster.ts';
 import {
   annotated,
@@ -754,4 +756,13 @@ describe('taking over', () => {
     await project.kubectl('delete', 'application/shop');
     expect((await project.plan()).steps).toMatchObject([{ heldBy: [] }]);
   });
+});
+
+test('what is recorded before an object is made already has the order of its deletion', async () => {
+  const project = createProject(cluster, [configMap('first'), dependsOn(configMap('second'), 'ConfigMap/first')]);
+  const state = await State.read(cluster.client, { installation: project.name, namespace: 'trimtab-system' });
+  recordIntentions(state, (await project.plan()).steps);
+  expect(state.inventory.get(`ConfigMap/${project.name}/second`)?.dependsOn).toEqual([
+    `ConfigMap/${project.name}/first`,
+  ]);
 });
