@@ -8,7 +8,7 @@ import { serveKinds } from '../support/cloudogu-kinds.ts';
 import { useCluster } from '../support/cluster.ts';
 import { openEcosystem, type TestEcosystem } from '../support/dogu-ecosystem.ts';
 import { descriptor, needs, readConfig, registryFiles, volume } from '../support/dogus.ts';
-import { claim, configMap, deployment, manifest, secret, service } from '../support/manifests.ts';
+import { claim, configMap, deployment, inNamespace, manifest, secret, service } from '../support/manifests.ts';
 import { type Registry, startRegistry } from '../support/registry.ts';
 import { createFolder } from '../support/repository.ts';
 import { trimtab } from '../support/trimtab.ts';
@@ -84,6 +84,14 @@ describe('configuration', () => {
 
     const external = await ces.plan(dogus, { globalConfig: { ...globalConfig, 'certificate/type': 'external' } });
     expect(external.problems).toMatchObject([{ remedy: expect.stringContaining('seeds/ecosystem-certificate') }]);
+  });
+
+  test('no password is made unasked beside a volume that may hold an older one', async () => {
+    await cluster.client.apply(inNamespace('seeds', claim('ldap')));
+    expect((await ces.plan(dogus)).verdicts).toMatchObject([
+      { policy: 'dogu-default-password', step: 'Dogu/seeds/ldap/sensitive-config' },
+    ]);
+    await cluster.kubectl('delete', 'pvc', 'ldap', '-n', 'seeds');
   });
 
   test('the plan shows defaults, a certificate and a password, and one apply settles them', async () => {

@@ -1,6 +1,6 @@
 import { digestOf } from '../../../model/digest.ts';
 import { describe, keyOf } from '../../../model/object.ts';
-import type { Cause, Need } from '../../../model/plan.ts';
+import type { Cause, Need, Risk } from '../../../model/plan.ts';
 import { marks } from '../names.ts';
 import { type DeclaredNamespace, isAccepted, manifestAt, mayShowLive, sourceOf } from '../namespace.ts';
 import type { Steps } from '../steps.ts';
@@ -38,6 +38,7 @@ export interface DesiredConfig extends Seeds {
   needs?: Need[];
   /** Whether the commit changes those. By default it does. */
   byRepository?: boolean;
+  risks?: Risk[];
 }
 
 const generatedWord = '(generated)';
@@ -120,6 +121,7 @@ export function planLevel(ns: DeclaredNamespace, steps: Steps, stored: Stored, d
       ...Object.fromEntries(made.map((key) => [key, generatedWord])),
     },
     observed: hidesLive ? undefined : Object.fromEntries(changed.map((key) => [key, before.get(key) ?? null])),
+    risks: desired.risks,
     cause: byRepository || !exists ? 'repository' : overTime,
     needs,
   });

@@ -1,5 +1,5 @@
 import { digestOf } from '../../../model/digest.ts';
-import type { Need } from '../../../model/plan.ts';
+import type { Need, Risk } from '../../../model/plan.ts';
 import { TrimtabError } from '../../../model/problem.ts';
 import { expectationOf } from '../checks/configuration.ts';
 import { checkStartup } from '../checks/startup.ts';
@@ -83,9 +83,17 @@ export function planDoguConfig(
   const sensitive = planLevel(ns, steps, secret, {
     ...secrets,
     passwords: passwords.length > 0 ? passwords : undefined,
+    risks: isFirstStart && passwords.length > 0 && !secret.exists ? restoredVolumeRisks(ns, dogu) : [],
   });
   checkStartup(ns, steps, dogu, { own: new Map([...normal.entries, ...sensitive.entries]), global, isFirstStart });
   return { normal, sensitive };
+}
+
+/** A plan cannot see into a volume. One that was restored without its Secret would ignore a new password. */
+function restoredVolumeRisks({ live, owned }: DeclaredNamespace, { name }: Dogu): Risk[] {
+  if (!live.claim.has(name) || owned.has(name)) return [];
+  const detail = `the volume of ${name} exists already. If it holds data, the new password will open nothing, and the old one stays, even if it is "admin". Restore the Secret ${name}-config first, or allow this if the volume is empty`;
+  return [{ type: 'dogu-default-password', detail }];
 }
 
 /** A dogu that has started ignores a new password, and the stored one may be the only record of the one that works. */
