@@ -9,7 +9,7 @@ const entries = globSync('src/**/*.entry.ts').map((path) => ({
   out: path.replace(/^.*\/|\.entry\.ts$/g, ''),
 }));
 
-await Promise.all(['plan', 'live'].map(bundlePage));
+await Promise.all(['plan', 'live', 'fleet'].map(bundlePage));
 
 rmSync('dist', { recursive: true, force: true });
 await build({

@@ -1,3 +1,4 @@
+import { skipsPromotion } from '../model/allow-words.ts';
 import { closure } from '../model/graph.ts';
 import { groupBy } from '../model/group-by.ts';
 import { declarationApiVersion } from '../model/names.ts';
@@ -16,6 +17,7 @@ import { isOpen } from '../model/window.ts';
 import type { Control } from '../state/control.ts';
 import { appWaitsOf } from './app-waits.ts';
 import { consentIn } from './approval.ts';
+import { rollbackWaits } from './rollback-waits.ts';
 import type { Wait } from './wait.ts';
 
 /** A person runs `trimtab apply`. That needs no approval, signature or window. */
@@ -36,6 +38,12 @@ export interface AgentControl extends Pick<Control, 'suspended' | 'suspendedApps
   isUnsigned?: boolean;
   /** How the plan differs from what pull requests showed, if it does. */
   unreviewed?: string;
+  /** Why the commit has yet to pass the installations of `sync.after`, if it has. */
+  unpromoted?: string;
+  /** What approvers have let through on pull requests. It lifts holds, and no wait of the whole commit. */
+  reviewConsent?: Consent;
+  /** The plan is of an earlier revision, to which only these units go back. */
+  rollsBack?: string[];
   /** The ids of repairs that are paused, because something keeps undoing them. */
   backingOff?: ReadonlySet<string>;
 }
@@ -66,23 +74,28 @@ export function authorize(
   now: number,
   inFlight: readonly Step[],
 ): Authorization {
-  const consent = consentOf(plan, control);
+  const planConsent = consentOf(plan, control);
+  const consent = control.actor === 'agent' ? joined(planConsent, control.reviewConsent) : planConsent;
   const verdicts = [...standingVerdicts(plan, 'hold', consent), ...standingVerdicts(plan, 'deny', consent)];
   // A commit does not choose its own gate. Only the first one has no other.
   const gate = accepted ?? plan.candidate;
   const agent =
     control.actor === 'agent' && gate ? { ...control, gate, pause: pauseOf(control, gate, now) } : undefined;
-  const denials = denialsOf(plan, verdicts);
+  const rollback = agent?.rollsBack && rollbackWaits(plan, agent.rollsBack);
+  const denials = denialsOf({ ...plan, steps: plan.steps.filter((step) => !rollback?.ofStep(step)) }, verdicts);
   const appWaits = appWaitsOf(plan, { denials, suspendedApps: agent?.suspendedApps });
+  for (const [app, wait] of rollback?.ofApps ?? []) appWaits.set(app, wait);
   const appWaitOf = appWaitFinder(plan, appWaits);
   const isChange = plan.steps.some((step) => step.cause === 'repository' && !appWaitOf(step));
   const commitWait =
-    refusalOf(plan, control, denials) ?? (agent ? agentCommitWait(isChange, agent, consent, inFlight) : undefined);
+    refusalOf(plan, control, denials) ??
+    (agent ? agentCommitWait(plan, isChange, agent, planConsent, inFlight) : undefined);
 
   const verdictOn = new Map(verdicts.map((verdict) => [verdict.step, verdict]));
   const conflictOf = conflictsWith(inFlight);
   const ownWaitOf = (step: Step): Wait | undefined =>
     (step.cause === 'repository' || !agent ? commitWait : routineWait(step, agent)) ??
+    rollback?.ofStep(step) ??
     (step.cause === 'repository' ? appWaitOf(step) : undefined) ??
     conflictOf(step) ??
     policyWait(verdictOn.get(step.id));
@@ -132,6 +145,11 @@ function consentOf(plan: Plan, control: PersonControl | AgentControl): Consent |
   return startsAnew
     ? { ...control.consent, allow: [...(control.consent?.allow ?? []), 'lost-state'] }
     : control.consent;
+}
+
+function joined(one: Consent | undefined, other: Consent | undefined): Consent | undefined {
+  if (!one || !other) return one ?? other;
+  return { ...one, allow: [...one.allow, ...other.allow], by: `${one.by}, ${other.by}` };
 }
 
 /** Why nobody may run the commit. What is wrong with an App stops only that App. */
@@ -198,22 +216,32 @@ function parentFinder({ apps = [] }: Plan): (step: Step) => string | undefined {
 const lacksRights: Wait = { reason: 'rights', message: 'The agent lacks rights that this plan needs.' };
 
 /** Why only upkeep may run now. A rollback is an emergency, and waits for no window. */
-function pauseOf({ suspended, pinned }: AgentControl, { settings }: Accepted, now: number): Wait | undefined {
+function pauseOf(
+  { suspended, pinned, rollsBack }: AgentControl,
+  { settings }: Accepted,
+  now: number,
+): Wait | undefined {
   if (suspended) return { reason: 'suspended', message: `${suspended.by} has suspended the agent.` };
-  if (pinned || isOpen(settings.sync.windows, now)) return undefined;
+  if (pinned || rollsBack || isOpen(settings.sync.windows, now)) return undefined;
   return { reason: 'window', message: 'No sync window is open.' };
 }
 
 function agentCommitWait(
+  { steps }: Plan,
   isChange: boolean,
-  { isHead, gate, pause, unreviewed }: Agent,
+  { isHead, gate, pause, unreviewed, unpromoted, pinned, rollsBack }: Agent,
   consent: Consent | undefined,
   inFlight: readonly Step[],
 ): Wait | undefined {
   if (!isHead) return { reason: 'not-head', message: 'Only the head of the branch is applied.' };
   // A commit that changes nothing needs no consent and no window.
   if (pause && (isChange || pause.reason === 'suspended')) return pause;
-  const approval = isChange && !consent ? gate.settings.sync.approval : 'auto';
+  // An App that waits now must not pass this gate unseen, along with a revision that is accepted for the others.
+  const isRelease = !pinned && !rollsBack && steps.some(({ cause }) => cause === 'repository');
+  if (isRelease && gate.settings.sync.after?.length && unpromoted && !consent?.allow.includes(skipsPromotion))
+    return { reason: 'promotion', message: unpromoted };
+  // The accepted `sync.onFailure` is the consent to a rollback.
+  const approval = isChange && !consent && !rollsBack ? gate.settings.sync.approval : 'auto';
   if (approval === 'manual') return { reason: 'approval', message: 'The plan needs approval.' };
   if (approval === 'reviewed' && unreviewed !== undefined) return { reason: 'review', message: unreviewed };
   return inFlight.some(({ cause }) => cause === 'repository') ? earlierSync : undefined;

@@ -8,6 +8,7 @@ export interface Wait {
     | 'shadow'
     | 'not-head'
     | 'not-selected'
+    | 'not-rolled-back'
     | 'in-flight'
     | 'terminating'
     | 'drift-reported'

@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 import { Command } from 'commander';
-import manifest from '../../package.json' with { type: 'json' };
 import { TrimtabError } from '../model/problem.ts';
+import { version } from '../model/version.ts';
 import { addAgentCommands } from './commands/agent.ts';
 import { addCompletionCommands } from './commands/completion.ts';
 import { addModuleCommands } from './commands/modules.ts';
@@ -14,7 +14,7 @@ import { withExamples } from './options.ts';
 
 const program = new Command('trimtab')
   .description('Shows every change to a cluster first, and runs what it showed.')
-  .version(manifest.version)
+  .version(version)
   .showHelpAfterError('Add --help for usage.');
 addRepositoryCommands(program);
 addSyncCommands(program);
@@ -33,8 +33,14 @@ for (const stream of [process.stdout, process.stderr]) {
   });
 }
 
+/** kubectl takes -n=shop, which commander would read as the namespace "=shop". */
+function withShortValues(args: string[]): string[] {
+  const end = args.includes('--') ? args.indexOf('--') : args.length;
+  return args.map((arg, index) => (index < end ? arg.replace(/^(-[a-z])=(?=.)/, '$1') : arg));
+}
+
 try {
-  await program.parseAsync();
+  await program.parseAsync(withShortValues(process.argv));
 } catch (error) {
   const isExpected = error instanceof TrimtabError || (error instanceof Error && 'syscall' in error);
   console.error(

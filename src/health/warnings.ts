@@ -4,6 +4,7 @@ import type { ObjectSource } from './children.ts';
 import { mayQuoteContainer } from './redaction.ts';
 
 type Event = KubeObject<{
+  source?: { component?: string };
   reason?: string;
   message?: string;
   lastTimestamp?: string;
@@ -23,7 +24,8 @@ export async function warningsAbout(source: ObjectSource, objects: KubeObject[])
     const { namespace = 'default', uid } = object.metadata;
     const options = { namespace, fieldSelector: `involvedObject.uid=${uid},type=Warning`, retries: 1 };
     const events = uid ? await source.list<Event>({ apiVersion: 'v1', kind: 'Event' }, options) : [];
-    return events.map((event) => ({ event, object }));
+    // The agent reports on its own Deployment, about other things than its pods.
+    return events.filter(({ source }) => source?.component !== 'trimtab').map((event) => ({ event, object }));
   });
   const warnings = (await Promise.all(lists))
     .flat()

@@ -66,15 +66,25 @@ const serviceAccountFolder = '/var/run/secrets/kubernetes.io/serviceaccount';
  * Merges as kubectl does: the first file to name a thing wins, and a listed file may be missing. client-node's own
  * loader fails on both, and drops `tokenFile` and `as-groups`.
  */
-export function readContext(options: ConnectionOptions): Context {
+function readFiles(options: ConnectionOptions): Kubeconfig[] {
   if (options.kubeconfig && !existsSync(options.kubeconfig)) {
     throw new TrimtabError(`The kubeconfig ${options.kubeconfig} does not exist.`, 'Check --kubeconfig.');
   }
   const listed = process.env.KUBECONFIG
     ? process.env.KUBECONFIG.split(delimiter)
     : [join(homedir(), '.kube', 'config')];
-  const files = (options.kubeconfig ? [options.kubeconfig] : listed).filter((path) => existsSync(path)).map(readFile);
+  return (options.kubeconfig ? [options.kubeconfig] : listed).filter((path) => existsSync(path)).map(readFile);
+}
 
+export function contextNames(options: ConnectionOptions): string[] {
+  const names = readFiles(options).flatMap(({ contexts = [] }) => contexts.map(({ name }) => name));
+  if (names.length === 0)
+    throw new TrimtabError('The kubeconfig has no context.', 'Pass --kubeconfig, or set KUBECONFIG.');
+  return [...new Set(names)].sort();
+}
+
+export function readContext(options: ConnectionOptions): Context {
+  const files = readFiles(options);
   const name = options.context ?? String(files.map((file) => file['current-context']).find(Boolean) ?? '');
   if (!name) return inCluster();
   const contexts = files.flatMap((file) => file.contexts ?? []);
@@ -91,8 +101,18 @@ export function readContext(options: ConnectionOptions): Context {
   return { name, cluster, user: user ?? {} };
 }
 
+/** With `--all`, a long file would otherwise be parsed once for each of its contexts. */
+const parsed = new Map<string, { text: string; config: Kubeconfig }>();
+
 function readFile(path: string): Kubeconfig {
   const text = readFileSync(path, 'utf8');
+  const known = parsed.get(path);
+  const config = known?.text === text ? known.config : parseFile(path, text);
+  parsed.set(path, { text, config });
+  return config;
+}
+
+function parseFile(path: string, text: string): Kubeconfig {
   let config: Kubeconfig;
   try {
     config = parse(text, { uniqueKeys: false, merge: true, logLevel: 'error' }) ?? {};

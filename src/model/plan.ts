@@ -91,6 +91,8 @@ export interface Step {
   group?: string;
   /** One line on what the step does, where action and target do not say it. */
   summary?: string;
+  /** Of a declaration's step: what the declaration does, in a sentence. */
+  purpose?: string;
   needs: Need[];
   /** Objects that have no step in this plan but must pass a gate first. */
   awaits?: { target: ObjectRef; gate: Gate }[];
@@ -269,4 +271,9 @@ export function withoutSecrets(plan: Plan): Plan {
       plan.secretsBoundBy === 'hmac' ? precondition : precondition && { ...precondition, fingerprint: undefined },
   });
   return { ...plan, steps: plan.steps.map((step) => (step.sensitive ? seal(step) : step)) };
+}
+
+/** The step that makes a change of the Installation or of a Policy count. */
+export function acceptsSafeguard({ operation, target }: Pick<Step, 'operation' | 'target'>): boolean {
+  return operation?.type === 'accept' && (target.kind === 'Installation' || target.kind === 'Policy');
 }

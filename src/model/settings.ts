@@ -20,10 +20,13 @@ export interface Scope {
 /** An Installation's spec with every default filled in. */
 export interface Settings
   extends Scope,
-    Pick<Spec, 'dataKinds' | 'decryption' | 'interpret' | 'unverifiedSources' | 'notifications' | 'review'> {
+    Pick<Spec, 'agent' | 'dataKinds' | 'decryption' | 'interpret' | 'unverifiedSources' | 'notifications' | 'review'> {
   defaultNamespace?: string;
-  sync: Required<Omit<Sync, 'shadow'>> & Pick<Sync, 'shadow'>;
+  sync: Required<Omit<Sync, Later>> & Pick<Sync, Later>;
 }
+
+/** These get no default here, which would change the accepted settings of installations that are older. */
+type Later = 'shadow' | 'after' | 'onFailure';
 
 export const defaultStateNamespace = 'trimtab-system';
 
@@ -84,5 +87,14 @@ export function checkSettings({ value, locate }: Declaration<Installation>): Pro
     const message = `The default namespace "${defaultNamespace}" is outside the scope.`;
     return problem('defaultNamespace', message, 'Choose a namespace that the installation manages.');
   }
-  return [];
+  return checkPromotion(value, locate);
+}
+
+function checkPromotion({ metadata, spec }: Installation, locate: Declaration['locate']): Problem[] {
+  return (spec.sync?.after ?? []).flatMap(({ installation }, index) => {
+    const problem = (message: string, remedy: string): Problem =>
+      invalid(message, locate(['spec', 'sync', 'after', index]), remedy);
+    if (!spec.review) return problem('sync.after is answered through the forge.', 'Add spec.review.');
+    return installation === metadata.name ? problem('It would wait for itself.', 'Name another installation.') : [];
+  });
 }

@@ -27,6 +27,12 @@ export interface ModuleEntry extends Pick<DataFileOwner, 'namespaced' | 'instead
   name: string;
   /** The kinds of declaration that it reads. */
   kinds: string[];
+  /** For a module that the Installation's own settings call for. */
+  isUsed?(settings: Settings): boolean;
+  /** The gibibytes of disk that it needs in each of the agent's pods, once the repository declares it. */
+  agentDisk?(settings: Settings): number;
+  /** What a declaration does, in a sentence for a reviewer. */
+  purpose?(declaration: KubeObject): string;
   /** The repository's files that are the module's own input, and so are not read as manifests. */
   dataFiles?: DataFileRules;
   /** The fields in which its declarations name other objects, for the Kustomize configuration of `trimtab init`. */

@@ -112,10 +112,11 @@ export async function plan(given: PlanInput): Promise<Planned> {
       })
     : undefined;
   const lostState = await findLostState(planning, objects.ownsObjects);
+  const facts = factsOf(runs);
   const changes = [
     ...(lostState
       ? [lostStateDraft(repository, candidate, lostState)]
-      : safeguardDrafts(repository, state.accepted, candidate)),
+      : await safeguardDrafts(planning, repository, candidate, facts)),
     ...declarationDrafts(planning, runs, candidate),
     ...(syncs?.drafts ?? []),
     ...(await deriveCauses(planning, [...tasks, ...objects.drafts], runs, (run) =>
@@ -149,7 +150,6 @@ export async function plan(given: PlanInput): Promise<Planned> {
 
   // What the policies say. Only now is each step built.
   const assessed = assess(state, ordered.drafts, { risks, destruction, users, findings: scan.findings });
-  const facts = factsOf(runs);
   const verdicts = await verdictsOn(planning, assessed, candidate, facts);
   const steps = buildSteps(assessed, verdicts, ordered.prerequisites);
 

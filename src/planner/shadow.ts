@@ -20,7 +20,7 @@ export async function planSettings({ repository, view, live }: PlanInput): Promi
     state,
     lostState
       ? [lostStateDraft(repository, candidate, lostState)]
-      : safeguardDrafts(repository, state.accepted, candidate),
+      : await safeguardDrafts(planning, repository, candidate, {}),
   );
   const verdicts = await verdictsOn(planning, drafts, candidate, {});
   const steps = buildSteps(drafts, verdicts);

@@ -13,6 +13,8 @@ export const commentLimit = 65_536;
 export interface MarkdownOptions {
   /** The ids of steps that earlier commits caused. They are set apart, as drift and upkeep are. */
   inherited?: ReadonlySet<string>;
+  /** The steps that earlier commits caused on objects which this change has steps for too. */
+  carried?: Step[];
   /** Characters to leave for what the caller adds. */
   reserve?: number;
   /** The modules in use, which say which targets lie in a cloud. */
@@ -22,8 +24,10 @@ export interface MarkdownOptions {
 const shortenedNote = '\n\n_Shortened to fit a comment, the least important first. `trimtab plan --full` shows all._';
 
 /** Never longer than a comment may be. Nothing in the plan is read as Markdown or HTML. */
-export function renderPlanMarkdown(plan: Plan, { inherited, reserve = 0, modules = [] }: MarkdownOptions = {}): string {
-  const [own, earlier] = ownAndEarlier(plan, inherited);
+export function renderPlanMarkdown(plan: Plan, options: MarkdownOptions = {}): string {
+  const { inherited, carried = [], reserve = 0, modules = [] } = options;
+  const [own, others] = ownAndEarlier(plan, inherited);
+  const earlier = [...carried, ...others];
   const revision = plan.revision ? ` at ${code(short(plan.revision))}${plan.dirty ? ' with local changes' : ''}` : '';
   const lead = [
     `### Plan${plan.installation && ` for ${code(plan.installation)}`}${revision}`,

@@ -5,7 +5,7 @@ import type { Action, Plan } from '../model/plan.ts';
 import { commandLine } from '../model/shell.ts';
 import type { OperatorCommand } from '../state/control.ts';
 import type { Overview } from '../state/overview.ts';
-import type { AppStatus, Drift } from '../state/status.ts';
+import type { AppStatus, Drift, Obstacle } from '../state/status.ts';
 import { reportLines } from './health-text.ts';
 import { waitingOf } from './waiting.ts';
 import { count, printable, short, tinted } from './words.ts';
@@ -28,6 +28,7 @@ export function renderStatusText(overview: Overview, plan: Plan | undefined, fla
   const fields = {
     Installation: `${installation} in ${namespace}`,
     Agent: leader ? `led by ${leader}` : sync ? 'not running; what follows is its last report' : 'not running',
+    Version: overview.version && overview.version + (overview.image ? `, in ${overview.image}` : ''),
     Source: source && `${source.url} ${source.ref.replace(/^refs\/(heads|tags)\//, '')} ${source.path}`,
     Revision: sync && short(revision) + (head && head !== revision ? `; the head is ${short(head)}` : ''),
     Shadow: overview.shadow && 'pull requests are planned, and nothing is applied',
@@ -76,7 +77,8 @@ function pendingLines(overview: Overview, plan: Plan | undefined, flags: string[
   if (!pending || !waiting) return [];
   const { message, remedy } = waiting;
   const command = (...words: string[]): string => commandLine(['trimtab', ...words, ...flags]);
-  const lead = remedy?.words[0] === 'resume' ? 'Go on' : remedy?.needsReason ? 'Lift that' : 'Consent';
+  const leads: Partial<Record<Obstacle['type'], string>> = { suspended: 'Go on', promotion: 'Skip the wait' };
+  const lead = leads[pending.obstacle.type] ?? (remedy?.needsReason ? 'Lift that' : 'Consent');
   return [
     `${short(pending.revision)}: ${totalsText(pending.totals)}. ${message}`,
     ...pending.held.slice(0, 20).map(({ step, policy, message }) => [step, policy, message].filter(Boolean).join(': ')),

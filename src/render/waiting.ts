@@ -1,3 +1,4 @@
+import { skipsPromotion } from '../model/allow-words.ts';
 import { standingVerdicts } from '../model/plan.ts';
 import type { Approval } from '../state/control.ts';
 import type { Overview } from '../state/overview.ts';
@@ -23,6 +24,7 @@ const headlines: Record<Obstacle['type'], string> = {
   rights: 'needs more rights',
   suspended: 'waits while syncing is suspended',
   window: 'waits for a sync window',
+  promotion: 'waits for an earlier installation',
   approval: 'waits for approval',
   review: 'differs from what was reviewed',
   held: 'has held steps',
@@ -62,6 +64,8 @@ export function waitingOf(
     ? undefined
     : overview.apps?.find(({ name }) => Object.hasOwn(overview.suspendedApps ?? {}, name));
   if (type === 'suspended') return { ...waiting, remedy: { words: ['resume', ...(app ? [app.name] : [])] } };
+  if (type === 'promotion')
+    return { ...waiting, remedy: { words: ['approve', pending.digest.slice(0, 12), `--allow=${skipsPromotion}`] } };
   if (!wantsConsent || !verdicts) return waiting;
 
   // A new approval replaces the old one, so it must lift the same denials again. With --allow, only what is named runs.

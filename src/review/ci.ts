@@ -7,6 +7,8 @@ export interface Job {
   address: ForgeAddress;
   credentials: ForgeCredentials;
   number: number;
+  /** The commit of a merge queue that the job runs for. */
+  queued?: string;
 }
 
 /** What a CI job is to review. None of it comes from the job's checkout, which is the pull request's own files. */
@@ -36,7 +38,8 @@ export function jobOf(options: JobOptions, env: NodeJS.ProcessEnv): Job {
   };
   if (!credentials.token && !credentials.privateKey)
     throw new TrimtabError('There is no token for the forge.', 'Set TRIMTAB_REVIEW_TOKEN.');
-  return { address: { provider, url, repository }, credentials, number: Number(pullRequest) };
+  const queued = isSameForge && env.GITHUB_EVENT_NAME === 'merge_group' ? env.GITHUB_SHA : undefined;
+  return { address: { provider, url, repository }, credentials, number: Number(pullRequest), queued };
 }
 
 function ambientJob(env: NodeJS.ProcessEnv): JobOptions & { token?: string } {
@@ -50,7 +53,7 @@ function ambientJob(env: NodeJS.ProcessEnv): JobOptions & { token?: string } {
     provider: env.GITEA_ACTIONS ? 'gitea' : 'github',
     url: env.GITHUB_SERVER_URL,
     repository: env.GITHUB_REPOSITORY,
-    pullRequest: /^refs\/pull\/(\d+)\//.exec(env.GITHUB_REF ?? '')?.[1],
+    pullRequest: /^refs\/(?:pull\/|heads\/gh-readonly-queue\/.*\/pr-)(\d+)[/-]/.exec(env.GITHUB_REF ?? '')?.[1],
     token: env.GITHUB_TOKEN,
   };
 }

@@ -3,7 +3,7 @@ import type { InstallationRef } from '../state/stored.ts';
 import type { Comment, Forge } from './forges/forge.ts';
 
 /** Of a comment's characters, those kept free for the marker and for the outcome of the merge. */
-export const commentReserve = 6000;
+export const commentReserve = 9000;
 
 const outcomeEnd = '\n\n<!-- end of outcome -->\n---\n\n';
 
@@ -30,17 +30,22 @@ export class PlanComment {
     this.#ours = ours;
   }
 
-  async show(markdown: string): Promise<void> {
-    const body = `${this.#marker}\n${markdown}`.trimEnd();
-    if (body !== this.#ours?.body.trimEnd()) await this.#forge.writeComment(this.#number, body, this.#ours?.id);
+  get exists(): boolean {
+    return this.#ours !== undefined;
+  }
+
+  /** Gives the comment's address. `notes` go above the plan. */
+  async show(markdown: string, notes?: string): Promise<string> {
+    const body = `${this.#marker}\n${notes ? notes + outcomeEnd : ''}${markdown}`.trimEnd();
+    const ours = this.#ours;
+    return ours?.body.trimEnd() === body ? ours.url : this.#forge.writeComment(this.#number, body, ours?.id);
   }
 
   /** Puts the outcome above the plan, which stays as it was reviewed. */
-  showOutcome(markdown: string): Promise<void> {
+  showOutcome(markdown: string): Promise<string> {
     const text = this.#ours?.body.slice(this.#marker.length).trimStart() ?? '';
     const end = text.indexOf(outcomeEnd.trimEnd());
-    const plan = end < 0 ? text : text.slice(end + outcomeEnd.length);
-    return this.show(`${markdown}${outcomeEnd}${plan}`);
+    return this.show(end < 0 ? text : text.slice(end + outcomeEnd.length), markdown);
   }
 }
 

@@ -1,18 +1,27 @@
 import type { ReviewClients } from './clients.ts';
 import type { CommitStatus, PullRequest } from './forges/forge.ts';
-import type { ReviewRecord } from './record.ts';
+import type { Review } from './review.ts';
 
-/** GitHub takes only 1,000 statuses for a commit, so none is set twice. Returns the value for `record.status`. */
+export const reviewStates: Record<Review['verdict'], CommitStatus['state']> = {
+  passed: 'success',
+  waiting: 'pending',
+  error: 'failure',
+  denied: 'failure',
+};
+
+/**
+ * GitHub takes only 1,000 statuses for a commit, so none is set twice: `last` is what an earlier call gave. It gives
+ * undefined if the forge cannot take the status yet.
+ */
 export async function setStatus(
   { forge, installationRef }: ReviewClients,
-  pullRequest: PullRequest,
-  record: ReviewRecord | undefined,
-  { state, description }: Omit<CommitStatus, 'context'>,
-): Promise<string> {
-  const status = `${pullRequest.mergeCommit ?? pullRequest.head} ${state} ${description}`;
-  if (status !== record?.status) {
-    const context = `trimtab/${installationRef.installation}`;
-    await forge.setStatus(pullRequest, { context, state, description: description.slice(0, 140) });
-  }
-  return status;
+  commit: string,
+  { state, description, url }: Omit<CommitStatus, 'context'>,
+  { last, open }: { last?: string; open?: PullRequest } = {},
+): Promise<string | undefined> {
+  const summary = [commit, state, description, open?.pipeline?.id].filter(Boolean).join(' ');
+  const status = { context: `trimtab/${installationRef.installation}`, state, url };
+  const isSet =
+    summary === last || (await forge.setStatus(commit, { ...status, description: description.slice(0, 140) }, open));
+  return isSet ? summary : undefined;
 }

@@ -45,3 +45,19 @@ export async function depthWithin(clone: string, commit: string, revision: strin
   if (!found.isYes || (await ask(clone, ['merge-base', commit, revision])).stdout !== found.stdout) return undefined;
   return Number(await git(clone, ['rev-list', '--count', commit], options));
 }
+
+/** A commit and those that follow it, up to `tip`, the oldest first. Empty if `tip` does not contain it. */
+export async function commitsFrom(clone: string, commit: string, tip: string): Promise<string[]> {
+  if (commit === tip) return [commit];
+  if (!(await depthWithin(clone, commit, tip))) return [];
+  const later = await git(clone, ['rev-list', '--ancestry-path', '--reverse', `${commit}..${tip}`], options);
+  return [commit, ...later.split('\n')];
+}
+
+/** What a rebase onto the branch has made of a commit. It keeps the author, the date and the subject. */
+export async function rebasedAs(clone: string, commit: string, tip: string): Promise<string | undefined> {
+  const log = async (...range: string[]): Promise<string[]> =>
+    (await git(clone, ['log', '--format=%H %at %ae %s', ...range], options)).split('\n');
+  const [[original = ''], landed] = await Promise.all([log('-1', commit), log('-500', `${commit}..${tip}`)]);
+  return landed.find((line) => line.slice(commit.length) === original.slice(commit.length))?.slice(0, commit.length);
+}

@@ -1,10 +1,8 @@
 import { join } from 'node:path';
 import type { Installation } from '../generated/installation.ts';
-import { ApiError } from '../kube/api-error.ts';
 import type { LiveReader } from '../kube/client.ts';
 import { sameJson } from '../model/json.ts';
-import type { Plan } from '../model/plan.ts';
-import { invalid, type Problem } from '../model/problem.ts';
+import { invalid } from '../model/problem.ts';
 import type { Loaded, Repository } from '../model/repository.ts';
 import { type ClusterView, installationRefOf, readCluster } from '../planner/live/cluster-view.ts';
 import { Environment } from '../planner/live/environment.ts';
@@ -15,6 +13,7 @@ import type { DecryptionGuard } from '../source/sops/sealed.ts';
 import { readAgeKeys } from '../state/age-keys.ts';
 import { State } from '../state/state.ts';
 import type { InstallationRef } from '../state/stored.ts';
+import { planDespiteRights } from './lacking-rights.ts';
 import { type Baseline, baselineOf, failedReview, type Review, reviewOf } from './review.ts';
 import { asIfApplied, withoutInherited } from './shadow.ts';
 import { planUntrusted, type UntrustedPlanOptions } from './untrusted/plan.ts';
@@ -90,15 +89,11 @@ export class ReviewPlanner {
     const isShadow = value.spec.sync?.shadow && loaded.repository?.installation.value.spec.sync?.shadow;
     const options = isShadow ? { ...real, view: await this.#shadowViewOf(real) } : real;
     // Nothing of the base has been applied when the shadow ends, so all of it is that pull request's doing.
-    const baseline =
-      value.spec.sync?.shadow && !isShadow ? { steps: {} } : await this.#baselineAt(base, trusted, options);
-    const whole = await planUntrusted(loaded, { ...options, scan: value.spec.review?.scan ?? true });
+    const baseline = value.spec.sync?.shadow && !isShadow ? new Map() : await this.#baselineAt(base, trusted, options);
+    const { rightsRemedy } = this.#options;
+    const whole = await planDespiteRights(loaded, { ...options, scan: value.spec.review?.scan ?? true }, rightsRemedy);
     const plan = isShadow ? withoutInherited(whole, baseline) : whole;
-    return reviewOf(
-      { ...plan, revision: head, problems: withRightsProblem(plan, this.#options) },
-      baseline,
-      this.#modules,
-    );
+    return reviewOf({ ...plan, revision: head }, isShadow ? new Map() : baseline, this.#modules, state.accepted);
   }
 
   /** The cached view says only which objects have drifted. Those that a pull request changes are always read anew. */
@@ -174,10 +169,4 @@ export class ReviewPlanner {
       readLive: (object) => this.#live.get(object),
     });
   }
-}
-
-function withRightsProblem({ problems, unverified }: Plan, { rightsRemedy: remedy }: ReviewPlannerOptions): Problem[] {
-  const isLacking = unverified || problems.some(({ message }) => new ApiError(403, { message }).isUnauthorized);
-  if (!remedy || !isLacking) return problems;
-  return [{ type: 'unknown', message: 'The agent lacks rights that this pull request needs.', remedy }, ...problems];
 }

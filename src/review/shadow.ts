@@ -43,5 +43,5 @@ export async function asIfApplied({ base, view, live, modules }: UntrustedPlanOp
 
 /** What the base branch would do as well is the other tool's business. */
 export function withoutInherited(proposed: Plan, baseline: Baseline): Plan {
-  return withSteps(proposed, ({ id, digest, cause }) => cause === 'repository' && baseline.steps[id] !== digest);
+  return withSteps(proposed, ({ id, digest, cause }) => cause === 'repository' && baseline.get(id)?.digest !== digest);
 }

@@ -1,4 +1,4 @@
-import type { Plan } from '../model/plan.ts';
+import type { Step } from '../model/plan.ts';
 import type { ReviewRecord } from './record.ts';
 
 export interface Merged {
@@ -7,14 +7,21 @@ export interface Merged {
   hasStarted: boolean;
 }
 
+export type Compared = Pick<Step, 'id' | 'action' | 'cause' | 'digest' | 'operation'>;
+
 const differencesNamed = 8;
 
 /** Why the plan is not what these pull requests showed, if it is not. They come in the order of their merges. */
-export function whyUnreviewed(plan: Plan, merged: Merged[]): string | undefined {
-  const expected = new Map<string, { digest: string } & Merged>();
+export function whyUnreviewed(plan: { steps: Compared[] }, merged: Merged[]): string | undefined {
+  const expected = new Map<string, { digest: string; carriesUnshown: boolean } & Merged>();
   for (const one of merged) {
-    for (const id of one.record.undone) expected.delete(id);
-    for (const [id, digest] of Object.entries(one.record.steps)) expected.set(id, { digest, ...one });
+    const { undone, steps, carried } = one.record;
+    for (const id of undone) expected.delete(id);
+    for (const [id, digest] of Object.entries(steps)) {
+      const [below, earlier] = [carried?.[id], expected.get(id)];
+      const carriesUnshown = !!below && (earlier?.digest !== below || earlier.carriesUnshown);
+      expected.set(id, { digest, carriesUnshown, ...one });
+    }
   }
   const steps = plan.steps.filter(({ cause }) => cause === 'repository');
   const stepless = new Set(merged.flatMap(({ record }) => record.declarations ?? []));
@@ -22,6 +29,7 @@ export function whyUnreviewed(plan: Plan, merged: Merged[]): string | undefined 
     const shown = expected.get(id);
     if (!shown && stepless.has(id) && (operation?.type === 'accept' || operation?.type === 'record')) return [];
     if (!shown) return `${action} ${id} was not shown`;
+    if (shown.carriesUnshown) return `${action} ${id} also holds a change that no pull request made`;
     return shown.digest === digest
       ? []
       : `${action} ${id} differs from what pull request ${shown.record.number} showed`;

@@ -5,7 +5,7 @@ import { TrimtabError } from '../model/problem.ts';
 
 /** The keys of the agent's git Secret. Those that Flux also has are named as there. */
 export type GitCredentials = Partial<
-  Record<'username' | 'password' | 'token' | 'ca.crt' | 'identity' | 'known_hosts', string>
+  Record<'username' | 'password' | 'token' | 'ca.crt' | 'identity' | 'known_hosts' | 'appId' | 'privateKey', string>
 >;
 
 function isSshUrl(url: string): boolean {

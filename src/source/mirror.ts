@@ -11,7 +11,7 @@ export interface Remote {
   /** What to follow: a full ref name, a commit, or HEAD for the default branch. */
   ref: string;
   /** Asked for each fetch, so that a rotated Secret takes effect. */
-  credentials(): GitCredentials;
+  credentials(): GitCredentials | Promise<GitCredentials>;
   /** Fetches no history, where the server can leave it out. */
   isShallow?: boolean;
   /** Uses no login of this machine's. */
@@ -50,7 +50,7 @@ export class Mirror {
     return this.#inTurn(async () => {
       const { url, credentials, isShallow } = this.#remote;
       if (!/^\w[^\s:*^~\\]*$/.test(ref)) throw new TrimtabError(`The repository has no revision "${ref}".`);
-      const env = await credentialEnvironment(url, credentials(), `${this.folder}.credentials`);
+      const env = await credentialEnvironment(url, await credentials(), `${this.folder}.credentials`);
       await this.#create();
       // A fetch that was killed leaves its lock, and no other can be running.
       for (const file of [into, 'shallow']) await rm(join(this.folder, `${file}.lock`), { force: true });
@@ -75,7 +75,7 @@ export class Mirror {
   /** The commits of the remote's refs that fit these patterns, by name. */
   async listRefs(patterns: string[]): Promise<Map<string, string>> {
     const { url, credentials } = this.#remote;
-    const env = await credentialEnvironment(url, credentials(), `${this.folder}.credentials`);
+    const env = await credentialEnvironment(url, await credentials(), `${this.folder}.credentials`);
     await this.#inTurn(() => this.#create());
     // With these flags the server leaves out its other refs, of which a forge has one for each pull request.
     const kinds = patterns.map((pattern) => /^refs\/(heads|tags)\//.exec(pattern)?.[1]);

@@ -1,4 +1,5 @@
 import type { KubeClient, LiveReader } from '../kube/client.ts';
+import type { Resolved } from '../model/repository.ts';
 import { changeRecord, readRecord } from './record.ts';
 import type { InstallationRef } from './stored.ts';
 
@@ -19,6 +20,24 @@ export interface Approval extends OperatorCommand {
   started?: string[];
 }
 
+/** What a unit's content is made from: a commit, and what its references stood for, by declaration. */
+export interface UnitVersion {
+  revision: string;
+  /** The key for the loose manifests' own references is empty. */
+  resolved?: Record<string, Resolved>;
+}
+
+/** The agent's own rollback, under `sync.onFailure`. A unit is an App's name, or empty for the loose manifests. */
+export interface Rollback extends UnitVersion {
+  at: string;
+  /** The commit that failed. The rollback ends when the branch has another. */
+  from: string;
+  /** Those that go back to `revision`. */
+  units: string[];
+  /** Those that earlier rollbacks of the same commit have taken back. */
+  earlierUnits?: string[];
+}
+
 /** What people and hooks have asked of the agent. */
 export interface Control {
   suspended?: OperatorCommand;
@@ -26,6 +45,7 @@ export interface Control {
   suspendedApps?: Record<string, OperatorCommand>;
   /** The agent enforces this commit, and does not follow its branch. */
   pinned?: OperatorCommand & { revision: string };
+  rolledBack?: Rollback;
   approval?: Approval;
   /** A command waits for the plan of this revision, or with none, of the branch's head. */
   preview?: { id: string; revision?: string };

@@ -32,6 +32,7 @@ export function encodeSync(installationRef: InstallationRef, number: number, syn
     earlierCommits: commits.length > 1 ? commits.slice(1).map(({ files: _, ...commit }) => commit) : undefined,
     unhealthy: worstFew(sync.unhealthy),
     images: imagesOf(sync.plan),
+    replaced: sync.replaced,
   };
   const entry = (plan: StoredPlan): HistoryEntry => ({
     ...summary,
@@ -45,7 +46,7 @@ export function amended(installationRef: InstallationRef, before: HistoryEntry, 
   const entry = { ...before, ...amendment };
   entry.unhealthy = worstFew(entry.unhealthy);
   if (amendment.health) entry.outcome = outcomeOf(entry);
-  const { plan, results, allow, earlierCommits, unhealthy, images, ...summary } = entry;
+  const { plan, results, allow, earlierCommits, unhealthy, images, replaced, ...summary } = entry;
   return withSummary(encodeRecord(installationRef, `history.${entry.number}`, entry), summary);
 }
 

@@ -7,6 +7,7 @@ import type { Health, HealthReport } from '../model/health.ts';
 import { describe } from '../model/object.ts';
 import { type Action, type Cause, type Consent, type Plan, type Step, standingVerdicts } from '../model/plan.ts';
 import { objectKeyOf } from '../model/step-id.ts';
+import type { UnitVersion } from './control.ts';
 import type { StoredPlan } from './stored-plan.ts';
 
 /** Entries of release 0.1.0 lack every optional field from `commit` on. */
@@ -62,10 +63,13 @@ export interface HistoryEntry extends SyncSummary {
   unhealthy?: HealthReport[];
   /** Of the workloads that it wrote. */
   images?: string[];
+  /** Under `sync.onFailure: rollback`: what each unit that it changed was before. */
+  replaced?: Record<string, UnitVersion>;
 }
 
 /** What an entry is made from. */
-export interface Sync extends Pick<HistoryEntry, 'by' | 'unfinished' | 'health' | 'unhealthy' | 'command'> {
+export interface Sync
+  extends Pick<HistoryEntry, 'by' | 'unfinished' | 'health' | 'unhealthy' | 'command' | 'replaced'> {
   startedAt: Date;
   /** By the monotonic clock. */
   seconds?: number;

@@ -6,15 +6,15 @@ import { defaultStateNamespace } from '../model/settings.ts';
 import { didYouMean } from '../model/suggestion.ts';
 import { configMapKind, type InstallationRef } from './stored.ts';
 
-/** The one installation in the cluster that fits what a person has said, which may be nothing. */
-export async function locateInstallation(live: LiveReader, wanted: Partial<InstallationRef>): Promise<InstallationRef> {
+/** Those with their state in a namespace, or without one, all that the credentials can see. */
+export async function installationsIn(live: LiveReader, wanted: string | undefined): Promise<InstallationRef[]> {
   const options = {
     labelSelector: `${labels.state} in (accepted,status,control),${labels.stateOf}`,
     metadataOnly: true,
   };
-  const namespace = wanted.namespace ?? defaultStateNamespace;
+  const namespace = wanted ?? defaultStateNamespace;
   const objects =
-    (await live.list(configMapKind, { ...options, namespace: wanted.namespace }).catch(tolerate(403))) ??
+    (await live.list(configMapKind, { ...options, namespace: wanted }).catch(tolerate(403))) ??
     (await live.list(configMapKind, { ...options, namespace }).catch(tolerate(403)));
   if (!objects) {
     throw new TrimtabError(
@@ -30,16 +30,20 @@ export async function locateInstallation(live: LiveReader, wanted: Partial<Insta
     } as InstallationRef;
     all.set(`${installationRef.installation} in ${installationRef.namespace}`, installationRef);
   }
-  const fitting = [...all.values()].filter(
-    ({ installation }) => installation === (wanted.installation ?? installation),
-  );
+  return [...all.keys()].sort().map((key) => all.get(key) as InstallationRef);
+}
+
+/** The one installation in the cluster that fits what a person has said, which may be nothing. */
+export async function locateInstallation(live: LiveReader, wanted: Partial<InstallationRef>): Promise<InstallationRef> {
+  const all = await installationsIn(live, wanted.namespace);
+  const fitting = all.filter(({ installation }) => installation === (wanted.installation ?? installation));
   if (fitting.length === 1) return fitting[0] as InstallationRef;
 
-  const found = [...all.keys()].join(', ');
+  const found = all.map(({ installation, namespace }) => `${installation} in ${namespace}`).join(', ');
   if (fitting.length > 1) {
     throw new TrimtabError(`The cluster has several installations: ${found}.`, 'Choose with --installation or -n.');
   }
-  const names = [...all.values()].map(({ installation }) => installation);
+  const names = all.map(({ installation }) => installation);
   throw new TrimtabError(
     `${live.server} has no installation${wanted.installation ? ` named ${wanted.installation}` : ''}.`,
     found

@@ -8,7 +8,17 @@ import type { InstallationRef } from './stored.ts';
 
 /** Why the steps of a plan do not run, where a person can or must do something about it. */
 export interface Obstacle {
-  type: 'invalid' | 'unsigned' | 'denied' | 'rights' | 'suspended' | 'window' | 'approval' | 'review' | 'held';
+  type:
+    | 'invalid'
+    | 'unsigned'
+    | 'denied'
+    | 'rights'
+    | 'suspended'
+    | 'window'
+    | 'promotion'
+    | 'approval'
+    | 'review'
+    | 'held';
   message: string;
 }
 
@@ -44,6 +54,8 @@ export interface Status {
   source: { url: string; ref: string; path: string };
   /** The agent applies nothing, so `revision` and `sync` are only about the Installation and the Policies. */
   shadow?: true;
+  /** The agent has taken these units of a failed commit back. The loose manifests have an empty name. */
+  rolledBack?: { from: string; units: string[] };
   /** What the agent is enforcing. */
   revision?: string;
   /** That revision's nearest ancestors, so that waiting for one of them ends too. */
@@ -74,6 +86,9 @@ export interface Status {
   facts: Record<string, Json>;
   /** The replica that wrote this. */
   leader: string;
+  /** Of trimtab, and in a pod its image. */
+  version?: string;
+  image?: string;
   changedAt: string;
 }
 

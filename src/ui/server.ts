@@ -23,31 +23,38 @@ const safetyHeaders = {
   'X-Content-Type-Options': 'nosniff',
 };
 
-/** Listens until `signal` is aborted. Gives the address of the page, with its token. */
-export async function serve(
-  observatory: Observatory,
-  pageData: PageData,
-  { port, signal }: { port: number; signal: AbortSignal },
-): Promise<string> {
-  const token = randomBytes(24).toString('base64url');
-  const plainText = 'This page needs JavaScript. "trimtab status" shows the same in a terminal.';
-  const page = renderPage({
-    title: `${pageData.installation} · trimtab`,
-    assets,
-    data: pageData,
-    plainText,
-    isLive: true,
-  });
+/** A page, the sections that it follows, and the answers to what it asks. A URL sends the browser there. */
+export interface Site {
+  page: string;
+  feed: Feed;
+  query(name: string, of: string): Promise<unknown>;
+}
 
+interface Listening {
+  port: number;
+  signal: AbortSignal;
+}
+
+export function serve(observatory: Observatory, pageData: PageData, listening: Listening): Promise<string> {
+  const plainText = 'This page needs JavaScript. "trimtab status" shows the same in a terminal.';
+  const title = `${pageData.installation} · trimtab`;
+  const page = renderPage({ title, assets, data: pageData, plainText, isLive: true });
+  return serveSite({ page, feed: observatory.feed, query: async (name, of) => observatory.query(name, of) }, listening);
+}
+
+/** Listens until `signal` is aborted. Gives the address of the page, with its token. */
+export async function serveSite(site: Site, { port, signal }: Listening): Promise<string> {
+  const token = randomBytes(24).toString('base64url');
   const respond = async (request: IncomingMessage, response: ServerResponse): Promise<void> => {
     const url = new URL(`http://${host}${request.url}`);
     const refusal = refusalOf(request, url, token);
     if (refusal) return send(response, refusal.status, 'text/plain', refusal.reason);
-    if (url.pathname === '/') return send(response, 200, 'text/html', page);
-    if (url.pathname === '/api/events') return stream(response, observatory.feed);
+    if (url.pathname === '/') return send(response, 200, 'text/html', site.page);
+    if (url.pathname === '/api/events') return stream(response, site.feed);
     const [, query] = /^\/api\/(.+)/.exec(url.pathname) ?? [];
-    const found = query && (await observatory.query(query, url.searchParams.get('of') ?? ''));
-    if (found) send(response, 200, 'application/json', pageJson(found));
+    const found = query && (await site.query(query, url.searchParams.get('of') ?? ''));
+    if (found instanceof URL) response.writeHead(303, { ...safetyHeaders, Location: found.href }).end();
+    else if (found) send(response, 200, 'application/json', pageJson(found));
     else send(response, 404, 'text/plain', 'It is not there, or no longer.');
   };
   const server = createServer((request, response) =>

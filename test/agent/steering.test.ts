@@ -220,9 +220,11 @@ test('under the generated rights it says what a commit lacks, and the command th
   const lacking = { area: 'rights', message: expect.stringMatching(/may not create, .* jobs.batch in shop/) };
   const { errors } = await reaches({ errors: expect.arrayContaining([lacking]) });
   const command = errors!.find(({ area }) => area === 'rights')!.message.split('with: trimtab ')[1]!;
-  expect(await trimtab([...command.split(' '), '--yes'], { cluster, cwd: repository.path })).toMatchObject({
-    exitCode: 0,
-  });
+  expect(await trimtab([...command.split(' '), '--yes', '--no-wait'], { cluster, cwd: repository.path })).toMatchObject(
+    {
+      exitCode: 0,
+    },
+  );
   await reaches({ revision, sync: 'synced', objects: 6, errors: [] });
 
   await agent.stop();

@@ -1,3 +1,6 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { execa } from 'execa';
 import { afterAll, afterEach, beforeAll, expect, test, vi } from 'vitest';
 import { agentLabel } from '../../src/model/agent.ts';
 import { pinnedProgramPath } from '../../src/programs/index.ts';
@@ -5,7 +8,8 @@ import { ComputeStandIn } from '../../src/sandbox/compute/index.ts';
 import { type Gitea, type GiteaUser, startGitea } from '../support/gitea.ts';
 import { configMap, manifest } from '../support/manifests.ts';
 import { agentImage, busyboxImage, type NodeCluster, startNodeCluster } from '../support/node-cluster.ts';
-import { createRepository } from '../support/repository.ts';
+import { addBusybox } from '../support/node-cluster-image.ts';
+import { createFolder, createRepository } from '../support/repository.ts';
 import { trimtab } from '../support/trimtab.ts';
 
 // The manual from its start, as one story: each test goes on from the one before.
@@ -17,9 +21,10 @@ let owner: GiteaUser;
 let bot: GiteaUser;
 /** Gitea's address for pods. */
 let forge: string;
+/** A second person's clone, for the pull requests. */
 const repository = createRepository();
 const api = '/repos/owner/platform';
-const patiently = { timeout: 120_000, interval: 250 };
+const patiently = { timeout: 90_000, interval: 250 };
 const fromPods = async (url: string) => `http://${await node.expose(Number(new URL(url).port))}`;
 const inHome = (...args: string[]) => node.kubectl('--namespace=trimtab-system', ...args);
 
@@ -43,7 +48,8 @@ beforeAll(async () => {
 afterAll(() => Promise.all([node?.stop(), gitea?.stop(), compute?.stop()]));
 
 afterEach(async ({ task }) => {
-  if (task.result?.state === 'fail') console.error(await inHome('logs', '-l', agentLabel, '--prefix', '--tail=50'));
+  if (task.result?.state === 'fail')
+    console.error(await inHome('logs', '-l', agentLabel, '--prefix', '--tail=50', '--ignore-errors'));
 });
 
 async function run(...args: string[]) {
@@ -53,8 +59,7 @@ async function run(...args: string[]) {
   return stdout;
 }
 
-const install = () =>
-  run('install', 'clusters/prod', `--repo=${forge}/owner/platform.git`, `--image=${agentImage}`, '--yes');
+const install = () => run('install', 'clusters/prod', '--yes');
 const status = async () => (await trimtab(['status'], { cluster: node })).stdout;
 const createSecret = (name: string) => inHome('create', 'secret', 'generic', name, `--from-literal=token=${bot.token}`);
 
@@ -77,34 +82,79 @@ async function propose(branch: string) {
   };
 }
 
-test('a new repository is installed from a private Gitea, and its first sync is approved by hand', async () => {
-  await run('init');
-  edit('base/hello.yaml', /image: .*/, `image: ${busyboxImage}`);
-  const review = {
-    provider: 'gitea',
-    url: forge,
-    repository: 'owner/platform',
-    secretRef: { name: 'forge' },
-    interval: '1s',
-  };
-  edit('clusters/prod/installation.yaml', 'approval: auto', 'approval: reviewed');
-  edit('clusters/prod/installation.yaml', 'interval: 1m', 'interval: 2s');
-  edit('clusters/prod/installation.yaml', /$/, `  review: ${JSON.stringify(review)}\n`);
-  repository.commit();
-  repository.git('push', '--quiet', 'origin', 'main');
+const tag = (from: string, to: string) => node.run('ctr', ['--namespace=k8s.io', 'images', 'tag', from, to]);
+const installationFile = 'clusters/prod/installation.yaml';
 
-  expect(await install()).toContain('create secret generic trimtab-prod-git');
-  await createSecret('trimtab-prod-git');
-  const digest = await vi.waitUntil(async () => /trimtab approve (\w+)/.exec(await status())?.[1], patiently);
-  await run('approve', digest);
-  expect(await run('status', '--wait')).toMatch(/synced.*healthy; 3 objects/s);
+test("the README's walkthrough leads from init to a comment in at most six commands", async () => {
+  const readme = readFileSync(new URL('../../README.md', import.meta.url), 'utf8');
+  const commands = /## Your first cluster.*?```sh\n(.*?)\n```/s.exec(readme)![1]!.split('\n');
+  expect(commands.length).toBeLessThanOrEqual(6);
+
+  const home = createFolder({
+    'token.txt': `${bot.token}\n`,
+    // Pods know the forge under another address than this machine does.
+    gitconfig: `[user]\nname = Owner\nemail = owner@example.com\n[url "${owner.remote('owner/platform')}"]\npushInsteadOf = ${forge}/owner/platform\n`,
+  });
+  const script = commands
+    .join('\n')
+    .replace('https://github.com/acme/platform', `${forge}/owner/platform --provider gitea`)
+    .replace('registry.example.com/trimtab:1', agentImage)
+    .replace('trimtab install', '$& --yes');
+  for (const [program, ...args] of script.split('\n').map((line) => line.replaceAll('"', '').split(' '))) {
+    const options = { cwd: home.path, env: { GIT_CONFIG_GLOBAL: join(home.path, 'gitconfig') } };
+    if (program === 'git') await execa('git', args, options);
+    else expect(await trimtab(args, { cluster: node, ...options })).toMatchObject({ exitCode: 0 });
+    if (args[0] === 'init')
+      await tag(busyboxImage, `docker.io/${/image: (\S+)/.exec(home.read('platform/base/hello.yaml'))![1]}`);
+  }
+  expect(await run('status', '--wait')).toMatch(/synced.*healthy; \d objects/s);
+
+  repository.git('fetch', '--quiet', 'origin', 'main');
+  repository.git('reset', '--quiet', '--hard', 'FETCH_HEAD');
+  edit(installationFile, 'approval: auto', 'approval: reviewed');
+  edit(installationFile, 'interval: 1m', 'interval: 2s');
+  edit(installationFile, 'interval: 15s', 'interval: 1s');
+  const pull = await propose('stricter');
+  await expect.poll(pull.comment, patiently).toMatch(/1 to update.*\+ +approval: reviewed/s);
+  await pull.merge();
+  await expect.poll(pull.comment, patiently).toContain('`prod`: Applied.');
 });
 
 test('the status says why nothing is reviewed', async () => {
+  await inHome('delete', 'secret', 'forge');
   await expect.poll(status, patiently).toContain('The Secret trimtab-system/forge, for the forge, does not exist.');
   await run('status', '--wait');
   await createSecret('forge');
   await expect.poll(status, patiently).toMatch(/^(?!.*forge).*synced/s);
+});
+
+test('the agent upgrades itself through a pull request, and outlives an image that crashes', async () => {
+  const [crashing, next] = [agentImage.replace(/:.*/, ':crashing'), agentImage.replace(/:.*/, ':next')];
+  const { path: root } = createFolder();
+  await addBusybox(root);
+  await Promise.all([node.loadImage(crashing, root, { User: '65532', Entrypoint: ['false'] }), tag(agentImage, next)]);
+  edit(installationFile, agentImage, crashing);
+  const bad = await propose('crashing');
+  await expect.poll(bad.comment, patiently).toContain('the old pods of the agent stay');
+  await bad.merge();
+  await expect.poll(status, patiently).toMatch(/Deployment trimtab-system\/trimtab-prod: failed/);
+  expect(await status()).toContain(agentImage);
+
+  // OpenShift's admission gives pods an id from the namespace's range. The tests below run under it too.
+  const securityContext = { runAsUser: 1000680000, fsGroup: 1000680000 };
+  await inHome(
+    'patch',
+    'deployment/trimtab-prod',
+    '-p',
+    JSON.stringify({ spec: { template: { spec: { securityContext } } } }),
+  );
+  edit(installationFile, crashing, next);
+  const good = await propose('next');
+  await expect.poll(good.comment, patiently).toContain(next);
+  await good.merge();
+  await expect.poll(status, patiently).toMatch(new RegExp(`^(?=.*${next})(?=.*synced)(?!.*failed)`, 's'));
+  await expect.poll(good.comment, patiently).toContain('`prod`: Applied.');
+  expect(await inHome('exec', 'deployment/trimtab-prod', '--', 'id', '-u')).toBe('1000680000');
 });
 
 test('a pod reviews a pull request, and applies it after the merge', async () => {

@@ -1,5 +1,8 @@
+import { readFileSync } from 'node:fs';
 import type { Browser } from 'playwright-core';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { parse } from 'yaml';
+import { freePort } from '../../src/sandbox/free-port.ts';
 import { scene } from '../agent/scene.ts';
 import { launchChromium, openPage } from '../support/browser.ts';
 import type { Cluster } from '../support/cluster.ts';
@@ -7,6 +10,7 @@ import { configMap, definition, deployment, manifest, widget } from '../support/
 import { busyboxImage, type NodeCluster, startNodeCluster } from '../support/node-cluster.ts';
 import { region, runCopied, tab, textOf } from '../support/page.ts';
 import { createProject } from '../support/project.ts';
+import { createFolder } from '../support/repository.ts';
 import { spawnTrimtab } from '../support/trimtab.ts';
 import { addressOf } from '../support/ui.ts';
 
@@ -131,4 +135,19 @@ test('an apply fails early on a crash loop, although with no probe its pod is re
   const project = createProject(node as unknown as Cluster, [web(busyboxImage, 'sleep 1; exit 3')]);
   const { exitCode, stdout } = await project.run('apply', ['--yes', '--new', '--timeout=1h']);
   expect([exitCode, stdout]).toEqual([1, expect.stringMatching(/web failed: .*(crash loop|CrashLoopBackOff)/)]);
+});
+
+test('ui --all lists the installations beside a cluster that is down, and opens one', async () => {
+  const config = parse(readFileSync(node.kubeconfig, 'utf8'));
+  config.clusters.push({ name: 'down', cluster: { server: `https://127.0.0.1:${await freePort()}` } });
+  config.contexts.push({ name: 'down', context: { cluster: 'down' } });
+  const kubeconfig = `${createFolder({ config: JSON.stringify(config) }).path}/config`;
+  const ui = spawnTrimtab(['ui', '--all'], { cluster: { kubeconfig } });
+  onTestFinished(async () => void (await ui.stop()));
+  const { page, faults } = await openPage(browser, await addressOf(ui));
+  await textOf(page.getByRole('main')).toMatch(/down unreachable .* shop node [0-9a-f]{8} /);
+  await page.getByRole('link', { name: 'shop' }).click();
+  await tab(page, 'Objects').click();
+  await textOf(page.getByRole('main')).toContain('shop/web');
+  expect(faults).toEqual([]);
 });

@@ -1,7 +1,9 @@
 import { generateKeyPairSync } from 'node:crypto';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { AppLogin } from '../../src/agent/source/app-login.ts';
 import { jobOf } from '../../src/review/ci.ts';
 import { PlanComment } from '../../src/review/comment.ts';
+import { consentState } from '../../src/review/consent.ts';
 import type { ForgeCredentials } from '../../src/review/forges/forge.ts';
 import { apiRootOf } from '../../src/review/forges/github.ts';
 import { connectForge } from '../../src/review/forges/index.ts';
@@ -27,7 +29,7 @@ describe.each(['github', 'gitlab'] as const)('%s', (provider) => {
     world.pulls.push({ number: 300, head, branch: 'other' }, { number: 301, head, closed: true });
     const open = await forge.openPullRequests('main');
     expect(open.map(({ number }) => number)).toEqual(world.pulls.slice(0, 230).map(({ number }) => number));
-    expect(open.filter(({ isFork }) => isFork)).toEqual([
+    expect(open.filter(({ isFork }) => isFork)).toMatchObject([
       { number: 5, state: 'open', head, branch: 'main', isFork: true },
     ]);
     expect(await forge.openPullRequests('main')).toEqual(open);
@@ -76,7 +78,7 @@ describe.each(['github', 'gitlab'] as const)('%s', (provider) => {
       say('maintainer', text);
     expect(await awaited()).toMatchObject({ verdict: 'waiting' });
     for (const state of ['pending', 'pending', 'failure'] as const)
-      await forge.setStatus(pullRequest, { context: 'trimtab/prod', state, description: '' });
+      await forge.setStatus(head, { context: 'trimtab/prod', state, description: '' }, pullRequest);
     expect(world.statuses.at(-1)).toMatchObject({
       commit: head,
       context: 'trimtab/prod',
@@ -85,6 +87,41 @@ describe.each(['github', 'gitlab'] as const)('%s', (provider) => {
 
     say('maintainer', `/trimtab allow ${head} \r\nI have read it.`);
     expect(await awaited()).toBeUndefined();
+  });
+
+  test('an approval counts only from an approver, unedited, for the steps that were shown before it', async () => {
+    const { world, forge, say } = await connect(provider);
+    world.pulls = [{ number: 1, head, author: 'maintainer' }];
+    world.team = ['maintainer', 'reader'];
+    const held = [{ id: 'Claim/a', digest: 'a', policies: ['data-loss'] }];
+    let record: any = { number: 1, author: (await forge.pullRequest(1))!.author };
+    const read = async (now = held) => {
+      record = { ...record, ...(await consentState(forge, record, now, ['acme/platform'])), held: now };
+      return record.consents;
+    };
+    say('reader', '/trimtab approve data-loss');
+    expect(await read()).toEqual([]);
+    for (const author of ['maintainer', 'stranger', 'bot']) say(author, '/trimtab approve data-loss');
+    for (const text of ['> /trimtab approve data-loss', '/trimtab approves data-loss', '/trimtab approve'])
+      say('reader', text);
+    world.comments[say('reader', '/trimtab approve data-loss') - 1]!.isEdited = true;
+    expect(await read()).toEqual([]);
+    expect(record.note).toMatch(/have changed since.*their own.*no approver.*names no policy.*was edited/s);
+
+    say('reader', '/trimtab approve data-loss, replacement\r\nThe backup is done.');
+    expect(await read()).toEqual([{ by: 'reader', policies: ['data-loss', 'replacement'] }]);
+    expect(await read([{ ...held[0]!, digest: 'b' }])).toEqual([]);
+    expect(await read()).toEqual([]);
+  });
+
+  test("reads only our own account's statuses", async () => {
+    const { world, forge } = await connect(provider);
+    const status = { context: 'trimtab/staging/release', state: 'pending', description: 'Ours.' } as const;
+    await forge.setStatus(head, { ...status, state: 'failure' });
+    await forge.setStatus(head, status);
+    world.statuses.push({ ...status, commit: head, state: 'success' });
+    expect(await forge.ownStatus(head, status.context)).toEqual(status);
+    expect(await forge.ownStatus(head, 'trimtab/other')).toBeUndefined();
   });
 
   test('waits out a short rate limit, and sends nothing during a long one', async () => {
@@ -222,4 +259,37 @@ describe('a CI job', () => {
     } as const;
     expect(() => jobOf(elsewhere, actions)).toThrow('no token');
   });
+});
+
+test("an App's installation token finds its own comment again", async () => {
+  const { world, forge } = await connect('github');
+  world.tokens.set('secret-token', 'planner[bot]');
+  for (const text of ['first', 'second']) await (await PlanComment.read(forge, 1, marker)).show(text);
+  expect(world.comments).toMatchObject([{ author: 'planner[bot]', body: `${marker}\nsecond` }]);
+});
+
+test('git logs in with the token of an App', async () => {
+  const { world } = await connect('github');
+  const { publicKey, privateKey } = generateKeyPairSync('rsa', { modulusLength: 2048 });
+  world.app = { publicKey, tokenLifetime: 3_600_000 };
+  const login = new AppLogin(`${world.address.url}/acme/clusters.git`, new AbortController().signal);
+  const secret = { appId: '42', privateKey: String(privateKey.export({ type: 'pkcs1', format: 'pem' })) };
+  const [first, second] = [await login.withToken(secret), await login.withToken(secret)];
+  expect([world.tokens.get(first.token!), second]).toEqual(['planner[bot]', first]);
+});
+
+test("on GitLab, a green status never stands in for the project's pipeline", async () => {
+  const { world, forge } = await connect('gitlab');
+  world.pulls = [{ number: 1, head }];
+  world.requiresPipelines = true;
+  const set = async (state: 'success' | 'failure') =>
+    forge.setStatus(head, { context: 'trimtab/prod', state, description: '' }, await forge.pullRequest(1));
+  expect([await set('success'), await set('failure'), await set('success')]).toEqual([false, true, false]);
+  expect(world.pulls[0]!.pipeline).toMatchObject({ source: 'external', status: 'failed' });
+  for (const pipeline of [{ status: 'skipped' }, { sha: 'b'.repeat(40) }]) {
+    world.pulls[0]!.pipeline = { id: 5, sha: head, source: 'push', status: 'running', ...pipeline };
+    expect(await set('success')).toBe(false);
+  }
+  world.pulls[0]!.pipeline = { id: 6, sha: head, source: 'push', status: 'running' };
+  expect([await set('success'), world.statuses.at(-1)]).toMatchObject([true, { state: 'success', pipeline_id: 6 }]);
 });

@@ -33,8 +33,14 @@ test('each installation keeps one comment up to date, as the head, the base and 
   const commentOf = async (name: string) =>
     (await pull.comments()).find((body) => body.includes(`Plan for \`${name}\``));
   expect(await commentOf('prod')).toContain('key: first');
-  expect(await commentOf('staging')).toContain('No changes.');
-  expect(await statusOf(pull.head)).toMatchObject({ description: '1 to create.' });
+  expect([await commentOf('staging'), await statusOf(pull.head, 'staging')]).toMatchObject([
+    undefined,
+    { description: 'No changes.' },
+  ]);
+  expect(await statusOf(pull.head)).toMatchObject({
+    description: '1 to create.',
+    target_url: expect.stringMatching(/pulls\/1#issuecomment-\d+$/),
+  });
 
   pull.push({ 'prod/new.yaml': manifest('v1', 'ConfigMap', 'new', { daat: {} }) });
   await pull.reaches('failure');
@@ -59,7 +65,7 @@ test('each installation keeps one comment up to date, as the head, the base and 
   pushToMain({ 'prod/new.yaml': app('theirs', 'other') });
   await expect.poll(() => commentOf('prod')).toContain('conflicts with its base branch, in `prod/new.yaml`');
 
-  expect(await pull.comments()).toHaveLength(2);
+  await expect.poll(pull.comments).toHaveLength(2);
   expect(await value('new')).toBeUndefined();
   const notifications = () => forge.visitor.call('GET', '/notifications?all=true');
   expect(await notifications()).toEqual([]);
@@ -108,7 +114,7 @@ test('approval: reviewed applies what was shown, however it is merged', async ()
     expect(await value('app')).toBe(style);
     await expect.poll(() => statusOf(commit)).toMatchObject({ status: 'success', description: 'Applied.' });
   }
-  await expect.poll(() => recordsOf('gated')).toEqual([]);
+  await expect.poll(async () => (await recordsOf('gated')).map(({ isSpent }) => isSpent)).toEqual([true, true, true]);
   expect(agent.log().filter(({ level }) => level === 'error')).toEqual([]);
 });
 

@@ -15,26 +15,36 @@ export interface Forge extends Record<'owner' | 'bot' | 'visitor', GiteaUser> {
 export async function startForge(): Promise<Forge> {
   const gitea = await startGitea();
   const owner = await gitea.addUser('owner');
-  const bot = await gitea.addUser('bot', ['write:repository', 'write:issue', 'read:user']);
+  const bot = await gitea.addUser('bot', ['write:repository', 'write:issue', 'read:user', 'read:organization']);
   return { gitea, owner, bot, visitor: await gitea.addUser('visitor') };
 }
 
 /** A repository on Gitea with a folder for each installation, which has a namespace of its name. */
-export async function scene(cluster: Cluster, { gitea, owner, bot }: Forge, names: string[], sync: object = {}) {
+export async function scene(
+  cluster: Cluster,
+  { gitea, owner, bot }: Forge,
+  names: string[],
+  sync: object = {},
+  start: { review?: object; files?: (declare: any) => Contents } = {},
+) {
   const repository = `owner/${names[0]}`;
   const root = `/repos/${repository}`;
   // With these intervals only hooks and watches make the agent act.
   const review = { provider: 'gitea', url: gitea.url, repository, secretRef: { name: 'forge' }, interval: '1h' };
-  const declare = (name: string, more: object = {}) => ({
+  const declare = (name: string, more: object = {}, moreSync: object = {}) => ({
     [`${name}/trimtab.yaml`]: installation(name, {
       mode: 'OwnNamespace',
       namespace: name,
-      review: { ...review, ...more },
-      sync: { interval: '1h', ...sync },
+      review: { ...review, ...start.review, ...more },
+      sync: { interval: '1h', ...sync, ...moreSync },
     }),
   });
   const local = createRepository(
-    Object.assign({}, ...names.map((name) => ({ ...declare(name), [`${name}/app.yaml`]: configMap('app') }))),
+    Object.assign(
+      {},
+      ...names.map((name) => ({ ...declare(name), [`${name}/app.yaml`]: configMap('app') })),
+      start.files?.(declare),
+    ),
   );
   await owner.call('POST', '/user/repos', { name: names[0], default_branch: 'main' });
   await owner.call('PUT', `${root}/collaborators/bot`, { permission: 'admin' });

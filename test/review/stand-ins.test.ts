@@ -3,59 +3,14 @@ import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { expect, onTestFinished, test } from 'vitest';
 import { listHistory } from '../../src/state/history.ts';
-import { readOverview } from '../../src/state/overview.ts';
-import { createGitSecret, startAgent } from '../support/agent.ts';
 import { useCluster } from '../support/cluster.ts';
-import { configMap, deployment, inNamespace, installation, manifest, policy, secret } from '../support/manifests.ts';
-import { type Contents, createRepository } from '../support/repository.ts';
+import { configMap, deployment, manifest, policy } from '../support/manifests.ts';
 import { trimtab } from '../support/trimtab.ts';
-import { applyFolder } from './apply.ts';
-import { startStandIn } from './stand-ins.ts';
+import { reviewed, standInScene } from './stand-in-scene.ts';
 
 const cluster = useCluster({ controllers: false });
 
-/** An applied installation whose agent has no hook, and polls. */
-async function scene(provider: 'github' | 'gitlab', name: string, sync: object = {}, files: Contents = {}) {
-  const world = await startStandIn(provider);
-  onTestFinished(world.close);
-  const review = { ...world.address, secretRef: { name: 'forge' }, interval: '300ms' };
-  const spec = { mode: 'OwnNamespace', namespace: name, review, sync: { interval: '500ms', ...sync } };
-  const frozen = policy('frozen', 'deny', 'step.target.name == "frozen"');
-  const repository = createRepository({
-    'trimtab.yaml': [installation(name, spec), frozen],
-    'app.yaml': configMap('app'),
-    ...files,
-  });
-  world.cloneUrl = repository.path;
-  await applyFolder(cluster, repository.path);
-  const installationRef = { installation: name, namespace: name };
-  const app = { apiVersion: 'v1', kind: 'ConfigMap', namespace: name, name: 'app' };
-  return {
-    world,
-    repository,
-    app,
-    value: async () => (await cluster.client.get<any>(app)).data.key,
-    status: () => readOverview(cluster.client, installationRef),
-    open(files: Contents) {
-      const number = world.pulls.length + 1;
-      repository.git('checkout', '--quiet', '-b', `change-${number}`, 'main');
-      world.pulls.push({ number, head: repository.commit(files) });
-      repository.git('checkout', '--quiet', 'main');
-      return world.pulls.at(-1)!;
-    },
-    async start() {
-      await createGitSecret(cluster.client, installationRef);
-      await cluster.client.create(inNamespace(name, secret('forge', { token: 'secret-token' })));
-      const flags = [`--repo=${repository.path}`, '--branch=main', `--installation=${name}`, `--namespace=${name}`];
-      const agent = await startAgent(flags, { cluster });
-      onTestFinished(async ({ task }) => {
-        await agent.stop();
-        if (task.result?.state === 'fail') console.error(agent.stderr());
-      });
-      return agent;
-    },
-  };
-}
+const scene = standInScene.bind(null, cluster);
 
 test('in GitHub Actions, a plan too large for a comment is shortened, and a denial fails the job', async () => {
   const { world, open } = await scene('github', 'actions');
@@ -74,7 +29,7 @@ test('in GitHub Actions, a plan too large for a comment is shortened, and a deni
   };
   expect(await trimtab(['review'], { cluster, env })).toMatchObject({ exitCode: 4, stderr: '' });
   expect(world.comments).toMatchObject([{ body: expect.stringContaining('Shortened to fit a comment') }]);
-  expect(world.statuses).toEqual([
+  expect(reviewed(world)).toMatchObject([
     { commit: head, context: 'trimtab/actions', state: 'failure', description: '1 denied; 31 to create.' },
   ]);
 });
@@ -86,7 +41,7 @@ test('on GitLab, polling finds a merge request and its fast-forward, and the out
   });
   const pull = open({ 'app.yaml': [configMap('app', { key: 'new' }), deployment('web')] });
   await start();
-  await expect.poll(() => world.statuses).toMatchObject([{ commit: pull.head, state: 'success' }]);
+  await expect.poll(() => reviewed(world)).toMatchObject([{ commit: pull.head, state: 'success' }]);
   pull.merged = { method: 'rebase', commit: pull.head };
   repository.git('merge', '--quiet', '--ff-only', pull.head);
   await expect.poll(value).toBe('new');
@@ -100,7 +55,7 @@ test('on GitLab, polling finds a merge request and its fast-forward, and the out
   const status = { observedGeneration: 1, replicas: 1, updatedReplicas: 1, readyReplicas: 1, availableReplicas: 1 };
   const web = { apiVersion: 'apps/v1', kind: 'Deployment', namespace: 'polled', name: 'web' };
   await cluster.client.patch(web, { status }, { subresource: 'status', manager: 'kube-controller-manager' });
-  await expect.poll(() => world.statuses.at(-1)).toMatchObject({ state: 'success', description: 'Applied.' });
+  await expect.poll(() => reviewed(world).at(-1)).toMatchObject({ state: 'success', description: 'Applied.' });
   expect(world.comments).toHaveLength(1);
 });
 
@@ -113,7 +68,7 @@ test('neither a review that hangs nor a forge that is down delays the loop', asy
   onTestFinished(() => silent.close().closeAllConnections());
   const quick = open({ 'app.yaml': configMap('app', { key: 'reviewed' }) });
   await start();
-  await expect.poll(() => world.statuses).toHaveLength(1);
+  await expect.poll(() => reviewed(world)).toHaveLength(1);
 
   const spec = {
     repository: `http://127.0.0.1:${(silent.address() as AddressInfo).port}`,
@@ -133,7 +88,7 @@ test('neither a review that hangs nor a forge that is down delays the loop', asy
     .toMatchObject({ revision: direct, obstacle: { type: 'review' } });
   await cluster.client.patch(app, { data: { key: 'by hand' } }, { manager: 'kubectl-edit' });
   await expect.poll(value).toBe('reviewed');
-  expect(world.statuses).toHaveLength(1);
+  expect(reviewed(world)).toHaveLength(1);
 });
 
 test('a plan that left something unknown is made again, although nothing has moved', async () => {
@@ -165,7 +120,7 @@ test('new findings are listed, and a denial for them still counts after the merg
   );
   const pull = open({ 'web.yaml': deployment('web', { container: { securityContext: { privileged: true } } }) });
   await start();
-  await expect.poll(() => world.statuses, { timeout: 90_000 }).toMatchObject([{ state: 'failure' }]);
+  await expect.poll(() => reviewed(world), { timeout: 90_000 }).toMatchObject([{ state: 'failure' }]);
   expect(world.comments[0]!.body).toMatch(
     /#### Denied.*#### New findings\n\n- `HIGH` `AVD-KSV-\d+` in `Deployment scanned\/web`/s,
   );

@@ -1,4 +1,3 @@
-import type { V1PodSpec } from '@kubernetes/client-node';
 import type { KubeObject } from '../../model/object.ts';
 import { commandLine } from '../../model/shell.ts';
 import type { AgentOptions } from '../options.ts';
@@ -20,16 +19,13 @@ export function installCommand(
   revision: string | undefined,
   pod: KubeObject | undefined,
 ): string {
-  const spec = pod?.spec as V1PodSpec | undefined;
-  const container = spec?.containers.find(({ name }) => name === 'agent');
-  const [pullSecret, memory] = [spec?.imagePullSecrets?.[0]?.name, container?.resources?.limits?.memory];
-  const words = [
+  // `install` keeps the flags of an agent that is in the cluster.
+  const flags = pod ? [] : remoteFlags(following);
+  return commandLine([
+    'trimtab',
+    'install',
     following.source.path,
-    revision && `--ref=${revision}`,
-    ...remoteFlags(following),
-    `--image=${container?.image ?? 'IMAGE'}`,
-    pullSecret && `--image-pull-secret=${pullSecret}`,
-    memory && memory !== '1Gi' && `--memory-limit=${memory}`,
-  ];
-  return commandLine(['trimtab', 'install', ...words.flatMap((word) => word || [])]);
+    ...(revision ? [`--ref=${revision}`] : []),
+    ...flags,
+  ]);
 }

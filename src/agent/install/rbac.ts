@@ -21,45 +21,51 @@ export function namespacesOf(where: PolicyRule['where'], scope: Scope): (string 
   return [where === 'own' ? scope.namespace : typeof where === 'object' ? where.namespace : undefined];
 }
 
+export function keyOfPermission({ namespace, group, resource, verb, name }: Permission): string {
+  return [namespace, group, resource, verb, name].join(' ');
+}
+
+export function spread(
+  { apiGroups, resources, verbs, resourceNames }: Rule,
+  namespace: string | undefined,
+): Permission[] {
+  const names = resourceNames ?? [undefined];
+  return apiGroups.flatMap((group) =>
+    resources.flatMap((resource) =>
+      verbs.flatMap((verb) => names.map((name) => ({ namespace, group, resource, verb, name }))),
+    ),
+  );
+}
+
 export function permissionsOf(rights: PolicyRule[], scope: Scope): Permission[] {
-  const all = new Map<string, Permission>();
-  const keyOf = ({ namespace, group, resource, verb, name }: Permission): string =>
-    [namespace, group, resource, verb, name].join(' ');
-  for (const { where, apiGroups, resources, verbs, resourceNames = [undefined] } of rights) {
-    const spread = apiGroups.flatMap((group) =>
-      resources.flatMap((resource) =>
-        verbs.flatMap((verb) => resourceNames.map((name) => ({ group, resource, verb, name }))),
-      ),
-    );
-    for (const namespace of namespacesOf(where, scope)) {
-      for (const one of spread) all.set(keyOf({ ...one, namespace }), { ...one, namespace });
-    }
-  }
+  const spreadOut = rights.flatMap((rule) => namespacesOf(rule.where, scope).flatMap((place) => spread(rule, place)));
+  const all = new Map(spreadOut.map((one) => [keyOfPermission(one), one]));
+  const hasEverything = (namespace: string | undefined): boolean =>
+    all.has(keyOfPermission({ namespace, group: '*', resource: '*', verb: '*' }));
   const isImplied = (one: Permission): boolean =>
-    (one.name !== undefined && all.has(keyOf({ ...one, name: undefined }))) ||
-    (one.namespace !== undefined && all.has(keyOf({ ...one, namespace: undefined })));
+    (one.verb !== '*' && (hasEverything(one.namespace) || hasEverything(undefined))) ||
+    (one.name !== undefined && all.has(keyOfPermission({ ...one, name: undefined }))) ||
+    (one.namespace !== undefined && all.has(keyOfPermission({ ...one, namespace: undefined })));
   return [...all.keys()].sort().flatMap((key) => [all.get(key) as Permission].filter((one) => !isImplied(one)));
 }
 
 /** A Role and its binding for each namespace, and a ClusterRole only if something needs one. */
-export function rbacObjects(installation: string, scope: Scope, rights: PolicyRule[]): KubeObject[] {
+export function rbacObjects(installation: string, scope: Scope, all: Permission[]): KubeObject[] {
   const name = agentName(installation);
-  return [...groupBy(permissionsOf(rights, scope), ({ namespace }) => namespace ?? '')].flatMap(
-    ([place, permissions]) => {
-      const kind = place ? 'Role' : 'ClusterRole';
-      const metadata = { name, ...(place && { namespace: place }) };
-      return [
-        { apiVersion: rbacVersion, kind, metadata, rules: rulesOf(permissions) },
-        {
-          apiVersion: rbacVersion,
-          kind: `${kind}Binding`,
-          metadata,
-          roleRef: { apiGroup: 'rbac.authorization.k8s.io', kind, name },
-          subjects: [{ kind: 'ServiceAccount', namespace: scope.namespace, name }],
-        },
-      ];
-    },
-  );
+  return [...groupBy(all, ({ namespace }) => namespace ?? '')].flatMap(([place, permissions]) => {
+    const kind = place ? 'Role' : 'ClusterRole';
+    const metadata = { name, ...(place && { namespace: place }) };
+    return [
+      { apiVersion: rbacVersion, kind, metadata, rules: rulesOf(permissions) },
+      {
+        apiVersion: rbacVersion,
+        kind: `${kind}Binding`,
+        metadata,
+        roleRef: { apiGroup: 'rbac.authorization.k8s.io', kind, name },
+        subjects: [{ kind: 'ServiceAccount', namespace: scope.namespace, name }],
+      },
+    ];
+  });
 }
 
 type Rule = Omit<PolicyRule, 'where'>;

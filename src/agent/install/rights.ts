@@ -1,10 +1,12 @@
 import type { Discovery } from '../../kube/discovery.ts';
+import { agentName } from '../../model/agent.ts';
 import { parseJson } from '../../model/json.ts';
 import { groupKindOf, groupOf, isBuiltIn, type KindRef, type KubeObject, type ObjectRef } from '../../model/object.ts';
 import type { InventoryEntry } from '../../model/operation.ts';
 import type { PolicyRule } from '../../model/policy-rule.ts';
 import type { Repository } from '../../model/repository.ts';
 import { type Settings, settingsOf } from '../../model/settings.ts';
+import { isPartialApply } from '../../model/step-id.ts';
 import { fromManifest, type Unplaced } from '../../planner/desired/desired.ts';
 import { Definitions } from '../../planner/desired/kinds.ts';
 import { scopeFilter } from '../../planner/desired/scope.ts';
@@ -50,7 +52,9 @@ export async function neededRights({
   const settings = settingsOf(repository.installation.value);
   const inUse = await Promise.all(
     modules
-      .filter(({ kinds }) => repository.declarations.some(({ kind }) => kinds.includes(kind)))
+      .filter(
+        ({ kinds, isUsed }) => isUsed?.(settings) || repository.declarations.some(({ kind }) => kinds.includes(kind)),
+      )
       .map(async (entry) => ({
         name: entry.name,
         module: await entry.load(),
@@ -95,7 +99,9 @@ export async function neededRights({
   for (const [key, entry] of inventory) {
     const ref = refOfEntry(key, entry);
     if (entry.generated && !inUse.some(({ name }) => name === entry.module)) {
-      kinds.set(key, over(ref, ref.namespace ? { namespace: ref.namespace } : 'cluster', manage, ref.name));
+      // Giving up a share of an object only patches it.
+      const verbs = isPartialApply(key) ? [...read, 'patch'] : manage;
+      kinds.set(key, over(ref, ref.namespace ? { namespace: ref.namespace } : 'cluster', verbs, ref.name));
     } else if (!entry.generated && isInScope(ref)) addManifest(ref);
   }
   const declared = [...manifests.map(({ ref }) => ref), ...inventory.values()];
@@ -107,7 +113,11 @@ export async function neededRights({
     ...(settings.sync.shadow ? takeoverRights(settings) : []),
     ...(hasClaimTemplates ? [right('targets', '', ['persistentvolumeclaims'], ['get', 'patch'])] : []),
   ].map((rule): PolicyRule => ({ ...rule, optional: true }));
-  return [...engineRights(settings), ...occasional, ...kinds.values(), ...manifests.flatMap(delegation), ...ofModules];
+  // With the right to escalate its own role, the agent could give itself any other.
+  const own = agentName(repository.installation.name);
+  const delegated = manifests.flatMap(delegation).filter(({ resourceNames }) => !resourceNames?.includes(own));
+  const ofScope = settings.agent?.rights === 'scope' ? [right('targets', '*', ['*'], ['*'])] : [];
+  return [...engineRights(settings), ...occasional, ...kinds.values(), ...delegated, ...ofModules, ...ofScope];
 }
 
 function engineRights({ mode }: Settings): PolicyRule[] {
@@ -152,6 +162,18 @@ export function explainingRights(): PolicyRule[] {
     right('targets', '', ['events'], ['list']),
     right('targets', 'apps', ['deployments', 'statefulsets', 'daemonsets'], ['list']),
     right('targets', 'batch', ['jobs'], ['list']),
+  ];
+}
+
+/** To follow `spec.agent`, and say why its own new pods fail. `install` grants these before a commit needs them. */
+export function upgradingRights(installation: string): PolicyRule[] {
+  const name = agentName(installation);
+  return [
+    right('own', 'apps', ['deployments'], ['patch'], name),
+    right('own', '', ['serviceaccounts'], [...read, 'patch'], name),
+    right('own', 'apps', ['deployments'], read),
+    right('own', 'apps', ['replicasets'], ['list']),
+    right('own', '', ['pods', 'events'], ['list']),
   ];
 }
 

@@ -10,10 +10,10 @@ export interface Workload {
   /** Those of the modules' services. */
   ports: { name: string; port: number }[];
   memoryLimit: string;
+  /** In gibibytes, on top of what git and the caches need. */
+  moduleDisk: number;
   imagePullSecret?: string;
 }
-
-const user = 65532;
 
 /**
  * glibc otherwise keeps freed memory: in a pool for each thread, and in blocks of up to 32 MiB once it has seen one.
@@ -31,13 +31,8 @@ export function workloadObjects({ installation, namespace }: InstallationRef, wo
     serviceAccountName: name,
     enableServiceLinks: false,
     terminationGracePeriodSeconds: 45,
-    securityContext: {
-      runAsNonRoot: true,
-      runAsUser: user,
-      runAsGroup: user,
-      fsGroup: user,
-      seccompProfile: { type: 'RuntimeDefault' },
-    },
+    // The image names its user. OpenShift gives each namespace its own, and refuses a pod that asks for another.
+    securityContext: { runAsNonRoot: true, seccompProfile: { type: 'RuntimeDefault' } },
     topologySpreadConstraints: [
       {
         maxSkew: 1,
@@ -77,7 +72,7 @@ export function workloadObjects({ installation, namespace }: InstallationRef, wo
   ];
 }
 
-function container({ image, flags, ports, memoryLimit }: Workload): V1Container {
+function container({ image, flags, ports, memoryLimit, moduleDisk }: Workload): V1Container {
   return {
     name: 'agent',
     image,
@@ -96,7 +91,11 @@ function container({ image, flags, ports, memoryLimit }: Workload): V1Container 
     },
     readinessProbe: { httpGet: { path: '/readyz', port: 'http' }, periodSeconds: 5, timeoutSeconds: 3 },
     livenessProbe: { httpGet: { path: '/healthz', port: 'http' }, periodSeconds: 20, timeoutSeconds: 10 },
-    resources: { requests: { cpu: '100m', memory: '128Mi' }, limits: { memory: memoryLimit } },
+    // GKE Autopilot evicts a pod beyond the disk that it has asked for.
+    resources: {
+      requests: { cpu: '100m', memory: '128Mi', 'ephemeral-storage': `${1 + moduleDisk}Gi` },
+      limits: { memory: memoryLimit },
+    },
     securityContext: { allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: { drop: ['ALL'] } },
     volumeMounts: [{ name: 'tmp', mountPath: '/tmp' }],
   };

@@ -6,8 +6,10 @@ import { milliseconds } from '../../model/duration.ts';
 import type { HealthReport } from '../../model/health.ts';
 import { sameJson } from '../../model/json.ts';
 import type { Accepted } from '../../model/plan.ts';
+import { containersOf } from '../../model/pod-spec.ts';
 import { messageOf, TrimtabError } from '../../model/problem.ts';
 import type { Settings } from '../../model/settings.ts';
+import { version } from '../../model/version.ts';
 import { nextEdge } from '../../model/window.ts';
 import type { Control } from '../../state/control.ts';
 import { decodeRecord, type RecordObject, recordRef } from '../../state/record.ts';
@@ -29,6 +31,7 @@ import type { Context } from './context.ts';
 import { Plans } from './plans.ts';
 import { answerPreview } from './previews.ts';
 import { type Leader, Reconciliation } from './reconciliation.ts';
+import { Rollbacks } from './rollbacks.ts';
 import { Schedule, type Trigger } from './schedule.ts';
 import { StateKeeper } from './state-keeper.ts';
 import { SyncHistory } from './sync-history.ts';
@@ -45,6 +48,9 @@ export class Loop {
   readonly #publisher: Publisher;
   readonly #notifier: Notifier;
   readonly #keeper: StateKeeper;
+  readonly #rollbacks: Rollbacks;
+  #wasFailed = false;
+  #image: string | undefined;
   #services: Services | undefined;
   #accepted: Accepted | undefined;
   #settings: Settings | undefined;
@@ -58,7 +64,8 @@ export class Loop {
 
   constructor(context: Context, revisions: Revisions) {
     const { client, installationRef, modules, log, signal } = context;
-    const tell = (news: News): void => this.#notifier.tell(news, this.#settings?.notifications);
+    const tell = (news: News): void =>
+      this.#notifier.tell(news, this.#settings?.notifications, () => reviews.linksTo(news.revision));
     const reconsider = (): void => this.#prompt();
     const executor = new Executor(client, modules);
     const board = new StatusBoard();
@@ -66,8 +73,16 @@ export class Loop {
     const onChange = (): void => (plans.hasNews ? this.#alarm.ring() : this.#wake());
     const plans: Plans = new Plans(context, executor, { onChange, onLateAnswer: reconsider });
     const metrics = new Metrics(context.metrics);
-    const reviews = new Reviews({ ...context, gitCredentials: () => revisions.credentials, reconsider });
-    const history = new SyncHistory(context, revisions.mirror.folder);
+    const reviews: Reviews = new Reviews({
+      ...context,
+      gitCredentials: () => revisions.gitCredentials(),
+      fetchSoon: () => revisions.fetchSoon(),
+      reconsider,
+    });
+    const history = new SyncHistory(context, revisions.mirror.folder, (health) => {
+      reviews.wake();
+      if (health === 'failed') this.#onFailure();
+    });
     const syncs = new Syncs(context, executor, plans, history, {
       control: () => this.#control,
       onWritten: (step) => {
@@ -83,6 +98,7 @@ export class Loop {
       onRecorded: (summary) => {
         metrics.synced(summary);
         reviews.onLiveMoved();
+        if (summary.outcome === 'failed') this.#onFailure();
       },
       tell,
     });
@@ -90,6 +106,7 @@ export class Loop {
     const rights = new RightsCheck(context);
     this.#leader = { context, revisions, acceptedSource, plans, executor, syncs, board, reviews, metrics, rights };
     this.#alarm = new Alarm(signal);
+    this.#rollbacks = new Rollbacks(this.#leader, tell);
     this.#keeper = new StateKeeper(context, executor, tell);
     this.#notifier = new Notifier(client, installationRef, log, () => metrics.droppedNotifications.inc());
     this.#publisher = new Publisher(context, history, { read: () => this.#readStatus(), tell });
@@ -117,12 +134,18 @@ export class Loop {
   async run(): Promise<void> {
     const { context, plans, syncs, reviews } = this.#leader;
     const { client, installationRef, options, modules, metrics, log, signal } = context;
+    const pod = await ownPod(client, installationRef, options);
+    this.#image =
+      pod &&
+      containersOf(pod)
+        .find(({ name }) => name === 'agent')
+        ?.image?.toString();
     const services = new Services(modules, {
       runsOn: 'leader',
       installationRef,
       options,
       client,
-      pod: await ownPod(client, installationRef, options),
+      pod,
       metrics,
       log,
       shutdown: signal,
@@ -177,10 +200,13 @@ export class Loop {
     await this.#followAccepted();
     if (control.preview && syncs.commits.length === 0) await answerPreview(this.#leader, control.preview);
 
-    const head = control.pinned?.revision ?? revisions.head;
+    const rollback = await this.#rollbacks.standing(control);
+    board.rollback = rollback;
+    const head = board.wanted(revisions.head);
     const hasNewVariables = plans.mayHaveNewsFor('apps') && (await revisions.refresh(false));
     const isNew = hasNewVariables || head !== board.decidedOn || (this.#isHeadPostponed && syncs.commits.length === 0);
-    const reconciliation = new Reconciliation(this.#leader, { control, head, reconsiders: reconsiders || isNew });
+    const occasion = { control, head, rollback, reconsiders: reconsiders || isNew };
+    const reconciliation = new Reconciliation(this.#leader, occasion);
     await reconciliation.run();
     plans.end(startedAt);
     if (syncs.isIdle) plans.adopt(plans.state, true);
@@ -204,7 +230,7 @@ export class Loop {
     if (!(error instanceof TrimtabError)) context.log.error({ err: error }, 'A reconcile failed');
     this.#schedule.fail(performance.now());
     if (error instanceof StalePlan) return;
-    board.decidedOn = board.control.pinned?.revision ?? revisions.head;
+    board.decidedOn = board.wanted(revisions.head);
     board.setErrors('reconcile', 'cluster', [messageOf(error)]);
   }
 
@@ -279,11 +305,19 @@ export class Loop {
     board.setErrors('reviews', 'review', [reviews.error]);
     board.setErrors('watches', 'cluster', [...plans.objects.watches.errors, ...plans.inputs.watches.errors]);
     const shadow = this.#accepted?.settings.sync.shadow || undefined;
-    const status = { source, leader: replica, shadow, ...board.statusOf(revisions.head, plans.objects.unhealthy()) };
+    const agent = { source, leader: replica, version, image: this.#image, shadow };
+    const status = { ...agent, ...board.statusOf(revisions.head, plans.objects.unhealthy()) };
+    // A new leader's history has the failure already, so only its watches can tell of it.
+    if (status.health === 'failed' && !this.#wasFailed) this.#onFailure();
+    this.#wasFailed = status.health === 'failed';
     const findings = { ...status, decisions: board.apps, failures: syncs.failedSteps, control: board.control };
     const apps = plans.knownState && appStatuses(plans.knownState, findings);
     metrics.describe({ ...status, apps }, board.control);
     return { status: { ...status, apps }, pending: board.pending, state: plans.knownState };
+  }
+
+  #onFailure(): void {
+    if (this.#rollbacks.noteFailure(this.#settings)) this.#prompt();
   }
 
   #prompt(options?: { isFull: boolean }): void {

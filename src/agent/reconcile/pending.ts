@@ -53,7 +53,7 @@ function obstacleOf(
   if (reasons.has('denied')) return { type: 'denied', message: 'Policies deny a repair or upkeep.' };
   const ofApp = commitWait
     ? undefined
-    : (ofCommit.map(({ app }) => appWaits.get(app ?? '')).find(Boolean) ??
+    : (ofCommit.map(({ app }) => appWaits.get(app ?? '')).find((wait) => wait && wait.reason !== 'not-rolled-back') ??
       ofCommit.map(({ id }) => waits.get(id)).find((wait) => wait && /^(invalid|rights|suspended)$/.test(wait.reason)));
   if (ofApp) return { type: ofApp.reason as Obstacle['type'], message: ofApp.message };
   const isBehindDrift = ofCommit.some(({ id }) => /^(drift-reported|backing-off)$/.test(waits.get(id)?.reason ?? ''));

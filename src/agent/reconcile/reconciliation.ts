@@ -1,14 +1,14 @@
 import { covers } from '../../applier/approval.ts';
-import { type AgentControl, authorize } from '../../applier/authorize.ts';
+import { type AgentControl, authorize, type Wait } from '../../applier/authorize.ts';
 import type { Executor } from '../../applier/executor.ts';
 import type { Accepted, Plan, Step } from '../../model/plan.ts';
 import { consentedSteps } from '../../model/plan-digest.ts';
 import { formatProblem, stopsCommit } from '../../model/problem.ts';
-import type { Repository } from '../../model/repository.ts';
+import type { Loaded, Repository } from '../../model/repository.ts';
 import { settingsOf } from '../../model/settings.ts';
 import { failedPlan } from '../../planner/planner.ts';
 import { isSignedBy } from '../../source/signers.ts';
-import { type Control, replaceApproval } from '../../state/control.ts';
+import { type Control, type Rollback, replaceApproval } from '../../state/control.ts';
 import type { Reviews } from '../reviews/reviews.ts';
 import type { AcceptedSource } from '../source/accepted-source.ts';
 import type { Revisions } from '../source/revisions.ts';
@@ -21,6 +21,7 @@ import type { Context } from './context.ts';
 import { pendingOf } from './pending.ts';
 import type { MaybePlanned, Plans } from './plans.ts';
 import type { Decided, Syncs } from './syncs.ts';
+import { loadVersion, standingAlone } from './unit-versions.ts';
 
 /** The leader's long-lived objects. */
 export interface Leader {
@@ -40,9 +41,13 @@ export interface Occasion {
   control: Control;
   /** The pinned revision, or else the branch's head. Undefined until this leader has fetched. */
   head: string | undefined;
+  /** The agent's own rollback, while that stands. `head` is then its revision. */
+  rollback?: Rollback;
   /** The head is to be judged again, even if it was refused before. */
   reconsiders: boolean;
 }
+
+type About = Pick<AgentControl, 'isHead' | 'isUnsigned' | 'unreviewed' | 'unpromoted' | 'reviewConsent' | 'rollsBack'>;
 
 /**
  * One round of the loop: plan, authorize, start. The head comes first. Where any of it waits, the accepted units are
@@ -89,19 +94,24 @@ export class Reconciliation {
     const { accepted } = plans.state;
     const isAccepted = head === accepted?.revision && !accepted.dirty;
     // The signature comes first, so that nothing of a stranger's commit is rendered or decrypted.
-    const isUnsigned = !isAccepted && !(await this.#isSigned(head, accepted));
-    const loaded = isUnsigned ? { revision: head, problems: [], notices: [] } : await revisions.load(head);
-    const planned = loaded.repository
+    const { rollback } = this.#occasion;
+    const isUnsigned = !isAccepted && !rollback && !(await this.#isSigned(head, accepted));
+    const load = (): Promise<Loaded> => (rollback ? loadVersion(revisions, rollback) : revisions.load(head));
+    const loaded: Loaded = isUnsigned ? { revision: head, problems: [], notices: [] } : await load();
+    const found = loaded.repository
       ? await plans.head(loaded.repository, this.#inFlight)
       : { plan: failedPlan(loaded, context.installationRef.installation) };
+    const planned = rollback
+      ? { ...found, housekeeping: undefined, plan: standingAlone(found.plan, rollback.units) }
+      : found;
     this.isHeadPostponed = planned.isIncomplete ?? false;
     if (this.isHeadPostponed) return false;
-    if (this.#occasion.reconsiders) await this.#checkRights(loaded.repository, planned.plan);
+    if (this.#occasion.reconsiders && !rollback) await this.#checkRights(loaded.repository, planned.plan);
 
     const decided = await this.#decideHead(planned, isUnsigned);
     const { plan, authorization } = decided;
     const { commitWait, run, waits, appWaits, acceptsRevision } = authorization;
-    board.apps = appDecisions(plan, waits, appWaits);
+    board.apps = rollback ? new Map() : appDecisions(plan, waits, appWaits);
     this.isHeadPostponed = commitWait?.reason === 'in-flight';
     this.#withdrawUnwanted(plan);
     await this.#trackApproval(planned);
@@ -110,7 +120,7 @@ export class Reconciliation {
     board.setErrors('head', 'repository', [
       lostState,
       isError ? commitWait.message : undefined,
-      ...plan.problems.map(formatProblem),
+      ...plan.problems.filter((problem) => !rollback || stopsCommit(problem)).map(formatProblem),
     ]);
     const pending = this.isHeadPostponed ? undefined : pendingOf(plan, authorization, accepted);
     // The steps that run now change the digest, so it is the next plan that people are asked to approve.
@@ -125,7 +135,7 @@ export class Reconciliation {
     const ofCommit = plan.steps.filter(({ cause }) => cause === 'repository');
     const isWhole = !ofCommit.some(({ id }) => waits.has(id));
     const hasRestingApps = appWaits.size > 0 || !!plan.apps?.some(({ state }) => state);
-    this.isBusy = !isAccepted || run.some(({ cause }) => cause === 'repository') || (!isWhole && !pending);
+    this.isBusy = !isAccepted || run.some(({ cause }) => cause === 'repository') || (!isWhole && !pending && !rollback);
     // The status may be published at any of the awaits below.
     board.isBusy ||= this.isBusy;
     // The batch may take long, and what calls for upkeep meanwhile must be noticed.
@@ -162,18 +172,29 @@ export class Reconciliation {
     await this.#start(decided);
   }
 
-  /** The forge is asked only if the answer matters. */
+  /** The forge is asked only where its answer matters. */
   async #decideHead(planned: MaybePlanned, isUnsigned: boolean): Promise<Decided> {
-    const decided = this.#decide(planned, { isHead: true, isUnsigned, unreviewed: 'The forge has not been asked.' });
-    if (decided.authorization.commitWait?.reason !== 'review') return decided;
-    const gate = (decided.accepted ?? planned.plan.candidate) as Accepted;
-    return this.#decide(planned, { isHead: true, unreviewed: await this.#leader.reviews.judge(planned.plan, gate) });
+    const { reviews, plans } = this.#leader;
+    const { plan } = planned;
+    const { accepted } = plans.state;
+    const gate = (accepted ?? plan.candidate) as Accepted;
+    const notAsked = 'The forge has not been asked.';
+    const rollsBack = this.#occasion.rollback?.units;
+    const about: About = { isHead: true, isUnsigned, rollsBack, unreviewed: notAsked, unpromoted: notAsked };
+    let decided = this.#decide(planned, about);
+    const learn = (answer: Partial<About>): void => {
+      decided = this.#decide(planned, Object.assign(about, answer));
+    };
+    const waitsFor = (reason: Wait['reason']): boolean => decided.authorization.commitWait?.reason === reason;
+    if (waitsFor('promotion')) learn({ unpromoted: await reviews.whyUnpromoted(plan, gate, accepted) });
+    else reviews.stopAwaitingPromotion();
+    if (waitsFor('review')) learn({ unreviewed: await reviews.whyUnreviewed(plan, gate) });
+    if (accepted && !rollsBack && decided.authorization.verdicts.some(({ effect }) => effect === 'hold'))
+      learn({ reviewConsent: await reviews.consentTo(plan, accepted) });
+    return decided;
   }
 
-  #decide(
-    { plan, housekeeping }: MaybePlanned,
-    about: Pick<AgentControl, 'isHead' | 'isUnsigned' | 'unreviewed'>,
-  ): Decided {
+  #decide({ plan, housekeeping }: MaybePlanned, about: About): Decided {
     const { plans, syncs } = this.#leader;
     const { suspended, suspendedApps, pinned, approval } = this.#occasion.control;
     const backingOff = new Set(syncs.fights.paused(performance.now()).keys());
@@ -214,7 +235,7 @@ export class Reconciliation {
   async #trackApproval({ plan, unchecked }: MaybePlanned): Promise<void> {
     const { client, installationRef } = this.#leader.context;
     const { approval } = this.#occasion.control;
-    if (!approval) return;
+    if (!approval || this.#occasion.rollback) return;
     if (covers(approval, plan)) {
       const started = consentedSteps(plan.steps).map(({ digest }) => digest);
       if (!approval.started) await replaceApproval(client, installationRef, approval, { ...approval, started });

@@ -41,10 +41,10 @@ export class StateKeeper {
   /** Deleting the record must not end a suspension or a rollback. An approval is simply asked for again. */
   async control(): Promise<Control> {
     const { client, installationRef } = this.#context;
-    const { suspended, pinned } = this.#control;
+    const { suspended, pinned, rolledBack } = this.#control;
     let control = await readRecord<Control>(client, installationRef, 'control');
-    if (!control && (suspended || pinned)) {
-      control = await changeControl(client, installationRef, (now) => ({ suspended, pinned, ...now }));
+    if (!control && (suspended || pinned || rolledBack)) {
+      control = await changeControl(client, installationRef, (now) => ({ suspended, pinned, rolledBack, ...now }));
       this.#report(['control']);
     }
     this.#control = control ?? {};

@@ -34,13 +34,16 @@ export class SyncHistory {
   readonly #context: Context;
   readonly #clone: string;
   readonly #history: History;
+  /** The health that an entry ended in has been amended. */
+  readonly #onHealth: (health: SyncHealth['health']) => void;
   /** The digests of steps that an entry lists and that did not succeed, by their ids. Trying them again needs no other. */
   readonly #outstanding = new Map<string, string>();
   /** By the entry's number, with the gist of what the entry says. */
   readonly #followed = new Map<number, { progress: SyncHealth; stored: string }>();
   #commits: { revision?: string; read: Promise<CommitWithFiles[]> } | undefined;
 
-  constructor(context: Context, clone: string) {
+  constructor(context: Context, clone: string, onHealth: (health: SyncHealth['health']) => void) {
+    this.#onHealth = onHealth;
     this.#context = context;
     this.#clone = clone;
     this.#history = new History(context.client, context.installationRef);
@@ -120,7 +123,10 @@ export class SyncHistory {
         progress.observe(reports, performance.now());
         const [gist, { health, unhealthy }] = [gistOf(progress), progress];
         try {
-          if (gist !== one.stored) await this.#history.amend(number, () => ({ health, unhealthy }));
+          if (gist !== one.stored) {
+            await this.#history.amend(number, () => ({ health, unhealthy }));
+            this.#onHealth(health);
+          }
           one.stored = gist;
           if (progress.isOver(performance.now())) this.#followed.delete(number);
         } catch (error) {

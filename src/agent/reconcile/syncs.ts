@@ -1,4 +1,5 @@
 import { heldResults } from '../../applier/applier.ts';
+import { consentIn } from '../../applier/approval.ts';
 import { type AgentControl, type Authorization, authorize } from '../../applier/authorize.ts';
 import type { Applied, Batch } from '../../applier/batch.ts';
 import type { Executor } from '../../applier/executor.ts';
@@ -17,6 +18,7 @@ import type { Context } from './context.ts';
 import { Fights } from './fights.ts';
 import type { Plans } from './plans.ts';
 import type { SyncHistory } from './sync-history.ts';
+import { versionsReplacedBy } from './unit-versions.ts';
 
 const recheckEvery = 250;
 
@@ -121,6 +123,7 @@ export class Syncs {
       plan: withSteps(plan, ({ id }) => listed.has(id)),
       results: held,
       consent: authorization.consent,
+      replaced: decided.control.rollsBack ? undefined : versionsReplacedBy(authorization.run, decided.accepted),
     };
     const since = performance.now();
     let number: number | undefined;
@@ -276,13 +279,13 @@ export class Syncs {
   }
 
   /** An approval is used up once all that it let through has run. */
-  async #useUpApproval({ control, authorization }: Decided, results: StepResult[]): Promise<void> {
+  async #useUpApproval({ plan, control, authorization }: Decided, results: StepResult[]): Promise<void> {
     const { client, installationRef } = this.#context;
     const isPostponed = [...authorization.waits.values()].some(
       ({ reason }) =>
         !/^(held|denied|drift-reported)$/.test(reason) && (reason !== 'invalid' || authorization.commitWait),
     );
-    if (!authorization.consent || !control.approval || isPostponed) return;
+    if (!consentIn(control.approval, plan) || !control.approval || isPostponed) return;
     if (results.some(({ outcome }) => outcome !== 'done')) return;
     await replaceApproval(client, installationRef, control.approval, undefined);
   }

@@ -1,19 +1,25 @@
 import { join } from 'node:path';
 import { backoff } from '../../model/backoff.ts';
 import { sameJson } from '../../model/json.ts';
-import type { Accepted, Plan } from '../../model/plan.ts';
+import type { Accepted, Consent, Plan } from '../../model/plan.ts';
 import { messageOf, TrimtabError } from '../../model/problem.ts';
 import type { Settings } from '../../model/settings.ts';
 import { type ReviewClients, reviewClients } from '../../review/clients.ts';
+import { consentIn, consentState } from '../../review/consent.ts';
 import type { PullRequest } from '../../review/forges/forge.ts';
-import { ForgeError } from '../../review/forges/forge-error.ts';
+import { ForgeError, unless } from '../../review/forges/forge-error.ts';
 import { connectForge, readForgeCredentials } from '../../review/forges/index.ts';
+import { reviewQueued } from '../../review/merge-queue.ts';
 import { mergedInto, recordMerges } from '../../review/merges.ts';
-import { reportOutcomes } from '../../review/outcome.ts';
+import { Outcomes } from '../../review/outcome/outcomes.ts';
 import type { Commits } from '../../review/planner.ts';
+import { promotionOf } from '../../review/promotion/promotion.ts';
+import { ReleaseReporter } from '../../review/promotion/release-reporter.ts';
+import type { Soak } from '../../review/promotion/soak.ts';
+import { listReviewRecords } from '../../review/record.ts';
 import type { Review } from '../../review/review.ts';
 import { type ReviewRequest, reviewPullRequest } from '../../review/reviewer.ts';
-import { whyUnreviewed } from '../../review/unreviewed.ts';
+import { type Merged, whyUnreviewed } from '../../review/unreviewed.ts';
 import type { GitCredentials } from '../../source/git-credentials.ts';
 import { Mirror } from '../../source/mirror.ts';
 import type { Status } from '../../state/status.ts';
@@ -21,15 +27,17 @@ import type { Context } from '../reconcile/context.ts';
 import { ReviewThread } from './review-thread.ts';
 
 export interface ReviewContext extends Context {
-  gitCredentials(): GitCredentials;
+  gitCredentials(): Promise<GitCredentials>;
   /** Has the reconcile loop authorize the waiting plan again. */
   reconsider(): void;
+  /** A merge has been seen, so the branch has moved. */
+  fetchSoon(): void;
 }
 
 export type ReviewSettings = NonNullable<Settings['review']>;
 
 export interface Round {
-  settings: ReviewSettings;
+  settings: Settings & { review: ReviewSettings };
   status: Status | undefined;
   /** Plans from before this `performance.now()` are made again. */
   staleBefore: number;
@@ -42,9 +50,12 @@ interface LastReview {
   head: string;
   base: string;
   at: number;
+  publishedAt?: number;
   headline?: string;
   /** The commit is from a fork and not yet allowed, so each round reads the comments again. */
   isWaiting?: boolean;
+  /** Each round publishes it again, since an approval or a pipeline may have come. */
+  watched?: Review;
   /** The plan left something unknown, so a round after this time plans again. */
   replanAt?: number;
   /** The forge's error, if that is why the review keeps failing. */
@@ -69,7 +80,10 @@ export class ReviewRounds {
   readonly #mirror: Mirror;
   readonly #thread: ReviewThread;
   readonly #lastReviews = new Map<number, LastReview>();
-  readonly #outcomes = new Map<number, string>();
+  readonly #outcomes = new Outcomes();
+  readonly #releases = new ReleaseReporter();
+  /** The commits of the merge queue that have their status. */
+  #queued = new Set<string>();
   #connection: { madeFrom: unknown; clients: ReviewClients } | undefined;
 
   constructor(context: ReviewContext) {
@@ -88,12 +102,42 @@ export class ReviewRounds {
   }
 
   async whyUnreviewed(plan: Plan, accepted: Accepted): Promise<string | undefined> {
-    const merged = await mergedInto({ ...this.#context, mirror: this.#mirror }, plan.revision ?? '', accepted);
-    return whyUnreviewed(plan, merged);
+    return whyUnreviewed(plan, await this.#mergedInto(plan, accepted));
+  }
+
+  /** The comments are read again, since one may have been edited, or its author may no longer be an approver. */
+  async consentTo(plan: Plan, accepted: Accepted, settings: ReviewSettings): Promise<Consent | undefined> {
+    const records = (await this.#mergedInto(plan, accepted)).map(({ record }) => record);
+    const approved = records.filter(({ consents }) => consents?.length);
+    if (!consentIn(plan, approved)) return undefined;
+    const { forge } = await this.#clientsFor(settings);
+    const checked = approved.map(async (record) => ({
+      ...record,
+      ...(await consentState(forge, record, record.held ?? [], settings.approvers ?? [])),
+    }));
+    return consentIn(plan, await Promise.all(checked));
+  }
+
+  async promotionOf(revision: string, gate: Accepted, accepted: Accepted | undefined): Promise<Soak> {
+    return promotionOf(await this.#clientsFor(gate.settings.review as ReviewSettings), revision, gate, accepted);
+  }
+
+  async commentOn(revision: string): Promise<string | undefined> {
+    const records = await listReviewRecords(this.#context.client, this.#context.installationRef);
+    return records.find(({ merge }) => merge?.commit === revision)?.commentUrl;
   }
 
   async run(round: Round): Promise<void> {
-    const clients = await this.#clientsFor(round.settings);
+    const { settings, status } = round;
+    const clients = await this.#clientsFor(settings.review);
+    const results = await Promise.allSettled([
+      status && this.#releases.report(clients, settings.review, status),
+      this.#followPullRequests(clients, round),
+    ]);
+    for (const result of results) if (result.status === 'rejected') throw result.reason;
+  }
+
+  async #followPullRequests(clients: ReviewClients, round: Round): Promise<void> {
     // If the last round had open pull requests, this one most likely needs the base too, so it is fetched meanwhile.
     const [open, fetched] = await Promise.all([
       this.#listOpen(clients),
@@ -102,8 +146,12 @@ export class ReviewRounds {
     for (const number of this.#lastReviews.keys())
       if (!open.some((one) => one.number === number)) this.#lastReviews.delete(number);
     const followMerges = async (): Promise<void> => {
-      if (await recordMerges(clients, open)) this.#context.reconsider();
-      if (round.status) await reportOutcomes(clients, round.status, this.#outcomes);
+      const { reconsider, fetchSoon } = this.#context;
+      if (await recordMerges(clients, open)) {
+        fetchSoon();
+        reconsider();
+      }
+      if (round.status && (await this.#outcomes.report(clients, round.status, round.settings))) reconsider();
     };
     const results = await Promise.allSettled([
       followMerges(),
@@ -139,19 +187,41 @@ export class ReviewRounds {
       const last = this.#lastReviews.get(number);
       return last?.head === head ? last.at : 0;
     };
-    const due = open.filter((pullRequest) => {
+    const isStale = (pullRequest: PullRequest): boolean => {
       const last = this.#lastReviews.get(pullRequest.number);
       if (last?.retryAt && last.head === pullRequest.head) return last.retryAt <= performance.now();
       if (last?.replanAt && last.replanAt <= performance.now()) return true;
-      return reviewedAt(pullRequest) <= staleBefore || last?.base !== base || last.isWaiting;
-    });
-    for (const pullRequest of due.sort((left, right) => reviewedAt(left) - reviewedAt(right))) {
-      const plan = (commits: Commits): Promise<Review> =>
-        this.#thread.plan({ commits, maxAge: performance.now() - staleBefore }, this.#context.signal);
-      await this.#review(clients, { pullRequest, base, plan });
-      if (isInterrupted()) return;
+      return reviewedAt(pullRequest) <= staleBefore || last?.base !== base || !!last.isWaiting;
+    };
+    const plan = (commits: Commits): Promise<Review> =>
+      this.#thread.plan({ commits, maxAge: performance.now() - staleBefore }, this.#context.signal);
+    const due = open.filter((one) => isStale(one) || this.#lastReviews.get(one.number)?.watched);
+    // The one that was published longest ago goes first, so that interruptions starve none.
+    const turnOf = (one: PullRequest): number =>
+      reviewedAt(one) && (this.#lastReviews.get(one.number)?.publishedAt ?? 1);
+    let hasPlanned = false;
+    for (const pullRequest of due.sort((left, right) => turnOf(left) - turnOf(right))) {
+      const known = isStale(pullRequest) ? undefined : this.#lastReviews.get(pullRequest.number)?.watched;
+      hasPlanned ||= !known;
+      await this.#review(clients, { pullRequest, base, plan, known });
+      if (isInterrupted()) break;
     }
-    if (due.length > 0) await this.#mirror.compact();
+    await this.#reviewQueue(clients, (open[0] as PullRequest).branch, { base, plan });
+    if (hasPlanned && !isInterrupted()) await this.#mirror.compact();
+  }
+
+  async #reviewQueue(
+    clients: ReviewClients,
+    branch: string,
+    request: Pick<ReviewRequest, 'base' | 'plan'>,
+  ): Promise<void> {
+    // A token that may not read the repository's contents sees no queue.
+    const commits = (await clients.forge.queuedCommits?.(branch).catch(unless(403))) ?? [];
+    this.#queued = new Set(commits.filter((commit) => this.#queued.has(commit)));
+    for (const commit of commits.filter((one) => !this.#queued.has(one))) {
+      const { isUncertain } = await reviewQueued(clients, commit, request);
+      if (!isUncertain) this.#queued.add(commit);
+    }
   }
 
   async #review(clients: ReviewClients, request: ReviewRequest): Promise<void> {
@@ -164,19 +234,35 @@ export class ReviewRounds {
     try {
       const review = await reviewPullRequest(clients, request);
       if (!review) return void this.#lastReviews.delete(number);
+      const publishedAt = performance.now();
+      const watched = review.isWatched ? review : undefined;
+      if (request.known && before) return void this.#lastReviews.set(number, { ...before, publishedAt, watched });
       const { verdict, headline, isUncertain } = review;
       const isNew = before?.head !== head || before.headline !== headline;
+      const isWaiting = verdict === 'waiting';
       const replan = isUncertain && { replanAt: nextAttemptAt(at, failures), failures };
-      this.#lastReviews.set(number, { head, base, at, headline, ...replan, isWaiting: verdict === 'waiting' });
+      this.#lastReviews.set(number, { head, base, at, publishedAt, headline, watched, isWaiting, ...replan });
       const facts = { pullRequest: number, head, verdict, milliseconds: performance.now() - at };
       log[isNew ? 'info' : 'debug'](facts, `Reviewed: ${headline}`);
     } catch (error) {
       signal.throwIfAborted();
       const refusal = error instanceof ForgeError && failures > 2 ? messageOf(error) : undefined;
-      this.#lastReviews.set(number, { head, base, at, retryAt: nextAttemptAt(at, failures), failures, refusal });
+      this.#lastReviews.set(number, {
+        head,
+        base,
+        at,
+        publishedAt: at,
+        retryAt: nextAttemptAt(at, failures),
+        failures,
+        refusal,
+      });
       if (error instanceof ForgeError && [0, 401, 429].includes(error.code)) throw error;
       log.error({ pullRequest: number, head, error: messageOf(error) }, 'A pull request could not be reviewed');
     }
+  }
+
+  #mergedInto({ revision = '' }: Plan, accepted: Accepted): Promise<Merged[]> {
+    return mergedInto({ ...this.#context, mirror: this.#mirror }, revision, accepted);
   }
 
   /** The Secret is read each time, so that a new token takes effect. */

@@ -4,11 +4,15 @@ import { Alarm } from '../../model/alarm.ts';
 import { backoff } from '../../model/backoff.ts';
 import { milliseconds } from '../../model/duration.ts';
 import { sameJson } from '../../model/json.ts';
-import type { Accepted, Plan } from '../../model/plan.ts';
+import type { Accepted, Consent, Plan } from '../../model/plan.ts';
 import { messageOf } from '../../model/problem.ts';
+import { commitPage } from '../../review/forges/addresses.ts';
+import type { Soak } from '../../review/promotion/soak.ts';
 import { decodeRecord, type RecordObject, recordRef } from '../../state/record.ts';
 import type { Status } from '../../state/status.ts';
 import { configMapKind } from '../../state/stored.ts';
+import type { Links } from '../status/notifier.ts';
+import { PromotionWait } from './promotion-wait.ts';
 import type { ReviewContext, ReviewRounds, ReviewSettings } from './review-rounds.ts';
 
 /** How long the loop waits for a verdict before it goes on to correct drift. */
@@ -25,7 +29,8 @@ export class Reviews {
   readonly #context: ReviewContext;
   readonly #alarm: Alarm;
   #rounds: Promise<ReviewRounds> | undefined;
-  #settings: ReviewSettings | undefined;
+  #accepted: Accepted | undefined;
+  readonly #promotion: PromotionWait;
   #status: Status | undefined;
   #error: string | undefined;
   #liveChangedAt = 0;
@@ -36,6 +41,11 @@ export class Reviews {
   constructor(context: ReviewContext) {
     this.#context = context;
     this.#alarm = new Alarm(context.signal);
+    this.#promotion = new PromotionWait(context);
+  }
+
+  get #settings(): ReviewSettings | undefined {
+    return this.#accepted?.settings.review;
   }
 
   /** Why pull requests are not being reviewed, for the status. */
@@ -66,10 +76,11 @@ export class Reviews {
   wake(): void {
     this.#isWoken = true;
     this.#alarm.ring();
+    this.#promotion.askSoon();
   }
 
   update(accepted: Accepted | undefined): void {
-    this.#settings = accepted?.settings.review;
+    this.#accepted = accepted;
     this.onLiveMoved();
   }
 
@@ -80,36 +91,79 @@ export class Reviews {
   }
 
   /** Why a plan must wait under `sync.approval: reviewed`; undefined lets it run. */
-  async judge(plan: Plan, accepted: Accepted): Promise<string | undefined> {
+  async whyUnreviewed(plan: Plan, accepted: Accepted): Promise<string | undefined> {
     const { review } = accepted.settings;
     if (!review) return 'The Installation has no spec.review, so no pull request can have shown this plan.';
-    const verdict = this.#verdict(plan, accepted, review);
-    const late = Symbol('late');
-    const reason = await Promise.race([verdict, sleep(verdictTimeout, late, { ref: false })]);
-    if (reason !== late) return reason as string | undefined;
-    void verdict.then((its) => its === undefined && this.#context.reconsider());
-    return 'It is not yet known which pull requests were merged.';
+    const verdict = this.#withMerges(plan.revision, review)
+      .then((rounds) => rounds.whyUnreviewed(plan, accepted))
+      .catch((error) => this.#unreadable(error, 'The reviews could not be read.'));
+    return this.#inTime(verdict, 'It is not yet known which pull requests were merged.', (reason) => !reason);
   }
 
-  async #verdict(plan: Plan, accepted: Accepted, settings: ReviewSettings): Promise<string | undefined> {
-    try {
-      const rounds = await this.#load();
-      if (this.#askedFor !== plan.revision) {
-        this.#askedFor = plan.revision;
-        setTimeout(() => this.wake(), mergeRecheckDelay).unref();
-        // The records may know enough already, and the next round reports the fault.
-        await rounds.lookForMerges(settings).catch(() => {});
-      }
-      return await rounds.whyUnreviewed(plan, accepted);
-    } catch (error) {
-      this.#context.log.error({ error: messageOf(error) }, 'The reviews could not be read');
-      return 'The reviews could not be read.';
+  /** What approvers have let through of a plan's held steps. */
+  async consentTo(plan: Plan, accepted: Accepted): Promise<Consent | undefined> {
+    const { review } = accepted.settings;
+    if (!review?.approvers?.length) return undefined;
+    const consent = this.#withMerges(plan.revision, review)
+      .then((rounds) => rounds.consentTo(plan, accepted, review))
+      .catch((error) => this.#unreadable(error, undefined));
+    return this.#inTime(consent, undefined, Boolean);
+  }
+
+  /** Why a commit must wait under `sync.after`; undefined lets it run. The forge is asked in the background from then on. */
+  whyUnpromoted({ revision = '' }: Plan, gate: Accepted, accepted: Accepted | undefined): Promise<string | undefined> {
+    const ask = async (): Promise<Soak> => (await this.#load()).promotionOf(revision, gate, accepted);
+    const reason = this.#promotion.reasonFor([revision, gate.settings, accepted?.revision], ask);
+    return this.#inTime(reason, 'The forge has yet to say how it stands.', () => true);
+  }
+
+  stopAwaitingPromotion(): void {
+    this.#promotion.stop();
+  }
+
+  /** For a notification, which a forge that is slow or down must not hold up. */
+  async linksTo(revision: string | undefined): Promise<Links> {
+    const review = this.#settings;
+    if (!review || !revision) return {};
+    const comment = this.#load()
+      .then(async (rounds) => {
+        await rounds.lookForMerges(review);
+        return rounds.commentOn(revision);
+      })
+      .catch(() => undefined);
+    return { commitUrl: commitPage(review, revision), commentUrl: await this.#inTime(comment, undefined, () => false) };
+  }
+
+  /** Gives `otherwise` if the answer is late. The loop is prompted when one that `matters` has come. */
+  async #inTime<T>(answer: Promise<T>, otherwise: T, matters: (answer: T) => boolean): Promise<T> {
+    const late = Symbol('late');
+    const first = await Promise.race([answer, sleep(verdictTimeout, late, { ref: false })]);
+    if (first !== late) return first as T;
+    void answer.then((its) => matters(its) && this.#context.reconsider());
+    return otherwise;
+  }
+
+  /** The forge is asked about merges once for each revision. */
+  async #withMerges(revision: string | undefined, settings: ReviewSettings): Promise<ReviewRounds> {
+    const rounds = await this.#load();
+    if (this.#askedFor !== revision) {
+      this.#askedFor = revision;
+      setTimeout(() => this.wake(), mergeRecheckDelay).unref();
+      // The records may know enough already, and the next round reports the fault.
+      await rounds.lookForMerges(settings).catch(() => {});
     }
+    return rounds;
+  }
+
+  #unreadable<T>(error: unknown, answer: T): T {
+    this.#context.log.error({ error: messageOf(error) }, 'The reviews could not be read');
+    return answer;
   }
 
   async #round(): Promise<void> {
-    const settings = this.#settings;
-    if (!settings) return (await this.#rounds)?.stop();
+    const [accepted, review] = [this.#accepted, this.#settings];
+    if (!accepted || !review) return (await this.#rounds)?.stop();
+    const settings = { ...accepted.settings, review };
     const staleBefore = Math.max(this.#liveChangedAt, performance.now() - maxPlanAge);
     await (await this.#load()).run({ settings, status: this.#status, staleBefore, isInterrupted: () => this.#isWoken });
   }
@@ -137,9 +191,11 @@ export class Reviews {
     const ofOutcomes = (status: Status | undefined): unknown =>
       status && [
         status.revision,
+        status.head,
         status.sync,
+        status.health,
         status.pending,
-        status.errors.filter(({ area }) => area === 'step'),
+        status.errors.filter(({ area }) => area !== 'review'),
         status.unhealthy.map(({ name, state, explanation }) => [name, state, explanation]),
       ];
     new Watch<Status, RecordObject>(client, configMapKind, {

@@ -13,6 +13,7 @@ import { loadRepository } from '../../source/load.ts';
 import { Mirror } from '../../source/mirror.ts';
 import { readAgeKeys } from '../../state/age-keys.ts';
 import type { AgentOptions } from '../options.ts';
+import { AppLogin } from './app-login.ts';
 
 type Pins = ReadonlyMap<string, Resolved>;
 
@@ -34,6 +35,7 @@ export class Revisions {
   reloads = 0;
   onChange: () => void = () => {};
   readonly #path: string;
+  readonly #appLogin: AppLogin;
   readonly #client: KubeClient;
   readonly #modules: DataFileOwner[];
   readonly #signal: AbortSignal;
@@ -48,14 +50,19 @@ export class Revisions {
   constructor({ source, folder }: AgentOptions, client: KubeClient, modules: DataFileOwner[], signal: AbortSignal) {
     this.mirror = new Mirror(
       join(folder, 'trimtab-mirror'),
-      { ...source, credentials: () => this.credentials },
+      { ...source, credentials: () => this.gitCredentials() },
       signal,
     );
     this.#path = source.path;
+    this.#appLogin = new AppLogin(source.url, signal);
     this.#client = client;
     this.#modules = modules;
     this.#signal = signal;
     this.#alarm = new Alarm(signal);
+  }
+
+  gitCredentials(): Promise<GitCredentials> {
+    return this.#appLogin.withToken(this.credentials);
   }
 
   async follow(): Promise<void> {

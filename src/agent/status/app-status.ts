@@ -35,7 +35,7 @@ export function appDecisions(
   return new Map(apps.map(({ name, state }) => [name, decisionOn(name, state === 'suspended')]));
 }
 
-interface Findings extends Pick<Status, 'unhealthy' | 'drift'> {
+interface Findings extends Pick<Status, 'unhealthy' | 'drift' | 'rolledBack'> {
   decisions: ReadonlyMap<string, AppDecision>;
   failures: { app?: Step['app']; message: string }[];
   control: Control;
@@ -44,7 +44,7 @@ interface Findings extends Pick<Status, 'unhealthy' | 'drift'> {
 /** The Apps that need attention come first, since the status cuts long lists. Undefined without any App. */
 export function appStatuses(
   { accepted, inventory }: State,
-  { decisions, failures, control, unhealthy, drift }: Findings,
+  { decisions, failures, control, unhealthy, drift, rolledBack }: Findings,
 ): AppStatus[] | undefined {
   const units = new Map(
     accepted?.declarations.filter(({ kind }) => kind === 'App').map((one) => [declarationId(one), one]),
@@ -69,6 +69,7 @@ export function appStatuses(
       sync: 'suspended',
       message: `by ${suspension.by}${suspension.reason ? `: ${suspension.reason}` : ''}`,
     }) ??
+      (rolledBack?.units.includes(name) ? { sync: 'failed', message: 'It has been rolled back.' } : undefined) ??
       (failure && { sync: 'failed', message: failure.message }) ??
       decisions.get(name) ?? { sync: 'synced' };
     return {

@@ -16,6 +16,9 @@ export interface News {
   revision?: string;
 }
 
+/** Where the forge shows a commit, and our comment on the pull request that brought it. */
+export type Links = Partial<Record<'commitUrl' | 'commentUrl', string>>;
+
 const reasons = { failure: 'SyncFailed', drift: 'Drift', held: 'Held', synced: 'Synced' };
 const queueLimit = 100;
 
@@ -36,14 +39,14 @@ export class Notifier {
     this.#onDropped = onDropped;
   }
 
-  tell(news: News, receivers: Receiver[] = []): void {
+  tell(news: News, receivers: Receiver[] = [], findLinks: () => Promise<Links> = async () => ({})): void {
     const { event, revision, message } = news;
     this.#log[event === 'failure' ? 'error' : 'info']({ event, revision }, message);
     this.#enqueue(this.#events, 'An Event was not recorded', () => this.#record(news));
     for (const receiver of receivers) {
       if (event === 'synced' || (receiver.events && !receiver.events.includes(event))) continue;
       const failure = `A notification to ${receiver.secretRef.name} was not delivered`;
-      this.#enqueue(this.#notifications, failure, () => this.#send(news, receiver));
+      this.#enqueue(this.#notifications, failure, async () => this.#send(news, receiver, await findLinks()));
     }
   }
 
@@ -75,7 +78,7 @@ export class Notifier {
     });
   }
 
-  async #send(news: News, { type, secretRef: { name } }: Receiver): Promise<void> {
+  async #send(news: News, { type, secretRef: { name } }: Receiver, links: Links): Promise<void> {
     const { installation, namespace } = this.#installationRef;
     const ref = { apiVersion: 'v1', kind: 'Secret', namespace, name };
     const secret = await this.#client.get<KubeObject<{ data?: { url?: string } }>>(ref);
@@ -84,10 +87,11 @@ export class Notifier {
     if (!/^https?:\/\/[^@/]+(\/|$)/.test(url) || !URL.canParse(url)) {
       throw new Error(`Secret ${namespace}/${name} needs the key "url", with an HTTP or HTTPS address and no user.`);
     }
+    const text = [`trimtab ${installation}: ${news.message.slice(0, 3000)}`, links.commitUrl, links.commentUrl];
     const payload =
       type === 'slack'
-        ? { text: escapeForSlack(`trimtab ${installation}: ${news.message.slice(0, 3000)}`), mrkdwn: false }
-        : { formatVersion: 1, installation, ...news, time: new Date().toISOString() };
+        ? { text: escapeForSlack(text.filter(Boolean).join('\n')), mrkdwn: false }
+        : { formatVersion: 1, installation, ...news, ...links, time: new Date().toISOString() };
     // Its HTTP client is large, and many agents have no receiver.
     await (await import('./delivery.ts')).deliver(url, payload);
   }

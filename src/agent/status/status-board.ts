@@ -2,7 +2,7 @@ import { type HealthReport, isSettled, statesWorstFirst } from '../../model/heal
 import type { Json } from '../../model/json.ts';
 import { describe } from '../../model/object.ts';
 import { type Target, totalsOf } from '../../model/plan.ts';
-import type { Control } from '../../state/control.ts';
+import type { Control, Rollback } from '../../state/control.ts';
 import type { Drift, Status, StatusError } from '../../state/status.ts';
 import type { Pending } from '../reconcile/pending.ts';
 import type { AppDecision } from './app-status.ts';
@@ -10,6 +10,7 @@ import type { AppDecision } from './app-status.ts';
 /** What the loop has found out. The status is made from this. */
 export class StatusBoard {
   control: Control = {};
+  rollback: Rollback | undefined;
   revision: string | undefined;
   ancestors: string[] = [];
   /** The revision that the last reconcile aimed for. */
@@ -29,6 +30,11 @@ export class StatusBoard {
   /** Since when each thing has not been healthy. */
   #since = new Map<string, number>();
 
+  /** The revision to plan, given the head of the branch. */
+  wanted(head: string | undefined): string | undefined {
+    return this.control.pinned?.revision ?? this.rollback?.revision ?? head;
+  }
+
   setErrors(finder: string, area: StatusError['area'], messages: (string | undefined)[]): void {
     this.errors.set(
       finder,
@@ -42,7 +48,7 @@ export class StatusBoard {
   }
 
   statusOf(head: string | undefined, troubled: HealthReport[]): Omit<Status, 'source' | 'leader' | 'changedAt'> {
-    const { revision, ancestors, objects, drift, facts, pending } = this;
+    const { revision, ancestors, objects, drift, facts, pending, rollback } = this;
     const unhealthy = worstFirst(this.#failOverdue(troubled.filter(({ state }) => state !== 'healthy')));
     const assumed = troubled.filter(({ state }) => state === 'healthy');
     const reports = worstFirst([...[...this.reports.values()].flat(), ...assumed]);
@@ -53,7 +59,8 @@ export class StatusBoard {
       revision,
       ancestors,
       head,
-      sync: this.#syncOf(this.control.pinned?.revision ?? head, errors),
+      rolledBack: rollback && { from: rollback.from, units: [...(rollback.earlierUnits ?? []), ...rollback.units] },
+      sync: this.#syncOf(this.wanted(head), errors),
       health: worst && !isSettled(worst) ? worst.state : worst || revision ? 'healthy' : 'unknown',
       objects,
       unhealthy,

@@ -4,12 +4,13 @@ import { TrimtabError } from '../../model/problem.ts';
 import { git } from '../../source/git.ts';
 import { identityOf, repositoryKey } from '../../source/interpret/this-repository.ts';
 import { surveyRepository } from '../../source/starter/existing.ts';
+import type { Given } from '../../source/starter/files.ts';
 import { installationName, interpretingFile, type Origin } from '../../source/starter/interpreting.ts';
 import { openSource } from '../../source/tree/open.ts';
 import { writeFiles } from '../../source/write-files.ts';
 
 /** Writes an Installation for each cluster that Flux or Argo CD runs from this folder. False if they run none. */
-export async function initExisting(path: string, clusters: string[] | undefined): Promise<boolean> {
+export async function initExisting(path: string, clusters: string[] | undefined, given: Given): Promise<boolean> {
   const opened = await openSource(path, undefined, { withVersion: false });
   const { entrances, urls } = await surveyRepository(opened);
   if (entrances.length === 0) return false;
@@ -28,7 +29,7 @@ export async function initExisting(path: string, clusters: string[] | undefined)
 
   const origin = await originOf(opened.root, urls);
   const shown = (file: string): string => join(path, posix.relative(`/${opened.folder}`, `/${file}`));
-  const files = chosen.map(({ entrance, name }) => interpretingFile(entrance, name, origin));
+  const files = chosen.map(({ entrance, name }) => interpretingFile(entrance, name, origin, given));
   const taken = files.find(([file]) => lstatSync(shown(file), { throwIfNoEntry: false }));
   if (taken)
     throw new TrimtabError(

@@ -10,6 +10,7 @@ import { installationRefOf } from '../../planner/live/cluster-view.ts';
 import { type JobOptions, jobOf } from '../../review/ci.ts';
 import { reviewClients } from '../../review/clients.ts';
 import { connectForge } from '../../review/forges/index.ts';
+import { reviewQueued } from '../../review/merge-queue.ts';
 import { ReviewPlanner } from '../../review/planner.ts';
 import type { Review } from '../../review/review.ts';
 import { reviewPullRequest } from '../../review/reviewer.ts';
@@ -45,7 +46,7 @@ export async function reviewAction(folder: string, options: Options): Promise<vo
 }
 
 async function review(path: string, options: Options, clone: string): Promise<Review> {
-  const { address, credentials, number } = jobOf(options, process.env);
+  const { address, credentials, number, queued } = jobOf(options, process.env);
   const forge = connectForge(address, credentials);
   const client = KubeClient.connect(options);
   const [{ cloneUrl }, pullRequest, token] = await Promise.all([
@@ -64,7 +65,9 @@ async function review(path: string, options: Options, clone: string): Promise<Re
   const base = await mirror.fetchHead();
   const installationRef = await installationRefAt(clone, path, base);
   const planner = new ReviewPlanner({ installationRef, clone, path }, client, modules);
-  const result = await reviewPullRequest(await reviewClients({ forge, mirror, client, installationRef }), {
+  const clients = await reviewClients({ forge, mirror, client, installationRef });
+  if (queued) return reviewQueued(clients, queued, { base, plan: (commits) => planner.plan(commits) });
+  const result = await reviewPullRequest(clients, {
     pullRequest,
     base,
     plan: (commits) => planner.plan(commits),

@@ -20,12 +20,12 @@ import { colorsFor } from '../terminal.ts';
 interface Flags extends InstallationFlags {
   plan?: boolean;
   wait?: string | true;
-  timeout: string;
+  timeout?: string;
   format: string;
 }
 
 export async function status(flags: Flags): Promise<void> {
-  const deadline = performance.now() + milliseconds(flags.timeout);
+  const deadline = performance.now() + milliseconds(flags.timeout ?? '10m');
   const commit = typeof flags.wait === 'string' ? flags.wait.toLowerCase() : undefined;
   if (commit !== undefined && !/^[0-9a-f]{7,64}$/.test(commit)) {
     throw new TrimtabError(`"${flags.wait}" is not a commit id.`, 'Pass the output of "git rev-parse".');
@@ -88,6 +88,7 @@ function verdictOn(overview: Overview, commit: string | undefined): number | und
   const { leader, sync, health, revision, head, pinned, pending, ancestors = [], errors = [] } = overview;
   const wanted = commit ?? pinned?.revision ?? head;
   if (!leader || !wanted || sync === 'syncing') return undefined;
+  if (overview.rolledBack?.from.startsWith(wanted)) return exitStatus.error;
   const isIncluded = [revision, ...ancestors].some((one) => one?.startsWith(wanted));
   if (pending && (pending.revision?.startsWith(wanted) || (isIncluded && pending.revision === revision))) {
     if (pending.obstacle.type === 'denied') return exitStatus.denied;

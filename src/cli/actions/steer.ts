@@ -3,11 +3,13 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { authorizePerson } from '../../applier/authorize.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { currentUser } from '../../kube/user.ts';
+import { noHolds, skipsPromotion } from '../../model/allow-words.ts';
 import { type Plan, standingVerdicts, withSteps } from '../../model/plan.ts';
 import { messageOf, TrimtabError } from '../../model/problem.ts';
 import { didYouMean } from '../../model/suggestion.ts';
 import { renderPlanText } from '../../render/plan-text.ts';
 import { type Approval, type Control, changeControl, type OperatorCommand, readControl } from '../../state/control.ts';
+import { readHistoryEntry } from '../../state/history.ts';
 import { currentLeader } from '../../state/manual-apply.ts';
 import { giveCommand } from '../../state/operator-commands.ts';
 import { readRecord } from '../../state/record.ts';
@@ -54,7 +56,10 @@ export async function approve(digest: string, flags: Flags): Promise<void> {
     return refuseAsDenied(`The policy ${denials[0].policy} denies ${denials[0].step}.`);
   }
   await changeControl(client, installationRef, () => ({ approval }));
-  const stillWaits = obstacle.type === 'suspended' || obstacle.type === 'window';
+  const stillWaits =
+    obstacle.type === 'promotion'
+      ? !approval.allow.includes(skipsPromotion)
+      : /^(suspended|window)$/.test(obstacle.type);
   console.log(`${approval.by} has approved ${plan.digest}.${stillWaits ? ` It still waits: ${obstacle.message}` : ''}`);
 }
 
@@ -70,10 +75,10 @@ export async function suspend(flags: Flags): Promise<void> {
 
 export async function resume(flags: Flags): Promise<void> {
   const { client, installationRef } = await connectToInstallation(flags);
-  const { suspended, pinned, suspendedApps = {} } = await readControl(client, installationRef);
+  const { suspended, pinned, rolledBack, suspendedApps = {} } = await readControl(client, installationRef);
   for (const app of Object.keys(suspendedApps))
     console.error(`The App ${app} stays suspended until "trimtab resume ${app}".`);
-  if (!suspended && !pinned)
+  if (!suspended && !pinned && !rolledBack)
     return console.log(`${installationRef.installation} is neither suspended nor rolled back.`);
   const isDone = await showThenOrder(client, installationRef, flags, {
     question: `Let the agent of ${installationRef.installation} follow git again?`,
@@ -133,8 +138,9 @@ export async function resumeApp(given: string, flags: Flags): Promise<void> {
   console.log(`The App ${app} follows git again.`);
 }
 
-export async function rollback(revision: string, flags: Flags): Promise<void> {
+export async function rollback(given: string, flags: Flags): Promise<void> {
   const { client, installationRef } = await connectToInstallation(flags);
+  const revision = (await revisionOfEntry(client, installationRef, given)) ?? given;
   const isDone = await showThenOrder(client, installationRef, flags, {
     revision,
     question: `Roll ${installationRef.installation} back, and keep it there?`,
@@ -144,6 +150,21 @@ export async function rollback(revision: string, flags: Flags): Promise<void> {
     console.log(
       `${installationRef.installation} is pinned to ${revision}. Follow it with "trimtab status --wait"; end it with "trimtab resume".`,
     );
+}
+
+/** git abbreviates a commit to seven digits or more. A tag that is a number is still meant where no entry has it. */
+async function revisionOfEntry(
+  client: KubeClient,
+  installationRef: InstallationRef,
+  given: string,
+): Promise<string | undefined> {
+  const entry = /^\d{1,6}$/.test(given) ? await readHistoryEntry(client, installationRef, Number(given)) : undefined;
+  if (entry && (!entry.revision || entry.dirty))
+    throw new TrimtabError(
+      `Sync ${given} was of files that git does not have.`,
+      'Choose another from "trimtab history".',
+    );
+  return entry?.revision;
 }
 
 interface Change {
@@ -173,7 +194,7 @@ async function showThenOrder(
     client,
     installationRef,
     { ...order, type: change.revision ? 'rollback' : 'resume', revision: plan.revision },
-    { ...change.control(plan, order), suspended: undefined, approval },
+    { ...change.control(plan, order), suspended: undefined, rolledBack: undefined, approval },
   );
   if (approval && standingVerdicts(plan, 'hold', approval).length > 0) process.exitCode = exitStatus.held;
   return true;
@@ -212,7 +233,7 @@ async function preview(
 /** Undefined, with the exit status set, if a denial stands. */
 function approvalOf(plan: StoredPlan, order: OperatorCommand, names: string[]): Approval | undefined {
   const allow = names.flatMap((name) => name.split(','));
-  const known = plan.verdicts.flatMap(({ policy, step }) => [policy, step]);
+  const known = [...plan.verdicts.flatMap(({ policy, step }) => [policy, step]), noHolds, skipsPromotion];
   const idle = allow.find((name) => !known.includes(name));
   if (idle) throw new TrimtabError(`--allow ${idle} covers nothing in this plan.`, didYouMean(idle, known));
   const approval = { ...order, digest: plan.digest, revision: plan.revision, allow };

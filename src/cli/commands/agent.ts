@@ -1,9 +1,9 @@
 import { type Command, Option } from 'commander';
 import { collect, withConnection, withExamples, withSource } from '../options.ts';
 
-function withRemote(command: Command): Command {
+function withRemote(command: Command, repo: Option): Command {
   return command
-    .requiredOption('--repo <url>', 'the git repository, over HTTPS or SSH')
+    .addOption(repo)
     .addOption(
       new Option('--branch <name>', "the branch to follow (default: the repository's own)").conflicts([
         'tag',
@@ -30,6 +30,7 @@ function withConsent(command: Command): Command {
 
 const format = (): Option =>
   new Option('--format <format>', 'how to print it').choices(['text', 'json']).default('text');
+const repo = (more = ''): Option => new Option('--repo <url>', `the git repository, over HTTPS or SSH${more}`);
 const yes = ['-y, --yes', 'do not ask'] as const;
 
 export function addAgentCommands(program: Command): void {
@@ -39,7 +40,7 @@ export function addAgentCommands(program: Command): void {
 }
 
 function addLifecycleCommands(program: Command): void {
-  const agent = withInstallation(withRemote(program.command('agent')))
+  const agent = withInstallation(withRemote(program.command('agent'), repo().makeOptionMandatory()))
     .description('Keep the cluster in sync with a git repository, from a pod or from here')
     .option('--path <folder>', "the Installation's folder in the repository", '.')
     .option('--listen <host:port>', 'for probes, metrics and hooks; port 0 is any free one', '127.0.0.1:0')
@@ -50,11 +51,19 @@ function addLifecycleCommands(program: Command): void {
     .action(async (options) => (await import('../actions/agent.ts')).agent(options));
   withExamples(agent, ['agent --repo https://git.example.com/platform.git --path clusters/prod']);
 
-  const install = withConnection(withSource(withRemote(program.command('install'))))
-    .description('Put the agent in the cluster, or update it, with the rights that the repository needs')
-    .requiredOption('--image <image>', "an image built from trimtab's Dockerfile")
+  const install = withConnection(
+    withSource(withRemote(program.command('install'), repo(" (default: the checkout's origin)"))),
+  )
+    .description(
+      'Put the agent in the cluster, or update it, with the rights that the repository needs; what no flag names stays',
+    )
+    .option('--image <image>', "trimtab's image, unless the Installation has spec.agent.image")
     .option('--image-pull-secret <name>', 'the Secret for pulling that image')
-    .option('--memory-limit <quantity>', 'for each replica', '1Gi')
+    .option('--memory-limit <quantity>', 'for each replica (default: 1Gi)')
+    .option('--token-file <file>', 'store the token in this file as the login for git and for the forge')
+    .option('--share-namespace', "go on although another agent runs in the namespace, and can read this one's Secrets")
+    .option('--no-wait', 'do not wait for the pods')
+    .option('--timeout <duration>', 'how long to wait for them', '5m')
     .option('--export', 'print the manifests, and apply nothing')
     .option(...yes)
     .action(async (path, options) => (await import('../actions/install.ts')).install(path, options));
@@ -74,10 +83,21 @@ function addWatchingCommands(program: Command): void {
     .description("Show the agent's revision, health, drift, held steps and errors")
     .option('--plan', 'also show the plan that is waiting')
     .option('--wait [commit]', 'wait until this commit, or the last one fetched, is synced and healthy')
-    .option('--timeout <duration>', 'how long to wait', '10m')
+    .addOption(
+      new Option('--all', 'every installation in every context of the kubeconfig').conflicts([
+        'context',
+        'wait',
+        'plan',
+      ]),
+    )
+    .option('--timeout <duration>', 'how long to wait (default: 10m, or with --all 5s for each cluster)')
     .addOption(format())
-    .action(async (options) => (await import('../actions/status.ts')).status(options));
-  withExamples(status, ['status --plan', 'status --wait "$(git rev-parse HEAD)"']);
+    .action(async (options) =>
+      options.all
+        ? (await import('../actions/fleet-status.ts')).fleetStatus(options)
+        : (await import('../actions/status.ts')).status(options),
+    );
+  withExamples(status, ['status --plan', 'status --all', 'status --wait "$(git rev-parse HEAD)"']);
 
   const health = withInstallation(program.command('health'))
     .description('Show the health of managed objects as a tree, with causes')
@@ -131,8 +151,8 @@ function addSteeringCommands(program: Command): void {
 
   const rollback = withInstallation(withConsent(program.command('rollback')))
     .description('Show the plan for an earlier revision, then pin the agent to it')
-    .argument('<revision>', 'a commit, a tag, or an expression such as HEAD~1')
+    .argument('<revision>', "a commit, a tag, an expression such as HEAD~1, or a sync's number in the history")
     .option(...yes)
     .action(async (revision, options) => (await steer()).rollback(revision, options));
-  withExamples(rollback, ['rollback HEAD~1 --reason "checkout is down"']);
+  withExamples(rollback, ['rollback HEAD~1 --reason "checkout is down"', 'rollback 41']);
 }

@@ -1,4 +1,4 @@
-import type { Command } from 'commander';
+import { type Command, Option } from 'commander';
 import { collect, withConnection, withExamples, withSource } from '../options.ts';
 
 export function addRepositoryCommands(program: Command): void {
@@ -11,6 +11,9 @@ export function addRepositoryCommands(program: Command): void {
       'the name of a cluster and of its Installation; may be repeated (default: prod)',
       collect,
     )
+    .option('--repo <url>', "the repository's HTTPS address, to have its pull requests reviewed")
+    .addOption(new Option('--provider <forge>', 'for a self-hosted one').choices(['github', 'gitlab', 'gitea']))
+    .option('--image <image>', "trimtab's image, for the agent")
     .action(async (path, options) => (await import('../actions/init.ts')).initAction(path, options));
   withExamples(init, ['init', 'init platform --cluster staging --cluster prod']);
 

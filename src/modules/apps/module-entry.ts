@@ -1,9 +1,11 @@
 import { annotations } from '../../model/names.ts';
 import type { ModuleEntry } from '../../planner/module.ts';
+import { purpose } from './purpose.ts';
 
 export const apps: ModuleEntry = {
   name: 'apps',
   kinds: ['App'],
+  purpose,
   insteadOf: {
     [annotations.ignore]: 'Write spec.ignore.',
     [annotations.dependsOn]: 'Write spec.dependsOn.',

@@ -1,11 +1,13 @@
 import { annotations } from '../../model/names.ts';
 import type { ModuleEntry } from '../../planner/module.ts';
+import { purpose } from './purpose.ts';
 
 const onObjects = "Put it on the chart's objects with spec.patches.";
 
 export const charts: ModuleEntry = {
   name: 'charts',
   kinds: ['HelmChart'],
+  purpose,
   namespaced: true,
   insteadOf: {
     [annotations.ignore]: 'Write spec.ignore.',

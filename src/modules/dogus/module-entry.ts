@@ -2,10 +2,12 @@ import type { ModuleEntry } from '../../planner/module.ts';
 import { addCommands } from './commands.ts';
 import { componentHealth } from './components/health.ts';
 import { doguHealth } from './operator/health.ts';
+import { purpose } from './purpose.ts';
 
 export const dogus: ModuleEntry = {
   name: 'dogus',
   kinds: ['DoguSet'],
+  purpose,
   dataFiles: { fields: [['spec', 'registry', 'path']] },
   references: [
     { kind: 'DoguSet', path: 'spec/namespace', to: 'Namespace' },

@@ -1,9 +1,13 @@
 import type { ModuleEntry } from '../../planner/module.ts';
 import { addCommands } from './commands/index.ts';
+import { purpose } from './purpose.ts';
 
 export const scanners: ModuleEntry = {
   name: 'scanners',
   kinds: ['Scanners'],
+  purpose,
+  // Only a review scans in the agent's own container, and keeps Trivy's databases there.
+  agentDisk: ({ review }) => (review && review.scan !== false ? 4 : 0),
   references: [
     { kind: 'Scanners', path: 'spec/pullSecrets', to: 'Secret' },
     { kind: 'Scanners', path: 'spec/trivy/server/secretRef/name', to: 'Secret' },

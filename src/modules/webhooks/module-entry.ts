@@ -1,8 +1,10 @@
 import type { ModuleEntry } from '../../planner/module.ts';
+import { purpose } from './purpose.ts';
 
 export const webhooks: ModuleEntry = {
   name: 'webhooks',
   kinds: ['Webhook', 'Defaults'],
+  purpose,
   references: [
     { kind: 'Webhook', path: 'spec/service/namespace', to: 'Namespace' },
     { kind: 'Webhook', path: 'spec/service/name', to: 'Service' },

@@ -50,7 +50,8 @@ export interface ModuleOptions {
 export function runModules(planning: Planning, repository: Repository, options: ModuleOptions): Promise<ModuleRun[]> {
   const { state } = planning;
   const owners = new Set([...state.inventory.values()].map(({ module }) => module));
-  const isMentioned = ({ name, kinds }: ModuleEntry): boolean =>
+  const isMentioned = ({ name, kinds, isUsed }: ModuleEntry): boolean =>
+    isUsed?.(planning.settings) ||
     [...repository.declarations, ...(state.accepted?.declarations ?? [])].some(({ kind }) => kinds.includes(kind)) ||
     owners.has(name) ||
     state.records(name).size + state.journal(name).size > 0 ||

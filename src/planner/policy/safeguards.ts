@@ -1,4 +1,5 @@
 import { builtInPolicies } from '../../generated/built-in-policies.ts';
+import { milliseconds } from '../../model/duration.ts';
 import { type Json, sameJson } from '../../model/json.ts';
 import { declarationApiVersion } from '../../model/names.ts';
 import { type Accepted, declarationId } from '../../model/plan.ts';
@@ -7,6 +8,7 @@ import type { Repository } from '../../model/repository.ts';
 import { namespaceFilter, type Settings } from '../../model/settings.ts';
 import { diffOf } from '../diff/diff.ts';
 import { type Draft, lazyDiff, outline } from '../draft.ts';
+import type { Planning } from '../planning.ts';
 
 type PolicySpec = Accepted['policies'][string];
 
@@ -19,7 +21,18 @@ export function policiesInForce({ policies }: Pick<Accepted, 'policies'>): Map<s
 }
 
 /** Steps for changes to the Installation and the Policies. The accepted policies apply to them as to any step. */
-export function safeguardDrafts(repository: Repository, accepted: Accepted | undefined, candidate: Accepted): Draft[] {
+export async function safeguardDrafts(
+  planning: Planning,
+  repository: Repository,
+  candidate: Accepted,
+  facts: Record<string, Json>,
+): Promise<Draft[]> {
+  const drafts = changesOf(repository, planning.state.accepted, candidate);
+  const hasPolicy = drafts.some(({ step, values }) => step.target.kind === 'Policy' && values?.after);
+  return hasPolicy ? (await import('./trial.ts')).withPolicyTrials(planning, drafts, facts) : drafts;
+}
+
+function changesOf(repository: Repository, accepted: Accepted | undefined, candidate: Accepted): Draft[] {
   if (!accepted) return [];
   const drafts: Draft[] = [];
   const add = (
@@ -80,11 +93,15 @@ const effects = ['warn', 'hold', 'deny'];
 function loosenedSettings(before: Settings, after: Settings): string[] {
   const [was, is] = [before.sync, after.sync];
   const addsSigner = is.signers.length === 0 || is.signers.some((signer) => !was.signers.includes(signer));
-  const forge = (settings: Settings): unknown => ({ ...settings.review, interval: undefined });
+  const forge = (settings: Settings): unknown => ({ ...settings.review, interval: undefined, approvers: undefined });
+  const added = after.review?.approvers?.filter((one) => !before.review?.approvers?.includes(one)) ?? [];
   return [
     ...widenedScope(before, after),
     approvals.indexOf(is.approval) < approvals.indexOf(was.approval) &&
       `approval goes from ${was.approval} to ${is.approval}`,
+    added.length > 0 && `${added.join(', ')} may now approve held steps`,
+    ...shortenedSoaks(was.after ?? [], is.after ?? []),
+    gainsAny(identityOf(before), identityOf(after)) && "the agent's environment or cloud identity changes",
     was.signers.length > 0 && addsSigner && 'more keys may sign commits',
     after.unverifiedSources?.some((url) => !before.unverifiedSources?.includes(url)) && 'more sources go unverified',
     was.windows.length > 0 && !sameJson(was.windows, is.windows) && 'the sync windows change',
@@ -95,6 +112,25 @@ function loosenedSettings(before: Settings, after: Settings): string[] {
       !sameJson(forge(before), forge(after)) &&
       'reviews, and their credentials, go to another forge',
   ].filter((reason) => typeof reason === 'string');
+}
+
+/** A variable can make the agent run any code, and a label or an annotation can give it rights in a cloud. */
+function identityOf({ agent = {} }: Settings): unknown[] {
+  const marks = [agent.podLabels, agent.serviceAccountLabels, agent.serviceAccountAnnotations];
+  return [...(agent.env ?? []), ...marks.flatMap((map) => Object.entries(map ?? {}))];
+}
+
+function gainsAny(before: unknown[], after: unknown[]): boolean {
+  return after.some((one) => !before.some((known) => sameJson(known, one)));
+}
+
+type Stages = NonNullable<Settings['sync']['after']>;
+
+function shortenedSoaks(before: Stages, after: Stages): string[] {
+  const soakOf = ({ soak = '0s' }: Stages[number]): number => milliseconds(soak);
+  return before
+    .filter((was) => !after.some((is) => is.installation === was.installation && soakOf(is) >= soakOf(was)))
+    .map(({ installation }) => `commits wait less for ${installation}, or not at all`);
 }
 
 export function widenedScope(before: Settings, after: Settings): string[] {

@@ -3,6 +3,7 @@ import type { Risk } from '../../model/plan.ts';
 import type { Draft } from '../draft.ts';
 import type { OldPodUse } from '../live/old-pods.ts';
 import type { Planning } from '../planning.ts';
+import { agentRightsRisks } from './agent-rights.ts';
 import { type Destruction, isDestroying } from './destruction.ts';
 import { freshStartRisks } from './fresh-starts.ts';
 import { lockOutRisks } from './lock-out.ts';
@@ -30,6 +31,7 @@ export async function findRisks(
     ...[...destruction].flatMap(([step, { loss }]) => (loss ? { step, type: 'data-loss', detail: loss } : [])),
     ...(await prunedFieldRisks(planning, drafts)),
     ...freshStartRisks(drafts),
+    ...agentRightsRisks(planning, drafts),
     ...massDeletionRisks(planning, drafts, gone),
   ];
   return new Map(

@@ -1,10 +1,11 @@
 import { type FieldPath, type Json, type JsonObject, valueAt } from '../../model/json.ts';
 import { type Accepted, declarationId } from '../../model/plan.ts';
-import type { Resolved } from '../../model/repository.ts';
+import type { Declaration, Resolved } from '../../model/repository.ts';
 import type { ModuleRun } from '../desired/run-modules.ts';
 import { diffOf } from '../diff/diff.ts';
 import { masked, maskedButNamed, secretWord } from '../diff/display.ts';
 import { type Draft, lazyDiff, outline } from '../draft.ts';
+import type { ModuleEntry } from '../module.ts';
 import type { Planning } from '../planning.ts';
 import { type DeclarationChange, declarationChanges } from './declarations.ts';
 
@@ -26,7 +27,7 @@ export function declarationDrafts(planning: Planning, runs: ModuleRun[], candida
 function declarationDraft(
   { state }: Planning,
   change: DeclarationChange,
-  { name: module, result }: ModuleRun,
+  { name: module, entry, result }: ModuleRun,
   declaration: ModuleRun['context']['declarations'][number] | undefined,
 ): Draft {
   const { id, action, target } = change;
@@ -50,6 +51,7 @@ function declarationDraft(
       cause: 'repository',
       module,
       summary: isUncomparable ? 'it is encrypted, so the change is not shown' : undefined,
+      purpose: purposeOf(entry, declaration, change),
       sensitive: sensitive || undefined,
       operation: { type: 'accept' },
     },
@@ -58,6 +60,15 @@ function declarationDraft(
   // Until the key is stored, a digest made with it would differ from run to run.
   const covers = sensitive && state.keyStatus !== 'stored' ? after : (change.after?.digest ?? null);
   return { step, position, diff, covers: resolved ? [covers, resolved] : covers, values: { before, after } };
+}
+
+function purposeOf(
+  { purpose }: ModuleEntry,
+  declaration: Declaration | undefined,
+  { before }: DeclarationChange,
+): string | undefined {
+  if (declaration) return declaration.sensitive ? undefined : purpose?.(declaration.value);
+  return purpose && before?.value && `Removes it. Until now: ${purpose(before.value)}`;
 }
 
 function maskedAt(

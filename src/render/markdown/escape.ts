@@ -13,8 +13,8 @@ function fenceFor(text: string, atLeast: number): string {
   return '`'.repeat(Math.max(atLeast, longest + 1));
 }
 
-export function code(text: string): string {
-  const line = clip(printable(text)).trim() || ' ';
+export function code(text: string, limit = lineLimit): string {
+  const line = clip(printable(text), limit).trim() || ' ';
   const fence = fenceFor(line, 1);
   return fence.length === 1 ? `\`${line}\`` : `${fence} ${line} ${fence}`;
 }

@@ -3,9 +3,10 @@ import { describe } from '../../model/object.ts';
 import type { Plan, Step, Verdict } from '../../model/plan.ts';
 import { formatProblem } from '../../model/problem.ts';
 import { waitsOf } from '../waits.ts';
-import { alsoDeletesText, changesIn } from '../words.ts';
+import { alsoDeletesText, changesIn, count } from '../words.ts';
 import { code, htmlCode, prose } from './escape.ts';
 import type { Item, Section } from './layout.ts';
+import { purposeItems } from './purposes.ts';
 
 const severities = ['LOW', 'MEDIUM', 'HIGH', 'CRITICAL'];
 
@@ -43,6 +44,7 @@ export function sectionsOf(plan: Plan, own: Step[], earlier: Step[], cloudKinds:
         plan.steps.filter(({ cause }) => cause === 'repository'),
       ),
     },
+    { title: 'What it does', items: purposeItems(own) },
     { title: 'Destroyed', items: own.filter(destroys).map((step) => withRisks(step)) },
     {
       title: 'Held until somebody approves',
@@ -57,7 +59,7 @@ export function sectionsOf(plan: Plan, own: Step[], earlier: Step[], cloudKinds:
     { title: 'By App', items: appItems(own) },
     { title: 'Cloud changes', items: cloud.map(stepItem) },
     { title: 'Changes', items: byApp(changed).map(stepItem) },
-    { title: 'New objects', items: byApp(created).map(stepItem) },
+    { title: 'New objects', items: newItems(created) },
     { title: 'Notices', items: plan.notices.map((notice) => explained('notice', [formatProblem(notice)])) },
     { title: 'Already there, and not part of this change', items: earlier.map(earlierItem) },
   ];
@@ -68,7 +70,7 @@ export function parted<T>(items: T[], fits: (item: T) => boolean): [T[], T[]] {
 }
 
 function verdictItem(step: Step, { policy, effect, message }: Verdict): Item {
-  const risks = effect === 'hold' ? step.risks.filter(({ type }) => type === policy) : [];
+  const risks = effect === 'warn' ? [] : step.risks.filter(({ type }) => type === policy);
   return explained(
     `${named(step)}, by ${code(policy)}`,
     risks.length > 0 ? risks.map(({ detail }) => detail) : [message],
@@ -93,6 +95,22 @@ function appItems(steps: Step[]): Item[] {
     ({ app }) => app as string,
   );
   return [...ofApps].map(([app, own]) => explained(code(app), [changesIn(own)]));
+}
+
+/** The definitions that come with a declaration are long, and no reviewer's choice, so they share one fold. */
+function newItems(steps: Step[]): Item[] {
+  const [definitions, others] = parted(
+    steps,
+    ({ module, target }) => !!module && target.kind === 'CustomResourceDefinition',
+  );
+  const folded = [...groupBy(definitions, ({ causedBy, module }) => causedBy?.join(', ') ?? String(module))].map(
+    ([origin, alike]): Item => {
+      const what = `create ${count(alike.length, 'CustomResourceDefinition')} for`;
+      const diff = (): string => alike.map(({ target }) => `+ ${target.name}`).join('\n');
+      return { line: `${what} ${code(origin)}`, folded: { summary: `${what} ${htmlCode(origin)}`, diff } };
+    },
+  );
+  return [...byApp(others).map(stepItem), ...folded];
 }
 
 function byApp(steps: Step[]): Step[] {

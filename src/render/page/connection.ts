@@ -4,7 +4,7 @@ import { keepAliveEvery } from '../keep-alive.ts';
 
 export type Connection = 'connecting' | 'live' | 'lost';
 
-function addressOf(path: string, of = ''): string {
+export function addressOf(path: string, of = ''): string {
   return `/api/${path}?${new URLSearchParams({ token: new URLSearchParams(location.search).get('token') ?? '', of })}`;
 }
 

@@ -12,6 +12,7 @@ export interface ApiOptions {
   root: string;
   token(): Promise<string>;
   ca?: string;
+  headers?: Record<string, string>;
   /** At most this many in any ten seconds. */
   writesPerTenSeconds?: number;
   signal?: AbortSignal;
@@ -137,6 +138,7 @@ export class Api {
           Accept: 'application/json',
           Authorization: `Bearer ${token}`,
           'User-Agent': 'trimtab',
+          ...this.#options.headers,
           ...(body && { 'Content-Type': 'application/json' }),
           ...(etag && { 'If-None-Match': etag }),
         },

@@ -1,6 +1,7 @@
 import type { LiveReader } from '../../kube/client.ts';
 import { TrimtabError } from '../../model/problem.ts';
 import { type StateObject, secretKind } from '../../state/stored.ts';
+import { repositoryName } from './addresses.ts';
 import type { Forge, ForgeAddress, ForgeCredentials } from './forge.ts';
 import { gitea } from './gitea.ts';
 import { gitHub } from './github.ts';
@@ -10,7 +11,7 @@ const providers = { github: gitHub, gitlab: gitLab, gitea };
 
 export function connectForge(address: ForgeAddress, credentials: ForgeCredentials, signal?: AbortSignal): Forge {
   const { provider, url } = address;
-  const repository = address.repository.replace(/^\/|\.git$|\/$/g, '');
+  const repository = repositoryName(address);
   const name = provider === 'gitlab' ? /^[\w.-]+(\/[\w.-]+)*$/ : /^[\w.-]+\/[\w.-]+$/;
   if (!name.test(repository))
     throw new TrimtabError("The repository's name is not valid.", 'Write it like owner/name.');

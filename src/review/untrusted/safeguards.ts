@@ -1,5 +1,5 @@
 import type { Installation } from '../../generated/installation.ts';
-import { type Accepted, declarationId, type Plan } from '../../model/plan.ts';
+import { type Accepted, acceptsSafeguard, declarationId, type Plan } from '../../model/plan.ts';
 import { planDigest } from '../../model/plan-digest.ts';
 import type { Repository } from '../../model/repository.ts';
 import { namespaceFilter, type Settings, settingsOf } from '../../model/settings.ts';
@@ -15,7 +15,8 @@ export function underBaseRules(repository: Repository, base: Repository): Reposi
   const { value } = base.installation;
   // Leaving the shadow is shown with all that it adopts.
   const sync = { ...value.spec.sync, shadow: ours.sync.shadow && theirs.sync.shadow };
-  const spec = { ...value.spec, sync, ...commonScope(ours, theirs), defaultNamespace: theirs.defaultNamespace };
+  const { defaultNamespace, agent } = theirs;
+  const spec = { ...value.spec, sync, ...commonScope(ours, theirs), defaultNamespace, agent };
   const isPolicy = ({ kind }: { kind: string }): boolean => kind === 'Policy';
   return {
     ...repository,
@@ -36,19 +37,19 @@ function commonScope(ours: Settings, theirs: Settings): Partial<Installation['sp
 
 /**
  * Puts in the steps by which the repository changes its Installation and Policies, as they will be after the merge.
- * They are shown and judged, but take no effect on this plan: none of its conditions is ever evaluated.
+ * They are shown and judged, but take no effect on this plan: its conditions see no step, and no secret value.
  */
 export async function withProposedRules(plan: Plan, repository: Repository, planning: Planning): Promise<Plan> {
   const inForce = plan.candidate as Accepted;
   const settings = settingsOf(repository.installation.value);
   const policies = Object.fromEntries(declaredPolicies(repository).map(({ name, value }) => [name, value.spec]));
-  const drafts = safeguardDrafts(repository, planning.state.accepted, { ...inForce, settings, policies });
+  const drafts = await safeguardDrafts(planning, repository, { ...inForce, settings, policies }, plan.facts);
   const assessed = assess(planning.state, drafts);
 
   const encrypted = [repository.installation, ...repository.declarations].filter(({ sensitive }) => sensitive);
   const verdicts = await verdictsOn(planning, assessed, inForce, plan.facts);
   const proposed = buildSteps(assessed, verdicts);
-  const others = plan.steps.filter(({ operation, module }) => operation?.type !== 'accept' || module || plan.lostState);
+  const others = plan.steps.filter((step) => !acceptsSafeguard(step) || plan.lostState);
   const ids = new Set(others.map(({ id }) => id));
   const steps = [
     ...proposed.map((step) => (encrypted.some((one) => step.id === declarationId(one)) ? { ...step, diff: '' } : step)),

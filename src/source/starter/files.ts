@@ -1,3 +1,5 @@
+import { stringify } from 'yaml';
+import type { Installation } from '../../generated/installation.ts';
 import type { FieldReference } from '../../model/repository.ts';
 import { kustomizeReferences } from './kustomize-references.ts';
 
@@ -80,8 +82,16 @@ transformers:
     patch: '[{"op": "replace", "path": "/metadata/name", "value": "${cluster}"}]'
 `;
 
+/** What `init` was told of the forge and the image. */
+export type Given = Pick<Installation['spec'], 'review' | 'agent'>;
+
+const flow = (value: object): string =>
+  stringify(value, { collectionStyle: 'flow', lineWidth: 0, flowCollectionPadding: false }).trim();
+const sampleReview = { provider: 'github', repository: 'acme/platform', secretRef: { name: 'forge' } };
+
 const installation = (
   cluster: string,
+  { review, agent }: Given,
 ): string => `# yaml-language-server: $schema=../../${schemaFolder}/installation.json
 apiVersion: trimtab.dev/v1
 kind: Installation
@@ -97,11 +107,11 @@ spec:
     interval: 1m
     approval: auto # or manual; or reviewed, which needs review
     drift: correct # or report
-  # review: {provider: github, repository: acme/platform, secretRef: {name: forge}} # plans on pull requests
-`;
+  ${review ? '' : '# '}review: ${flow(review ?? sampleReview)} # plans on pull requests
+${agent ? `  agent: ${flow(agent)} # changing the image upgrades the agent\n` : ''}`;
 
 /** What `trimtab init` writes, by path. */
-export function starterFiles(clusters: string[], references: FieldReference[]): Map<string, string> {
+export function starterFiles(clusters: string[], references: FieldReference[], given: Given = {}): Map<string, string> {
   return new Map([
     ['base/kustomization.yaml', baseKustomization],
     ['base/hello.yaml', hello],
@@ -109,7 +119,7 @@ export function starterFiles(clusters: string[], references: FieldReference[]): 
     ['base/references.yaml', kustomizeReferences(references)],
     ...clusters.flatMap((cluster): [string, string][] => [
       [`clusters/${cluster}/kustomization.yaml`, overlay(cluster)],
-      [`clusters/${cluster}/installation.yaml`, installation(cluster)],
+      [`clusters/${cluster}/installation.yaml`, installation(cluster, given)],
     ]),
   ]);
 }

@@ -3,6 +3,7 @@ import { stringify } from 'yaml';
 import { declarationApiVersion } from '../../model/names.ts';
 import { pathIn } from '../tree/tree.ts';
 import type { Entrance } from './existing.ts';
+import type { Given } from './files.ts';
 
 /** What `init` has found out about the repository itself. */
 export interface Origin {
@@ -22,13 +23,14 @@ export function interpretingFile(
   { folder, tools, layout }: Entrance,
   name: string,
   { urls, branch }: Origin,
+  given: Given,
 ): [path: string, text: string] {
   const repository = urls.length > 0 || branch ? { urls: urls.length > 0 ? urls : undefined, branch } : undefined;
   const installation = {
     apiVersion: declarationApiVersion,
     kind: 'Installation',
     metadata: { name },
-    spec: { mode: 'AllNamespaces', interpret: tools, repository },
+    spec: { mode: 'AllNamespaces', interpret: tools, repository, ...given },
   };
   // Flux would try to apply any YAML file of a plain folder, and fail on a kind that the cluster lacks.
   if (layout === 'plain' && tools.includes('flux'))

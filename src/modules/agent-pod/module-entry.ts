@@ -1,0 +1,8 @@
+import type { ModuleEntry } from '../../planner/module.ts';
+
+export const agentPod: ModuleEntry = {
+  name: 'agent-pod',
+  kinds: [],
+  isUsed: (settings) => settings.agent !== undefined,
+  load: async () => (await import('./index.ts')).agentPod,
+};
