@@ -1,5 +1,4 @@
 // Other projects' charts, against `helm template` piped to `kubectl diff`, and in the agent.
-import { copyFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { execa } from 'execa';
@@ -9,34 +8,21 @@ import { Watch } from '../src/kube/watch.ts';
 import { pinnedProgramPath } from '../src/programs/index.ts';
 import { readOverview } from '../src/state/overview.ts';
 import { type Agent, startAgent } from '../test/support/agent.ts';
-import { installation, manifest, namespace } from '../test/support/manifests.ts';
+import { installation } from '../test/support/manifests.ts';
 import { createRepository } from '../test/support/repository.ts';
 import { scratchFolder } from '../test/support/scratch.ts';
 import type { Cluster } from '../test/support/start-cluster.ts';
-import { archiveOf, merged, type RealChart, realCharts } from '../test/upstream/charts.ts';
+import { archiveOf, realCharts } from '../test/upstream/charts.ts';
 import { processorSeconds, residentMebibytes, secondsOf, until } from './agent-stage.ts';
 import { compareWith, emptyCache, onEmptyCluster, settle, timeTrimtab } from './contenders.ts';
+import { copyCharts, filesOf, type Release, releaseOf, tenReleases } from './releases.ts';
 import type { Report } from './run.ts';
 import { median } from './timing.ts';
 
-interface Release {
-  name: string;
-  chart: RealChart;
-  values: object;
-}
-
 const interval = 3;
-/** No controller runs here, so no hook's Job would end. */
-const withoutHooks: Record<string, object> = { 'cert-manager': { startupapicheck: { enabled: false } } };
-
-const releaseOf = (chart: RealChart, name = chart.name): Release => ({
-  name,
-  chart,
-  values: merged(chart.values ?? {}, withoutHooks[chart.name] ?? {}),
-});
 
 export default async function (report: Report) {
-  const ten = realCharts.slice(0, 10).map((chart) => releaseOf(chart));
+  const ten = tenReleases();
   // The others own CRDs, and a cluster can have each only once.
   const repeatable = realCharts.filter(({ name }) =>
     ['redis', 'postgresql', 'mongodb', 'grafana', 'podinfo'].includes(name),
@@ -47,7 +33,7 @@ export default async function (report: Report) {
   const repository = createRepository({
     'installation.yaml': installation('charts', { sync: { interval: `${interval}s` } }),
   });
-  for (const chart of realCharts) copyFileSync(archiveOf(chart), join(repository.path, `${chart.name}.tgz`));
+  copyCharts(repository.path);
   await onEmptyCluster(async (cluster) => {
     for (const releases of [ten, [...ten, ...more]]) {
       repository.commit(Object.fromEntries(releases.map((release) => [`${release.name}.yaml`, filesOf(release)])));
@@ -70,11 +56,6 @@ async function servesAllKinds({ client }: Cluster) {
     (await client.rediscover()).all().map(({ plural, apiVersion }) => `${plural}.${apiVersion.split('/')[0]}`),
   );
   return (await client.list(kind, { metadataOnly: true })).every(({ metadata }) => served.has(metadata.name));
-}
-
-function filesOf({ name, chart, values }: Release) {
-  const spec = { chart: `${chart.name}.tgz`, namespace: name, values };
-  return [namespace(name), manifest('trimtab.dev/v1', 'HelmChart', name, { spec })];
 }
 
 async function timeHelmAndKubectl({ kubeconfig }: Cluster, releases: Release[]) {

@@ -3,13 +3,13 @@ import { readOverview } from '../src/state/overview.ts';
 import { createGitSecret, hookSecret, startAgent } from '../test/support/agent.ts';
 import { startGitea } from '../test/support/gitea.ts';
 import { inNamespace, installation, secret } from '../test/support/manifests.ts';
-import { createRepository } from '../test/support/repository.ts';
+import { type Contents, createRepository } from '../test/support/repository.ts';
 import { startCluster } from '../test/support/start-cluster.ts';
+import { copyCharts, filesOf, tenReleases } from './releases.ts';
 import { benchmarkFiles } from './repository.ts';
 import type { Report } from './run.ts';
 import { median } from './timing.ts';
 
-const apps = 1000;
 const installationRef = { installation: 'bench', namespace: 'trimtab-system' };
 const root = '/repos/owner/bench';
 
@@ -21,12 +21,49 @@ async function until(what: string, isSo: () => Promise<boolean>, pause: number):
   }
 }
 
-/** A real Gitea sends the hook and takes the comment, on the same machine as the agent and the API server. */
+interface Shape {
+  name: string;
+  goal: number;
+  fill(repository: ReturnType<typeof createRepository>): void;
+  /** The files of a change whose diff shows `mark`. */
+  change(mark: string): Contents;
+}
+
+const shapes: Shape[] = [
+  {
+    name: '4,040 objects',
+    goal: 1,
+    fill: (repository) => repository.write(benchmarkFiles({ apps: 1000 })),
+    change: (mark) => ({ 'apps/app-0.yaml': benchmarkFiles({ apps: 1, tag: () => mark })['apps/app-0.yaml']! }),
+  },
+  {
+    name: 'Ten real charts',
+    goal: 2,
+    fill(repository) {
+      copyCharts(repository.path);
+      for (const release of tenReleases()) repository.write({ [`${release.name}.yaml`]: filesOf(release) });
+    },
+    change(mark) {
+      const release = tenReleases()[0]!;
+      const values = { ...release.values, commonAnnotations: { mark } };
+      return { [`${release.name}.yaml`]: filesOf({ ...release, values }) };
+    },
+  },
+];
+
 export default async function (report: Report): Promise<void> {
+  for (const shape of shapes)
+    await measure(shape, (figure) => report({ ...figure, name: `${shape.name}, ${figure.name}` }));
+}
+
+/** A real Gitea sends the hook and takes the comment, on the same machine as the agent and the API server. */
+async function measure(shape: Shape, report: Report): Promise<void> {
   const [cluster, gitea] = await Promise.all([startCluster({ controllers: false }), startGitea()]);
   const owner = await gitea.addUser('owner');
   const review = { provider: 'gitea', url: gitea.url, repository: 'owner/bench', secretRef: { name: 'forge' } };
-  const local = createRepository({ 'trimtab.yaml': installation('bench', { review }), ...benchmarkFiles({ apps }) });
+  const local = createRepository({ 'trimtab.yaml': installation('bench', { review }) });
+  shape.fill(local);
+  local.commit();
   await owner.call('POST', '/user/repos', { name: 'bench', default_branch: 'main' });
   local.git('push', '--quiet', owner.remote('owner/bench'), 'main');
   await createGitSecret(cluster.client, installationRef);
@@ -50,26 +87,26 @@ export default async function (report: Report): Promise<void> {
     const push = async (): Promise<{ whole: number; afterPush: number }> => {
       // Gitea goes on to check the pull request, which is no part of the next push.
       await sleep(2000);
-      const tag = `2.0.${++pushes}`;
-      local.commit({ 'apps/app-0.yaml': benchmarkFiles({ apps: 1, tag: () => tag })['apps/app-0.yaml'] as string });
+      const tag = `mark-${++pushes}`;
+      local.commit(shape.change(tag));
       const startedAt = performance.now();
       local.git('push', '--quiet', owner.remote('owner/bench'), 'HEAD:refs/heads/change');
       const pushedAt = performance.now();
       if (pushes === 1)
         await owner.call('POST', `${root}/pulls`, { base: 'main', head: 'change', title: 'Raise a tag' });
       const comments = (): Promise<unknown> => owner.call('GET', `${root}/issues/1/comments`);
-      await until('the comment', async () => JSON.stringify(await comments()).includes(`app-0:${tag}`), 40);
+      await until('the comment', async () => JSON.stringify(await comments()).includes(tag), 40);
       return { whole: (performance.now() - startedAt) / 1000, afterPush: (performance.now() - pushedAt) / 1000 };
     };
     report({
-      name: 'First pull request opened to its comment, nothing cached',
+      name: 'first pull request opened to its comment, nothing cached',
       value: (await push()).afterPush,
       unit: 's',
     });
-    const name = 'Start of git push to updated comment, one file changed among 4,040 objects';
-    report({ name, value: await median(5, async () => (await push()).whole), unit: 's', goal: { atMost: 2 } });
+    const name = 'start of `git push` to updated comment';
+    report({ name, value: await median(5, async () => (await push()).whole), unit: 's', goal: { atMost: shape.goal } });
     report({
-      name: 'The same, from the end of git push',
+      name: 'end of `git push` to updated comment',
       value: await median(3, async () => (await push()).afterPush),
       unit: 's',
     });

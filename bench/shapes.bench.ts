@@ -1,13 +1,12 @@
 // Repositories and clusters of other shapes than the main benchmark's. Each gets an API server of its own.
-import { once } from 'node:events';
-import { readFileSync } from 'node:fs';
-import { type AddressInfo, connect, createServer, type Socket } from 'node:net';
+
 import pLimit from 'p-limit';
 import { parseAllDocuments, stringify } from 'yaml';
 import { definition, version } from '../test/support/manifests.ts';
-import { createFolder, createRepository } from '../test/support/repository.ts';
+import { createRepository } from '../test/support/repository.ts';
 import type { Cluster } from '../test/support/start-cluster.ts';
 import { compareWith, emptyCache, onEmptyCluster, settle, timeKubectl, timeTrimtab } from './contenders.ts';
+import { distant } from './distant.ts';
 import { benchmarkFiles, installationFile } from './repository.ts';
 import type { Report } from './run.ts';
 import { median } from './timing.ts';
@@ -55,27 +54,6 @@ async function crowd({ client }: Cluster): Promise<undefined> {
       (object) => client.create(object, { manager: 'others' }),
     );
   }
-}
-
-/** A relay on loopback that delays every packet by 15 ms each way, so that handshakes pay too. */
-async function distant({ kubeconfig, server }: Cluster) {
-  const relay = (from: Socket, to: Socket) =>
-    from
-      .setNoDelay()
-      .on('data', (chunk) => setTimeout(() => to.write(chunk), 15))
-      .on('close', () => setTimeout(() => to.destroy(), 15))
-      .on('error', () => {});
-  const listener = createServer((near) => {
-    const far = connect(Number(new URL(server).port), '127.0.0.1');
-    relay(near, far);
-    relay(far, near);
-  }).unref();
-  await once(listener.listen(0, '127.0.0.1'), 'listening');
-  const config = readFileSync(kubeconfig, 'utf8').replace(
-    server,
-    `https://127.0.0.1:${(listener.address() as AddressInfo).port}`,
-  );
-  return { kubeconfig: `${createFolder({ config }).path}/config` };
 }
 
 const standard = benchmarkFiles({ apps: 250 });
