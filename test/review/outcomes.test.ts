@@ -130,9 +130,9 @@ test('a release that fails goes back, for its App alone, until a newer commit', 
   const history = await listHistory(cluster.client, { installation: 'back', namespace: 'back' });
   expect(history.filter(({ command }) => command)).toMatchObject([{ command: { type: 'rollback', app: 'shop' } }]);
   const number = history.find(({ revision }) => revision === fix.head)!.number;
-  expect((await trimtab(['rollback', String(number), '-n=back', '--yes'], { cluster })).stdout).toContain(
-    `pinned to ${fix.head}`,
-  );
+  expect(
+    (await trimtab(['rollback', String(number), '-n=back', '--allow=data-loss', '--yes'], { cluster })).stdout,
+  ).toContain(`pinned to ${fix.head}`);
   await report('back', 'shop:3', 'ready');
   expect(repository.git('rev-parse', 'main')).not.toBe(fix.head);
 });
