@@ -105,6 +105,17 @@ const commandWords = { suspend: 'suspended', resume: 'resumed', rollback: 'rolle
 export const outcomeWord = ({ outcome, unfinished, command }: SyncSummary): string =>
   command ? commandWords[command.type] : unfinished ? 'unfinished' : outcome;
 
+/** Whether a rollback to this revision was ordered before an entry, and after the one numbered `since`. */
+export function wentBackTo(revision: string | undefined, history: SyncSummary[], before: number, since = 0): boolean {
+  return history.some(
+    (one) => one.command?.type === 'rollback' && one.revision === revision && one.number > since && one.number < before,
+  );
+}
+
+/** Until when the agent adds to an entry what becomes of its objects. Both are in milliseconds. */
+export const followedUntil = ({ startedAt, seconds }: SyncSummary, timeout: number): number =>
+  Date.parse(startedAt) + seconds * 1000 + timeout;
+
 export interface RecordedResult extends StepResult {
   /** The policies whose hold or denial the entry's consent lifted. */
   allowed?: string[];

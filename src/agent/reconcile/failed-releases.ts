@@ -2,7 +2,7 @@ import { keyOf, type ObjectRef } from '../../model/object.ts';
 import type { Step } from '../../model/plan.ts';
 import { objectKeyOf } from '../../model/step-id.ts';
 import type { UnitVersion } from '../../state/control.ts';
-import { type HistoryEntry, hasRun, resultsOf } from '../../state/history-entry.ts';
+import { type HistoryEntry, hasRun, resultsOf, type SyncSummary, wentBackTo } from '../../state/history-entry.ts';
 
 export interface FailedRelease {
   unit: string;
@@ -17,14 +17,14 @@ export function isPointOfNoReturn({ heldBy, risks }: Step): boolean {
   return heldBy.length > 0 || risks.some(({ type }) => type === 'irreversible');
 }
 
-/** The units whose latest sync has failed. `entries` are the syncs of commits, the newest first. */
-export function failedReleases(entries: HistoryEntry[]): FailedRelease[] {
+/** The units whose latest sync has failed. `entries` are the syncs of commits, the newest first, and `history` is all of it. */
+export function failedReleases(entries: HistoryEntry[], history: SyncSummary[]): FailedRelease[] {
   const byUnit = new Map<string, UnitSync[]>();
   for (const sync of entries.flatMap(unitSyncsIn)) byUnit.set(sync.unit, [...(byUnit.get(sync.unit) ?? []), sync]);
   return [...byUnit].flatMap(([unit, syncs]) =>
     // Only a release has `replaced`: a rollback that fails is not rolled back in turn.
     syncs[0]?.state === 'failed' && syncs[0].entry.replaced
-      ? { unit, keys: syncs[0].ran.flatMap(keysOf), lastHealthy: lastHealthyIn(syncs) }
+      ? { unit, keys: syncs[0].ran.flatMap(keysOf), lastHealthy: lastHealthyIn(syncs, history) }
       : [],
   );
 }
@@ -57,13 +57,19 @@ function unitSyncsIn(entry: HistoryEntry): UnitSync[] {
 }
 
 /** Goes back through the syncs that were never seen healthy, and through the earlier parts of the same commit's. */
-function lastHealthyIn(syncs: UnitSync[]): FailedRelease['lastHealthy'] {
+function lastHealthyIn(syncs: UnitSync[], history: SyncSummary[]): FailedRelease['lastHealthy'] {
   let version: UnitVersion | undefined;
   for (const [index, { unit, entry, ran, state }] of syncs.entries()) {
     const later = syncs[index - 1];
     const isSameRelease = later?.entry.revision === entry.revision && version?.revision === entry.revision;
     const hasMoved = Object.keys(version?.resolved ?? {}).length > 0;
-    if (later && state === 'well' && (!isSameRelease || hasMoved)) break;
+    // What a rollback went to has been healthy, even if a newer commit cut its rollout short.
+    if (later && !entry.replaced && wentBackTo(entry.revision, history, entry.number)) break;
+    if (later && state === 'well' && (!isSameRelease || hasMoved)) {
+      // Another unit's rollback sets the accepted revision back, though this one stays as it is.
+      const hasStayed = entry.revision && wentBackTo(version?.revision, history, later.entry.number, entry.number);
+      return { ...version, ...(hasStayed && { revision: entry.revision }) } as UnitVersion;
+    }
     const crossed = ran.find(isPointOfNoReturn);
     if (crossed) return { obstacle: `${crossed.action} ${crossed.id} cannot be undone without a person` };
     version = entry.replaced?.[unit];

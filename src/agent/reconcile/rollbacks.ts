@@ -66,10 +66,12 @@ export class Rollbacks {
     const { context, plans } = this.#leader;
     const { client, installationRef, options } = context;
     const earlierUnits = [...(standing?.earlierUnits ?? []), ...(standing?.units ?? [])];
-    const syncs = (await listHistory(client, installationRef)).filter(({ causes }) => causes.includes('repository'));
+    const history = await listHistory(client, installationRef);
+    const syncs = history.filter(({ causes }) => causes.includes('repository'));
     if (!syncs.some(({ outcome }) => outcome === 'failed')) return undefined;
     const entries = await Promise.all(syncs.map(({ number }) => readHistoryEntry(client, installationRef, number)));
-    const failed = failedReleases(entries.filter((entry) => entry !== undefined)).filter(
+    const readable = entries.filter((entry) => entry !== undefined);
+    const failed = failedReleases(readable, history).filter(
       (release) => !earlierUnits.includes(release.unit) && this.#isTroubled(release),
     );
     const from = standing?.from ?? (plans.state.accepted?.revision as string);
