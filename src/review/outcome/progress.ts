@@ -2,7 +2,7 @@ import { type HealthReport, isSettled } from '../../model/health.ts';
 import { keyOf, type ObjectRef } from '../../model/object.ts';
 import type { Step } from '../../model/plan.ts';
 import { objectKeyOf } from '../../model/step-id.ts';
-import { type HistoryEntry, hasRun, resultsOf } from '../../state/history-entry.ts';
+import { followedUntil, type HistoryEntry, hasRun, resultsOf } from '../../state/history-entry.ts';
 import type { Status } from '../../state/status.ts';
 import type { StoredPlan } from '../../state/stored-plan.ts';
 import type { ReviewRecord } from '../record.ts';
@@ -23,6 +23,10 @@ export interface Evidence {
 /** What has become of one pull request's own steps. Each list has ids, unless it has steps. */
 export interface Progress {
   ran: string[];
+  /** Those of `ran` that a later commit had changed again by then. */
+  overtaken: string[];
+  /** No plan of the merge itself was seen, so it may have had any steps. */
+  isUnknown: boolean;
   /** They ran, and an older revision has undone them. */
   rolledBack: string[];
   failed: string[];
@@ -42,7 +46,7 @@ interface Touch {
 }
 
 export function progressOf(record: ReviewRecord, evidence: Evidence): Progress {
-  const { entries, pending, contains } = evidence;
+  const { status, entries, pending, contains } = evidence;
   const touches = touchesIn(entries);
   const waiting = new Map(contains(pending?.revision) ? pending?.steps.map((step) => [step.id, step]) : []);
   const before = new Set(record.ran);
@@ -50,9 +54,24 @@ export function progressOf(record: ReviewRecord, evidence: Evidence): Progress {
   const ranWhole = entries.some(
     ({ plan, revision, outcome }) => plan.shortened && contains(revision) && /^(succeeded|applied)$/.test(outcome),
   );
-  const progress = { ran: [], rolledBack: [], failed: [], waiting: [], missing: [] } as Omit<Progress, keyof Healths>;
+  // A killed agent has noted no results. What it set out to run, and the next one has no need to, has run.
+  const isAtRest = contains(status.revision) && /^(synced|drifted|waiting)$/.test(status.sync);
+  const abandoned = new Set(
+    entries.flatMap((entry) => (isAtRest && contains(entry.revision) ? unfinishedIn(entry) : [])),
+  );
+  const ids = ownSteps(record, evidence);
+  const isUnknown = !!record.isUnseen && ids.length === 0 && status.revision !== record.merge?.commit;
+  const progress: Omit<Progress, keyof Healths> = {
+    ran: [],
+    overtaken: [],
+    rolledBack: [],
+    failed: [],
+    waiting: [],
+    missing: [],
+    isUnknown,
+  };
   const writes: { touch: Touch; isLast: boolean }[] = [];
-  for (const id of ownSteps(record, evidence)) {
+  for (const id of ids) {
     // After a revert, the object of a deletion may have a step that is not that deletion.
     const isSame = ({ action, cause }: Step): boolean =>
       cause === 'repository' && (record.actions?.[id] === 'delete' ? action === 'delete' : true);
@@ -63,11 +82,14 @@ export function progressOf(record: ReviewRecord, evidence: Evidence): Progress {
     if (first || before.has(id)) {
       const isUndone = last && !contains(last.entry.revision) && (!first || last.entry.number > first.entry.number);
       (isUndone ? progress.rolledBack : progress.ran).push(id);
+      const isOther = first && !record.isUnseen && first.step.digest !== record.steps[id];
+      if (isOther && first.entry.revision !== record.merge?.commit && !record.actions?.[id])
+        progress.overtaken.push(id);
       const touch = own.findLast(({ isDone, step }) => isDone && step.digest === first?.step.digest);
       if (touch) writes.push({ touch, isLast: touch === last });
     } else if (own.length > 0) progress.failed.push(id);
     else if (next && isSame(next)) progress.waiting.push(next);
-    else if (ranWhole) progress.ran.push(id);
+    else if (ranWhole || abandoned.has(id)) progress.ran.push(id);
     // A task may not be needed in the end, or come under another id.
     else if (record.actions?.[id] !== 'run') progress.missing.push(id);
   }
@@ -84,6 +106,12 @@ function ownSteps({ steps, isUnseen, merge, ran = [] }: ReviewRecord, { entries,
   const plans = [...entries.map(({ plan }) => plan), pending].filter((plan) => plan?.revision === merge?.commit);
   const seen = plans.flatMap((plan) => plan?.steps.filter(({ cause }) => cause === 'repository') ?? []);
   return [...new Set([...ran, ...seen.map(({ id }) => id)])];
+}
+
+function unfinishedIn(entry: HistoryEntry): string[] {
+  if (!entry.unfinished) return [];
+  const leftOut = new Set(resultsOf(entry).map(({ step }) => step));
+  return entry.plan.steps.flatMap(({ id }) => (leftOut.has(id) ? [] : id));
 }
 
 function touchesIn(entries: HistoryEntry[]): Map<string, Touch[]> {
@@ -124,7 +152,7 @@ function healthsOf(writes: { touch: Touch; isLast: boolean }[], others: string[]
   for (const { touch, isLast } of writes) {
     const { entry, step } = touch;
     const recorded = byKey(entry.unhealthy);
-    const isFollowed = now < Date.parse(entry.startedAt) + entry.seconds * 1000 + timeout;
+    const isFollowed = now < followedUntil(entry, timeout);
     for (const key of [objectKeyOf(step.id), ...(step.usedBy ?? [])]) {
       const [was, is] = [recorded.get(key), entry.health === 'healthy' ? undefined : live.get(key)];
       const report = isLast ? (is ?? (isFollowed ? was : undefined)) : was;

@@ -36,7 +36,7 @@ const waits: Record<Obstacle['type'], string> = {
 
 /** Undefined while there is nothing to tell yet. The worst of the pull request's own steps counts. */
 export function outcomeOf(progress: Progress, evidence: Evidence, where: InstallationRef): Outcome | undefined {
-  const { ran, rolledBack, failed, waiting, missing, troubled, isSuperseded } = progress;
+  const { ran, overtaken, rolledBack, failed, waiting, missing, troubled, isSuperseded } = progress;
   const { status, contains } = evidence;
   const causes = causesOf(troubled);
   if (status.shadow) {
@@ -60,19 +60,39 @@ export function outcomeOf(progress: Progress, evidence: Evidence, where: Install
   if (missing.length > 0 || ran.length === 0) return unseen(progress, evidence, where);
   if (troubled.length > 0) return { state: 'pending', description: 'Applied, and on its way to health.', detail };
   const revision = evidence.entries.find((entry) => contains(entry.revision))?.revision ?? status.revision;
-  return { state: 'success', description: 'Applied.', detail: `It came with ${code(short(revision))}.`, isFinal: true };
+  const came = `It came with ${code(short(revision))}.`;
+  if (overtaken.length === 0) return { state: 'success', description: 'Applied.', detail: came, isFinal: true };
+  return {
+    state: 'success',
+    description: 'Applied as a later commit left it.',
+    detail: `${came} By then ${listed(overtaken)} had changed again, and so never ran as shown below.`,
+    isFinal: true,
+  };
 }
 
 /** For steps that have neither run nor been seen to wait, and for a pull request that has none. */
-function unseen({ ran, missing }: Progress, evidence: Evidence, where: InstallationRef): Outcome | undefined {
-  const { status, contains } = evidence;
+function unseen(
+  { ran, missing, isUnknown }: Progress,
+  evidence: Evidence,
+  where: InstallationRef,
+): Outcome | undefined {
+  const { status, contains, entries } = evidence;
   const { sync, head, revision, pending, errors } = status;
   if (sync === 'syncing' || !contains(head)) return undefined;
   if (!contains(revision) && !contains(pending?.revision))
     return { state: 'pending', description: 'Merged, and waiting: the cluster is held at an earlier revision.' };
   if (pending && ['invalid', 'unsigned'].includes(pending.obstacle.type) && !contains(revision))
     return waitOf([], evidence, where);
+  // The plan that waits may be too large to list its steps.
+  if (!contains(revision) && (isUnknown || (missing.length > 0 && evidence.pending?.shortened)))
+    return waitOf([], evidence, where);
+  if (isUnknown) {
+    const detail = 'No plan of it could be made before that, so trimtab cannot say what has become of its own changes.';
+    return { state: 'failure', description: 'Merged, and overtaken by a later commit.', detail, isFinal: true };
+  }
   if (missing.length === 0) return { state: 'success', description: 'No changes.', isFinal: true };
+  // Another change's error keeps the status from saying that steps are still running.
+  if (sync === 'failed' && entries.at(-1)?.unfinished) return undefined;
   // An error hides steps, and a failed step keeps back those that need it.
   if (errors.some(({ area }) => area !== 'review' && area !== 'git'))
     return { state: 'failure', description: 'Merged, and not applied: the sync has errors.', detail: askStatus };
