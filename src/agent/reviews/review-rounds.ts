@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import { backoff } from '../../model/backoff.ts';
+import { milliseconds } from '../../model/duration.ts';
 import { sameJson } from '../../model/json.ts';
 import type { Accepted, Consent, Plan } from '../../model/plan.ts';
 import { messageOf, TrimtabError } from '../../model/problem.ts';
@@ -127,17 +128,12 @@ export class ReviewRounds {
     return records.find(({ merge }) => merge?.commit === revision)?.commentUrl;
   }
 
-  async run(round: Round): Promise<void> {
-    const { settings, status } = round;
-    const clients = await this.#clientsFor(settings.review);
-    const results = await Promise.allSettled([
-      status && this.#releases.report(clients, settings.review, status),
-      this.#followPullRequests(clients, round),
-    ]);
-    for (const result of results) if (result.status === 'rejected') throw result.reason;
+  async reportRelease({ review, sync }: Round['settings'], status: Status): Promise<void> {
+    await this.#releases.report(await this.#clientsFor(review), review, status, milliseconds(sync.timeout));
   }
 
-  async #followPullRequests(clients: ReviewClients, round: Round): Promise<void> {
+  async run(round: Round): Promise<void> {
+    const clients = await this.#clientsFor(round.settings.review);
     // If the last round had open pull requests, this one most likely needs the base too, so it is fetched meanwhile.
     const [open, fetched] = await Promise.all([
       this.#listOpen(clients),

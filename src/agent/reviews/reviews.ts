@@ -13,6 +13,7 @@ import type { Status } from '../../state/status.ts';
 import { configMapKind } from '../../state/stored.ts';
 import type { Links } from '../status/notifier.ts';
 import { PromotionWait } from './promotion-wait.ts';
+import { ReleaseReports, toleratedFailures } from './release-reports.ts';
 import type { ReviewContext, ReviewRounds, ReviewSettings } from './review-rounds.ts';
 
 /** How long the loop waits for a verdict before it goes on to correct drift. */
@@ -21,8 +22,6 @@ const verdictTimeout = 3000;
 const mergeRecheckDelay = 2000;
 /** Plans expire, because not all that they read is watched, such as the objects that they would adopt. */
 const maxPlanAge = 5 * 60_000;
-/** So many rounds in a row may fail before the status reports it. */
-const toleratedFailures = 2;
 
 /** Reviews pull requests in the background on the leader, and tells its loop whether a plan was reviewed. */
 export class Reviews {
@@ -31,6 +30,7 @@ export class Reviews {
   #rounds: Promise<ReviewRounds> | undefined;
   #accepted: Accepted | undefined;
   readonly #promotion: PromotionWait;
+  readonly #releases: ReleaseReports;
   #status: Status | undefined;
   #error: string | undefined;
   #liveChangedAt = 0;
@@ -42,10 +42,15 @@ export class Reviews {
     this.#context = context;
     this.#alarm = new Alarm(context.signal);
     this.#promotion = new PromotionWait(context);
+    this.#releases = new ReleaseReports(context.signal);
   }
 
   get #settings(): ReviewSettings | undefined {
     return this.#accepted?.settings.review;
+  }
+
+  get #interval(): number {
+    return milliseconds(this.#settings?.interval ?? '1m');
   }
 
   /** Why pull requests are not being reviewed, for the status. */
@@ -55,6 +60,11 @@ export class Reviews {
 
   /** Resolves after `context.signal` is aborted. */
   async run(): Promise<void> {
+    const reporting = this.#releases.run({
+      report: () => this.#reportRelease(),
+      interval: () => this.#interval,
+      onErrorChanged: () => this.#alarm.ring(),
+    });
     let failures = 0;
     while (!this.#context.signal.aborted) {
       this.#isWoken = false;
@@ -62,14 +72,14 @@ export class Reviews {
       if (this.#context.signal.aborted) break;
       failures = error ? failures + 1 : 0;
       const rounds = this.#settings && (await this.#rounds);
-      if (!error || failures > toleratedFailures) this.#report(error ?? rounds?.refusal);
-      const interval = milliseconds(this.#settings?.interval ?? '1m');
+      if (!error || failures > toleratedFailures) this.#report(error ?? rounds?.refusal ?? this.#releases.error);
+      const interval = this.#interval;
       const untilRetry = rounds ? rounds.retryAt - performance.now() : interval;
       await this.#alarm.sleep(
         error ? backoff(failures - 1, { first: 1000, longest: interval }) : Math.min(untilRetry, interval),
       );
     }
-    await (await this.#rounds)?.stop();
+    await Promise.all([reporting, (await this.#rounds)?.stop()]);
   }
 
   /** A webhook has arrived, or the branch has moved. */
@@ -77,6 +87,7 @@ export class Reviews {
     this.#isWoken = true;
     this.#alarm.ring();
     this.#promotion.askSoon();
+    this.#releases.wake();
   }
 
   update(accepted: Accepted | undefined): void {
@@ -166,6 +177,12 @@ export class Reviews {
     const settings = { ...accepted.settings, review };
     const staleBefore = Math.max(this.#liveChangedAt, performance.now() - maxPlanAge);
     await (await this.#load()).run({ settings, status: this.#status, staleBefore, isInterrupted: () => this.#isWoken });
+  }
+
+  async #reportRelease(): Promise<void> {
+    const [accepted, review, status] = [this.#accepted, this.#settings, this.#status];
+    if (accepted && review && status)
+      await (await this.#load()).reportRelease({ ...accepted.settings, review }, status);
   }
 
   #report(trouble: string | undefined): void {

@@ -6,15 +6,17 @@ import { commitPage } from '../forges/addresses.ts';
 import type { ForgeAddress } from '../forges/forge.ts';
 import { unless } from '../forges/forge-error.ts';
 import { decodeReport, encodeReport, type ReleaseReport, releaseContext } from './release-report.ts';
+import { standingOf } from './standing.ts';
 
 /** Says on the head of the branch how it stands in this installation. No installation knows who comes after it. */
 export class ReleaseReporter {
   #last: { commit: string; report: ReleaseReport | undefined } | undefined;
 
-  async report(clients: ReviewClients, address: ForgeAddress, status: Status): Promise<void> {
+  async report(clients: ReviewClients, address: ForgeAddress, status: Status, timeout: number): Promise<void> {
     const { forge, installationRef } = clients;
     const { head: commit, shadow, sync } = status;
-    if (!commit || shadow || sync === 'syncing') return;
+    // A sync that is under way says nothing of a new commit yet, but it may be the one that takes this commit back.
+    if (!commit || shadow || (sync === 'syncing' && this.#last?.commit !== commit)) return;
     const context = releaseContext(installationRef.installation);
     const send = (to: string, report: ReleaseReport): Promise<unknown> =>
       forge.setStatus(to, { context, url: commitPage(address, to), ...encodeReport(report) }).catch(unless(403));
@@ -25,26 +27,13 @@ export class ReleaseReporter {
     }
     const last = this.#last;
     const before = last.report?.state === 'healthy' && !last.report.until ? last.report : undefined;
-    const next = await reportOn(clients, status, commit);
+    const history = await listHistory(clients.client, installationRef);
+    const next = standingOf(commit, status, history, { timeout, now: Date.now() });
+    if (sync === 'syncing' && next.state === 'healthy') return;
     const goesOn = next.state === 'healthy' && next.changedBy === before?.changedBy;
     const report = next.state === 'healthy' ? { ...next, since: goesOn ? before.since : Date.now() } : next;
     if (before && !goesOn && last.commit !== commit) await send(last.commit, { ...before, until: Date.now() });
     if (last.commit !== commit || !sameJson(report, last.report)) await send(commit, report);
     this.#last = { commit, report };
   }
-}
-
-async function reportOn(clients: ReviewClients, status: Status, commit: string): Promise<ReleaseReport> {
-  const { revision, pending, errors, health, apps = [], rolledBack } = status;
-  if (rolledBack) return { state: 'rolled back' };
-  const isBehind = apps.some((app) => app.revision !== commit && app.sync !== 'suspended');
-  if (revision !== commit || pending || isBehind) return { state: 'waiting' };
-  const history = await listHistory(clients.client, clients.installationRef);
-  const change = history.find(({ causes, command }) => causes.includes('repository') && !command);
-  const hasErrors = errors.some(({ area }) => area === 'step' || area === 'repository' || area === 'rights');
-  const isWell = health === 'healthy' && change?.health !== 'progressing' && !change?.unfinished;
-  return {
-    state: hasErrors || health === 'failed' ? 'failed' : isWell ? 'healthy' : 'progressing',
-    changedBy: (change?.revision ?? commit).slice(0, 12),
-  };
 }

@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { decodeReport, encodeReport, type ReleaseReport } from '../../../src/review/promotion/release-report.ts';
 import { soakOf } from '../../../src/review/promotion/soak.ts';
+import { standingOf } from '../../../src/review/promotion/standing.ts';
 
 const [a, b] = ['a'.repeat(12), 'b'.repeat(12)];
 const healthy = (changedBy: string, since: number, until?: number): ReleaseReport => ({
@@ -37,4 +38,24 @@ test.each([healthy(a, 1e12, 2e12), failed(a), { state: 'waiting' }, { state: 'ro
 
 test('a green status that says anything else is no release', () => {
   expect(decodeReport({ state: 'success', description: 'Applied.' })).toEqual({ state: 'waiting' });
+});
+
+const sync = (number: number, revision: string, more: object = {}): any => ({
+  number,
+  revision,
+  causes: ['repository'],
+  startedAt: new Date(0).toISOString(),
+  seconds: 0,
+  ...more,
+});
+const standing = (history: any[], now = 0) =>
+  standingOf('head', { revision: 'head', errors: [], health: 'healthy' } as any, history, { timeout: 60, now });
+
+test('a rollback of one App does not hide the release that has stayed in the others', () => {
+  const command = sync(3, 'old', { causes: [], command: { type: 'rollback' } });
+  expect(standing([sync(4, 'old'), command, sync(2, 'new'), sync(1, 'old')])).toMatchObject({ changedBy: 'new' });
+});
+
+test.each([{ health: 'failed' }, { unfinished: true }])('a sync with %j casts doubt until its timeout', (more) => {
+  expect([59, 60].map((now) => standing([sync(1, 'new', more)], now).state)).toEqual(['progressing', 'healthy']);
 });
