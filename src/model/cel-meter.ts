@@ -30,7 +30,8 @@ const patterns = new LRUCache<string, RE2JS>({ max: 100, memoMethod: (pattern) =
 const maximumPatternLength = 2000;
 const errorCost = 100;
 // One for all, since a loop that outlives the budget meets it at every turn.
-const exceeded = new CelCostExceeded();
+// Its stack would keep whatever first loaded this file alive.
+const exceeded = Object.assign(new CelCostExceeded(), { stack: '' });
 
 /** Evaluates each node at a cost, which is the same on every machine: 1, and more for the size of what it handles. */
 export class Meter {

@@ -51,7 +51,7 @@ export async function agent(flags: Flags): Promise<void> {
 /** The sync thread's heap is made after this, and so follows it from the start. */
 function keepHeapsSmall(): void {
   // By default V8 lets a heap grow to several times what is alive before it collects,
-  setFlagsFromString('--heap-growing-percent=30');
+  setFlagsFromString('--heap-growing-percent=20');
   // and keeps the half-empty pages that a large sync leaves.
   setFlagsFromString('--optimize-for-size');
   // Its extra collections after each burst of work would then cost more than the full pass itself.

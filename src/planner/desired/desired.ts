@@ -56,7 +56,7 @@ export function fromManifest(manifest: Manifest): Unplaced {
     secrecy: secrecyOf(ref, sensitive),
     secretFields: secretFields && [...secretFields, ...(isSecret(ref) ? secretBody : [])],
     details: { position, app, shapedBy },
-    locate: (path) => manifest.locate(path),
+    locate: manifest.locate,
   };
 }
 

@@ -84,15 +84,11 @@ export function layOut(planning: Planning, repository: Repository, runs: ModuleR
   const isHook = ({ id }: Desired): boolean => hasSyncMarks && directives.get(id)?.phases !== undefined;
   const desired = placement.desired.filter((one) => !refused.has(one) && !isHook(one));
 
-  let ids: Set<string> | undefined;
   const layout = {
     desired,
     hooks: hasSyncMarks ? placement.desired.filter(isHook) : [],
     hasSyncMarks,
-    ids: () => {
-      ids ??= new Set(desired.map(({ id }) => id));
-      return ids;
-    },
+    ids: lazyIds(desired),
     unplaced: [...placement.unplaced, ...[...refused].flatMap(possibleKeysOf)],
     directives,
     definitions,
@@ -106,4 +102,13 @@ export function layOut(planning: Planning, repository: Repository, runs: ModuleR
   // Whether a kind is still to come depends on what has been applied.
   if (unserved.length === 0) lastLayouts.set(repository, { discovery, runs, layout });
   return layout;
+}
+
+/** A closure made in `layOut` would keep all of its variables alive with the layout. */
+function lazyIds(desired: Desired[]): Layout['ids'] {
+  let ids: Set<string> | undefined;
+  return () => {
+    ids ??= new Set(desired.map(({ id }) => id));
+    return ids;
+  };
 }

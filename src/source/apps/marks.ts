@@ -1,6 +1,7 @@
-import { canonicalJson, parseJson } from '../../model/json.ts';
+import { canonicalJson, type FieldPath, parseJson } from '../../model/json.ts';
 import { annotations } from '../../model/names.ts';
 import type { KubeObject } from '../../model/object.ts';
+import type { Position } from '../../model/problem.ts';
 import type { Manifest } from '../../model/repository.ts';
 import { isDeclaration } from '../declarations.ts';
 import { problemOf, SourceError } from '../source-error.ts';
@@ -28,16 +29,18 @@ export async function markDocuments(app: AppDeclaration, manifests: Manifest[]):
     return canonicalJson(object);
   };
   const isSecretlyMarked = app.sensitive && (commonLabels || commonAnnotations);
-  return manifests.map((manifest) => ({
-    ...manifest,
-    ...(isSecretlyMarked && { sensitive: true, secretFields: undefined }),
-    app: app.name,
-    // Only the cluster knows whether the kind has namespaces, and the planner drops this where it has none.
-    namespace: manifest.namespace ?? defaultNamespace,
-    json: edited(manifest),
-    position: { ...manifest.position, app: app.name },
-    locate: (path) => ({ ...manifest.locate(path), app: app.name }),
-  }));
+  // With a spread, V8 would give each of these objects a hidden class of its own.
+  const inApp = ({ file, line, column }: Position): Position => ({ file, line, column, app: app.name });
+  return manifests.map((manifest) =>
+    Object.assign({}, manifest, isSecretlyMarked && { sensitive: true, secretFields: undefined }, {
+      app: app.name,
+      // Only the cluster knows whether the kind has namespaces, and the planner drops this where it has none.
+      namespace: manifest.namespace ?? defaultNamespace,
+      json: edited(manifest),
+      position: inApp(manifest.position),
+      locate: (path: FieldPath) => inApp(manifest.locate(path)),
+    }),
+  );
 }
 
 async function ignoredFields({ value: { spec }, locate }: AppDeclaration): Promise<(object: KubeObject) => string[]> {

@@ -48,15 +48,18 @@ export function traceOrigins(entries: Entry[], job: Job, share?: string): BuiltE
     const { line = 1, start = 0, name = '' } = bestHeading(headings.get(file) ?? [], entry) ?? {};
     if (overridesBuiltIn(entry, name)) object.metadata.name = name;
     const json = canonicalJson(object);
+    const { apiVersion, kind, namespace } = entry;
+    // Spelled out, since V8 would give each object that starts with a spread a hidden class of its own.
     return {
-      ...entry,
+      apiVersion,
+      kind,
+      namespace,
       name: object.metadata.name,
       json: isDeclaration(entry) ? withWrittenDates(json, file, job) : json,
       file,
       line,
       column: 1,
       start,
-      within: undefined,
     };
   });
 }
@@ -102,20 +105,20 @@ export function manifestsOf(entries: BuiltEntry[], job: Job): Manifest[] {
   const linesOf = (file: string): Lines => (contents.get(file) as () => Lines)();
   const patches = inputs.filter(({ role }) => role === 'patch').map(({ file }) => file);
   const shapingFiles = shapingFilesIn(job);
-  return entries.map((entry) => {
-    const manifest = manifestOf(entry, entry.file, () => linesOf(entry.file));
-    const locate = (path: FieldPath): Position => {
-      const patched = patches.map((file) => locateInPatch(file, linesOf(file), entry, path)).find(Boolean);
-      return patched ?? manifest.locate(path);
-    };
+  const plain = (entry: BuiltEntry): Manifest => manifestOf(entry, entry.file, () => linesOf(entry.file));
+  const locate = (entry: BuiltEntry, path: FieldPath): Position => {
     // A generated object has no file of its own, so its position is that of its kustomization.
-    const located = {
-      ...manifest,
-      locate: contents.has(entry.file) ? locate : () => manifest.position,
-      shapedBy: () => shapingFiles(entry),
-    };
-    return isDeclaration(entry) ? { ...located, overlays: overlaysAbove(entry.file, job) } : located;
-  });
+    if (!contents.has(entry.file)) return plain(entry).position;
+    const patched = patches.map((file) => locateInPatch(file, linesOf(file), entry, path)).find(Boolean);
+    return patched ?? plain(entry).locate(path);
+  };
+  // The agent keeps these, so each holds on to nothing but its entry.
+  return entries.map((entry) => ({
+    shapedBy: () => shapingFiles(entry),
+    overlays: isDeclaration(entry) ? overlaysAbove(entry.file, job) : undefined,
+    ...plain(entry),
+    locate: (path) => locate(entry, path),
+  }));
 }
 
 function locateInPatch(
