@@ -243,7 +243,8 @@ function agentCommitWait(
   // The accepted `sync.onFailure` is the consent to a rollback.
   const approval = isChange && !consent && !rollsBack ? gate.settings.sync.approval : 'auto';
   // No pull request shows a rollback, so what its own consent has left needs a person's again.
-  if (approval === 'manual' || (approval === 'reviewed' && pinned)) return { reason: 'approval', message: 'The plan needs approval.' };
+  if (approval === 'manual' || (approval === 'reviewed' && pinned))
+    return { reason: 'approval', message: 'The plan needs approval.' };
   if (approval === 'reviewed' && unreviewed !== undefined) return { reason: 'review', message: unreviewed };
   return inFlight.some(({ cause }) => cause === 'repository') ? earlierSync : undefined;
 }

@@ -127,7 +127,7 @@ test('a confined App cannot declare its way out', async () => {
   expect(loaded.repository.apps?.get('heir')).toMatchObject({ namespaces: ['a'], serviceAccount: 'a/deployer' });
   expect(appProblems(loaded)).toEqual([
     expect.stringMatching(/^wider: .* may not use the namespace b/),
-    expect.stringMatching(/^admin: .* cannot hand on the rights of kube-system\/admin/),
+    expect.stringMatching(/^admin: .* may not use the ServiceAccount kube-system\/admin/),
     expect.stringMatching(/^reader: .* outside the namespaces of the App/),
   ]);
 });

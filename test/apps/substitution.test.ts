@@ -34,7 +34,7 @@ test('expressions mean what they mean to Flux', async () => {
   expect(sound.map(expand)).toEqual(byFlux(sound.join('\n')).stdout.trimEnd().split('\n'));
   for (const text of ['${', '${}', '${A', '${A-x}', '${a.b}', '${A/x}', '${A#}', '${!A}', '${A[0]}']) {
     expect([text, byFlux(text).status]).toEqual([text, 1]);
-    expect(() => expand(text), text).toThrow('starts no variable');
+    expect(() => expand(text), text).toThrow('not a valid variable expression');
   }
 });
 

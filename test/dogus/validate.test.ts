@@ -91,7 +91,11 @@ test.each<[string, object, object?]>([
   ['"Mars/Olympus" is not a time zone.', {}, { timezone: 'Mars/Olympus' }],
   ["must be a dogu's simple name such as postgresql", { 'official/db': v1 }],
   ['must be a whole number with a unit, such as 5Gi', site({ resources: { minDataVolumeSize: '1.5Gi' } })],
-  ['The registry is ambiguous.', {}, { registry: { path: 'dogus', url: 'https://dogus.invalid' } }],
+  [
+    'The registry needs exactly one of path and url.',
+    {},
+    { registry: { path: 'dogus', url: 'https://dogus.invalid' } },
+  ],
   [
     'The password would travel unencrypted.',
     {},

@@ -58,7 +58,9 @@ test('each installation keeps one comment up to date, as the head, the base and 
   expect(page).not.toMatch(/<img|<a /);
 
   await edit('app', 'by hand');
-  await expect.poll(() => commentOf('prod')).toMatch(/\*\*2 to create\.\*\*.*Already there.*drift by kubectl-edit/s);
+  await expect
+    .poll(() => commentOf('prod'))
+    .toMatch(/\*\*2 to create\.\*\*.*Other pending changes.*drift by kubectl-edit/s);
   pushToMain({ 'prod/policy.yaml': policy('no-news', 'deny', 'step.target.name == "new"') });
   await pull.reaches('failure');
   expect(await commentOf('prod')).toContain('#### Denied');
@@ -145,7 +147,7 @@ test('approval: reviewed takes several merges together, and holds anything else'
     });
   await edit('a', 'by hand');
   await expect.poll(() => value('a')).toBe('shown');
-  await expect.poll(c.comment).toMatch(/Already there.*held\/d.*merged, not yet applied/s);
+  await expect.poll(c.comment).toMatch(/Other pending changes.*held\/d.*merged, not yet applied/s);
 
   await second.stop();
   c.push({ 'held/c.yaml': app('never shown', 'c') });

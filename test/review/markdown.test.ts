@@ -70,12 +70,12 @@ test('leads with what a reviewer needs, and sets apart what was there before', (
     'Cloud changes',
     'Changes',
     'New objects',
-    'Already there, and not part of this change',
+    'Other pending changes, not caused by this one',
   ]);
   expect(sectionIn(text, 'Denied')).toContain('- update `ConfigMap shop/web`, by `pinned`: Pin the image.');
   expect(sectionIn(text, 'New findings')).toMatch(/CVE-2.*\n.*CVE-1.*\(2 times\)/);
   expect(sectionIn(text, 'Changes')).toMatch(/<details>.*shop\/web.*```diff\n {2}data:\n- {3}key: old web/s);
-  expect(sectionIn(text, 'Already there')).toMatch(/drift by kubectl-edit.*merged-earlier/s);
+  expect(sectionIn(text, 'Other pending changes')).toMatch(/drift by kubectl-edit.*merged-earlier/s);
   expect(text).not.toContain('Shortened');
 });
 
@@ -88,7 +88,7 @@ describe('within the size of a comment', () => {
     expect(text.length).toBeLessThanOrEqual(commentLimit);
     expect(text).toContain('Shortened to fit a comment');
     expect(sectionIn(text, 'Changes')).toContain('line 1999 of');
-    expect(sectionIn(text, 'Already there')).not.toContain('line 199 of');
+    expect(sectionIn(text, 'Other pending changes')).not.toContain('line 199 of');
   });
 
   test('one huge diff is cut, and the small ones stay whole', () => {

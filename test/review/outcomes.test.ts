@@ -149,7 +149,7 @@ test('a change that was pushed directly is set apart, and holds the next pull re
   repository.commit(both('sneaked', '1'));
   const pull = open(both('sneaked', '2'));
   await expect.poll(() => commentOn(pull)).toContain('After the merge it will be held');
-  const [own, earlier] = commentOn(pull).split('Already there');
+  const [own, earlier] = commentOn(pull).split('Other pending changes');
   expect([own, earlier]).toEqual([expect.not.stringMatching(/^\+.*sneaked/m), expect.stringMatching(/^\+.*sneaked/m)]);
   expect(own).toMatch(/^\+ +other: "2"/m);
   fastForward(pull);

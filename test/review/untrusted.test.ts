@@ -167,7 +167,7 @@ describe('no live content of what is not managed', () => {
     await cluster.client.delete({ apiVersion: 'v1', kind: 'ConfigMap', namespace: name, name: 'app' });
     await create(configMap('app', { key: password }));
     expect((await propose({ 'new.yaml': configMap('new') })).markdown).toMatch(
-      /Already there.*app`: drift.*not shown/s,
+      /Other pending changes.*app`: drift.*not shown/s,
     );
   });
 

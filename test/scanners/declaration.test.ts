@@ -38,7 +38,7 @@ spec: {}
     /scanners.yaml:6:\d+: There is no Rego file at "missing"/,
     /scanners.yaml:7:\d+: The schedule is not valid/,
     /scanners.yaml:9:\d+: 2027-02-30 is not a date/,
-    /scanners.yaml:10:\d+: The advisories have more than one source/,
+    /scanners.yaml:10:\d+: More than one vulnerability database is configured/,
     /scanners.yaml:15\S* An installation has only one Scanners/,
     /scanners.yaml:11:\d+: "two words" is not a label value/,
     /scanners.yaml:12:\d+: A Job would request more CPU than its limit/,

@@ -56,7 +56,7 @@ test.each<[string, object[], object?]>([
   ['declares it too', [validating(), secret]],
   ['needs a name', [validating({ certificate: { source: 'cert-manager' } })]],
   ['validity has no meaning', [validating({ certificate: { source: 'secret', name: 'x', validity: '1d' } })]],
-  ['renewed always', [validating({ certificate: { validity: '1d', renewBefore: '2d' } })]],
+  ['renewBefore must be', [validating({ certificate: { validity: '1d', renewBefore: '2d' } })]],
   ['reserved', [validating({ certificate: { name: 'trimtab.test.key' } })]],
   ['same certificate with other settings', [validating(), validating({ certificate: { validity: '9d' } }, 'b')]],
   ['SingleNamespace does not allow', [conversion()]],

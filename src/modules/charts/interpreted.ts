@@ -13,6 +13,6 @@ export function refuseInterpreted(items: ReleaseObject[], { interpret = [] }: Se
   const kinds = interpret.flatMap((tool) => units[tool]);
   const found = kinds.length > 0 && items.find(({ object }) => kinds.includes(groupKindOf(object)));
   if (!found) return;
-  const message = `It renders ${describe(refOf(found.object))}, which cannot be interpreted from here.`;
+  const message = `It renders ${describe(refOf(found.object))}. Flux's and Argo CD's objects are not interpreted in this chart's output.`;
   throw new SourceError(message, undefined, 'Commit that object, and turn it off in the chart.');
 }

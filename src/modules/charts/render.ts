@@ -73,7 +73,10 @@ export async function render(release: LoadedRelease, options: RenderOptions): Pr
   const documents = await documentsIn(first);
   const twins = first === second ? documents : await documentsIn(second);
   if (String(documents.map(({ kind }) => kind)) !== String(twins.map(({ kind }) => kind))) {
-    throw new TrimtabError('The chart renders other objects each time.', 'Set the values that it chooses at random.');
+    throw new TrimtabError(
+      'Two renders of the chart gave different sets of objects.',
+      'Set the values that it chooses at random.',
+    );
   }
   const blind = third === first ? documents : await documentsIn(third ?? '').catch(() => []);
   refuseSecretNames(documents, twins, blind);

@@ -165,7 +165,7 @@ function checkEngine({ trivy = {}, enabled = allScanners }: Spec, problem: Repor
   if ([path ?? claim, repository, trivy.server].filter(Boolean).length > 1) {
     problem(
       ['trivy'],
-      'The advisories have more than one source.',
+      'More than one vulnerability database is configured.',
       'Keep one of server, repository, and path or claim.',
     );
   }

@@ -40,7 +40,7 @@ function writerOf({ metadata }: Report): string {
 }
 
 function outdated(report: Report): TrimtabError {
-  const message = `What ${describe(refOf(report))} was made from is gone.`;
+  const message = `The scan or the object behind ${describe(refOf(report))} no longer exists.`;
   return new TrimtabError(message, 'Wait for the agent\'s next pass, or run "trimtab scan".');
 }
 

@@ -61,7 +61,7 @@ export function sectionsOf(plan: Plan, own: Step[], earlier: Step[], cloudKinds:
     { title: 'Changes', items: byApp(changed).map(stepItem) },
     { title: 'New objects', items: newItems(created) },
     { title: 'Notices', items: plan.notices.map((notice) => explained('notice', [formatProblem(notice)])) },
-    { title: 'Already there, and not part of this change', items: earlier.map(earlierItem) },
+    { title: 'Other pending changes, not caused by this one', items: earlier.map(earlierItem) },
   ];
 }
 

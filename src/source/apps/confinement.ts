@@ -19,7 +19,7 @@ export function confinementOf({ value: { spec }, locate, app }: AppDeclaration, 
   // As in Flux, whoever may declare a unit in a namespace may choose among the accounts of that namespace.
   const homes = parent.serviceAccount ? parent.serviceAccount.split('/', 1) : parent.namespaces;
   if (serviceAccount && homes && !homes.includes(serviceAccount.split('/')[0] as string)) {
-    const message = `The App ${app}, which declares this one, is confined, and cannot hand on the rights of ${serviceAccount}.`;
+    const message = `The App ${app}, which declares this one, is confined, so this one may not use the ServiceAccount ${serviceAccount}.`;
     throw new SourceError(
       message,
       locate(['spec', 'serviceAccountName']),

@@ -46,7 +46,7 @@ class Expansion {
   #expect(pattern: RegExp): string {
     const found = this.#take(pattern);
     if (found) return found;
-    throw new TrimtabError('A "${" starts no variable that Flux would substitute.', 'To keep it as text, write "$${".');
+    throw new TrimtabError('What follows "${" is not a valid variable expression.', 'To keep it as text, write "$${".');
   }
 
   /** From behind `${` to behind its `}`. */

@@ -66,7 +66,7 @@ export function sourceSecretsOf({ value: { spec }, locate }: AppDeclaration, par
   const homes = parent && homesOf(parent);
   return [spec.source?.secretRef, spec.source?.verify?.secretRef].flatMap((ref) => {
     if (ref && homes && !homes.includes(ref.namespace ?? '')) {
-      const message = `The App that declares this one is confined, and cannot hand on the Secret ${ref.name}.`;
+      const message = `The App that declares this one is confined, so this one may not use the Secret ${ref.name}.`;
       throw new SourceError(message, locate(['spec', 'source']), `Name one with the namespace ${homes.join(' or ')}.`);
     }
     return ref?.namespace ? { apiVersion: 'v1', kind: 'Secret', ...ref } : [];

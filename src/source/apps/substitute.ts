@@ -125,7 +125,9 @@ function substituteIn(
       `${manifest.sensitive ? 'a variable' : [...unset].join(', ')} is not set, and becomes empty. To keep "\${" as text, write "$\${".`,
     );
   if (isWithheld)
-    say('a pull request gets a stand-in for a secret value in a new place, so this may differ after the merge.');
+    say(
+      'it uses a secret variable in a new place. A pull request is planned with a placeholder there, so the step may differ after the merge.',
+    );
   const substituted = { ...manifest, ...refOf(object as KubeObject), json: canonicalJson(object) };
   return secretFields.length === 0 || manifest.sensitive
     ? substituted

@@ -26,7 +26,7 @@ export async function accessTo(reference: Reference, reach: Reach): Promise<Acce
   const address = urlOf(reference);
   checkRemoteUrl(address);
   const url = parseAddress(address);
-  if (!url) throw new SourceError('This is no address.', undefined, 'Write a URL, or user@host:path for SSH.');
+  if (!url) throw new SourceError('This is not a valid URL.', undefined, 'Write a URL, or user@host:path for SSH.');
   const server = `${serverOf(url)}${'plainHttp' in reference && reference.plainHttp ? ' without TLS' : ''}`;
   // Each is asked in any case, since that is how the base branch sets its precedents.
   const [isKnownServer, isKnownAddress] = [permits(`contact ${server}`), permits(`fetch ${server} ${address}`)];
@@ -47,7 +47,11 @@ export async function accessTo(reference: Reference, reach: Reach): Promise<Acce
   const isCovered = secret.url !== undefined && covers(secret.url, url);
   // A Secret beside trimtab's own could be the one that opens this repository, or a forge.
   if (!offline && !isCovered && (secret.url !== undefined || ref.namespace === reach.namespace())) {
-    throw new Unavailable(`${describe(ref)} has no url that covers ${address}.`, undefined, 'Give it that key.');
+    throw new Unavailable(
+      `${describe(ref)} has no url that covers ${address}.`,
+      undefined,
+      'Set its key "url" to that address, or to the start of it.',
+    );
   }
   if (!hasPrecedent && !(isCovered && (isKnownServer || server === serverOf(url)))) {
     refuse(`use ${describe(ref)} for ${address}`);

@@ -91,7 +91,7 @@ export function stepsInPlan({ steps }: Pick<Plan, 'steps'>, lifted: string[]): S
 
 /** The steps that a review comment shows as the pull request's own. */
 export function stepsInComment(comment: string): ShownStep[] {
-  const [own = ''] = comment.split('#### Already there');
+  const [own = ''] = comment.split('#### Other pending changes');
   const folded = own.matchAll(/<details><summary>\w+ <b><code>(.+?)<\/code>(.*?)<\/details>/gs);
   const listed = own.matchAll(/^- \w+ `(.+?)`()/gm);
   return [...folded, ...listed].map(([, described, diff]) => ({

@@ -275,7 +275,7 @@ test('a comment shows its own steps, and not those that were already there', () 
     '#### Changes',
     folded('plain', one),
     '- run `Dogu chaos/app`',
-    '#### Already there, and not part of this change',
+    '#### Other pending changes, not caused by this one',
     folded('late', two),
   ];
   expect(stepsInComment(comment.join('\n'))).toEqual([

@@ -41,7 +41,11 @@ export function* checkDeclaration(set: DoguSet, all: DoguSet[], settings: Settin
 function* checkRegistry({ spec: { registry }, locate }: DoguSet): Iterable<Problem> {
   const { path, url, secretRef, urlSchema } = registry;
   if (url === undefined ? path === undefined || secretRef || urlSchema : path !== undefined) {
-    yield invalid('The registry is ambiguous.', locate('registry'), 'Give either path, or url with its options.');
+    yield invalid(
+      'The registry needs exactly one of path and url.',
+      locate('registry'),
+      'Give either path, or url with its options.',
+    );
   }
   if (url === undefined) return;
   const address = URL.parse(url);

@@ -43,7 +43,7 @@ export function checkStartup(ns: DeclaredNamespace, steps: Steps, dogu: Dogu, pl
   }
   for (const key of isFirstStart ? [] : passwords.filter((one) => !own.has(one))) {
     steps.notice(
-      `${name} has no ${key}. If it first started without one, its administrator's password is "admin": change that in the user management. Setting the key now would not.`,
+      `${name} has no ${key}. If it first started without one, its administrator's password is "admin": change that in the user management. Setting ${key} now does not change it.`,
     );
   }
 

@@ -10,9 +10,10 @@ function asIn(id: string, general: string): Row {
 /** AWS runs the control plane, so no control rests on its flags. */
 export const eksControls: Row[] = [
   ['2.1.1', 'MEDIUM', 'The control plane writes audit logs'],
-  asIn('3.1.1', '4.1.5'),
+  // Trivy's checks of these two files ask for mode 600, and would fail a node that complies.
+  ['3.1.1', 'HIGH', 'Kubelet kubeconfig: mode 644 or stricter'],
   asIn('3.1.2', '4.1.6'),
-  asIn('3.1.3', '4.1.9'),
+  ['3.1.3', 'HIGH', 'Kubelet configuration: mode 644 or stricter'],
   asIn('3.1.4', '4.1.10'),
   asIn('3.2.1', '4.2.1'),
   asIn('3.2.2', '4.2.2'),

@@ -63,7 +63,7 @@ export function checkCertificate(
     ...wrong(
       renewBefore <= 0 || renewBefore >= validity,
       'renewBefore',
-      'The certificate would be renewed always, or too late.',
+      'renewBefore must be above zero and below validity.',
       'Make renewBefore longer than zero and shorter than validity.',
     ),
     ...wrong(

@@ -41,7 +41,7 @@ export async function previewOf(
   const onTheirNextWrite = Object.fromEntries([...affected.slice(0, shownObjects), ...more]);
   return {
     effects: affected.length > 0 ? { onTheirNextWrite } : undefined,
-    summary: `serve these rules, which affect ${affected.length} of the repository's objects`,
+    summary: `serve these rules, which affect ${affected.length} of the repository's manifests`,
   };
 }
 

@@ -19,7 +19,7 @@ export function setAppName(set: { name: string; namespace?: string }): string {
 export async function translateApplicationSet(set: ApplicationSet, given: Context): Promise<Translation> {
   const { generators, syncPolicy = {} } = set.spec;
   if (syncPolicy.applicationsSync === 'create-only' || syncPolicy.applicationsSync === 'create-delete') {
-    const message = 'The Applications in the cluster may differ from those that git gives.';
+    const message = 'This policy is not supported: trimtab always updates the Applications to what git gives.';
     set.refuse(['syncPolicy', 'applicationsSync'], message, 'Commit the differences, and write create-update or sync.');
   }
   const name = setAppName(set);

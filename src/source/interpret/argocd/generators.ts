@@ -59,7 +59,11 @@ async function fromMatrix(generators: JsonObject[], place: Place): Promise<Param
   const { set, path } = place;
   const [first, second, third] = generators;
   if (!first || !second || third)
-    return set.refuse([...path, 'generators'], 'A matrix has two generators.', 'Nest one matrix in another.');
+    return set.refuse(
+      [...path, 'generators'],
+      'A matrix must have exactly two generators.',
+      'Nest one matrix in another.',
+    );
   const of = (generator: JsonObject, index: number): Promise<Parameters[]> => {
     const at = [...path, 'generators', index];
     return parametersOf(set.checked(generator, table, at), { ...place, path: at });

@@ -30,7 +30,7 @@ export function chartOf(part: Part, context: Context): ChartPart {
     if (ref && !other && !ref.startsWith('ARGOCD_')) refuse('No source has this ref.', 'Add one with that "ref".');
     const file = expand(other ? inRef : written, part);
     if (file.includes('://')) refuse('Values are not downloaded from a URL.', 'Commit the file.');
-    if (/[*?[]/.test(file)) refuse('A pattern does not say which files are read.', 'List the files.');
+    if (/[*?[]/.test(file)) refuse('Globs are not supported here.', 'List the files.');
     if (!other)
       return isRemote
         ? `chart://${pathFromRoot(file)}`

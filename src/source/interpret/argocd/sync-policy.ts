@@ -21,7 +21,11 @@ export function syncPolicyOf(application: Application): SyncPolicy {
     const [error] = fieldErrors({ [name]: value }, syncOptions, ['syncOptions']);
     if (error) application.refuse(at, error.message, error.remedy ?? 'Correct it.');
     if (name === 'PrunePropagationPolicy' && value === 'orphan')
-      application.refuse(at, 'A deletion always takes its dependents along.', 'Remove it, or write Prune=false.');
+      application.refuse(
+        at,
+        'Orphaning is not supported: a deletion also deletes what the object owns.',
+        'Remove it, or write Prune=false.',
+      );
     options.set(name, value);
   }
   const keeps = (option: string): boolean => ['false', 'confirm'].includes(options.get(option) ?? '');

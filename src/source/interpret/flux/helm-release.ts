@@ -113,7 +113,11 @@ function actionsOf(release: HelmRelease): Partial<ChartSpec> {
   if (uninstall.deletionPropagation === 'orphan') {
     const remedy =
       'Remove it. To keep the objects, annotate the HelmRelease with kustomize.toolkit.fluxcd.io/prune: disabled.';
-    release.refuse(['uninstall', 'deletionPropagation'], 'A deletion always takes its dependents along.', remedy);
+    release.refuse(
+      ['uninstall', 'deletionPropagation'],
+      'Orphaning is not supported: a deletion also deletes what the object owns.',
+      remedy,
+    );
   }
   const skipped = (['install', 'upgrade'] as const).filter((action) => release.spec[action]?.disableHooks);
   return {
