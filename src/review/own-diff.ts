@@ -20,8 +20,10 @@ export function ownPartOf(diff: string, other: string): string | undefined {
   // The old value of a field that we give a value of our own belongs to our change.
   const isTheirs = (line: Line): boolean => isShared(line) && (line.mark === '+' || !rewritten.has(line.field));
   if (!ours.some(isTheirs)) return undefined;
+  // Two masked values read alike, and may differ.
+  const stays = (line: Line): boolean => !isTheirs(line) || /\((secret|sensitive)\b/.test(line.text);
   return ours
-    .flatMap((line) => (!isTheirs(line) ? line.mark + line.text : line.mark === '+' ? ` ${line.text}` : []))
+    .flatMap((line) => (stays(line) ? line.mark + line.text : line.mark === '+' ? ` ${line.text}` : []))
     .join('\n');
 }
 

@@ -6,7 +6,7 @@ import { invalid } from '../model/problem.ts';
 import type { Loaded, Repository } from '../model/repository.ts';
 import { type ClusterView, installationRefOf, readCluster } from '../planner/live/cluster-view.ts';
 import { Environment } from '../planner/live/environment.ts';
-import type { ModuleEntry } from '../planner/module.ts';
+import type { ModuleEntry } from '../planner/module-entry.ts';
 import { memoryCache } from '../source/content-cache.ts';
 import { loadRepository } from '../source/load.ts';
 import type { DecryptionGuard } from '../source/sops/sealed.ts';

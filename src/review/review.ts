@@ -1,7 +1,7 @@
 import { authorizePerson } from '../applier/authorize.ts';
 import type { Accepted, Plan, Step } from '../model/plan.ts';
 import type { Problem } from '../model/problem.ts';
-import type { ModuleEntry } from '../planner/module.ts';
+import type { ModuleEntry } from '../planner/module-entry.ts';
 import { failedPlan } from '../planner/planner.ts';
 import { deniedSteps, headlineOf, renderPlanMarkdown } from '../render/plan-markdown.ts';
 import { commentReserve } from './comment.ts';

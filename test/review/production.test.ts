@@ -71,7 +71,7 @@ test("a team's member approves held steps on the pull request, before or after t
 });
 
 test('production takes a commit once it has soaked in staging, and at once if staging has nothing to do', async () => {
-  const after = [{ installation: 'staging', soak: '3s' }];
+  const after = [{ installation: 'staging', soak: '5s' }];
   const { root, open, pushToMain, startAgent, value } = await scene(
     cluster,
     forge,
@@ -88,13 +88,13 @@ test('production takes a commit once it has soaked in staging, and at once if st
       .toMatchObject({ type: 'promotion', message: expect.stringContaining(message) });
 
   const pull = await open({ 'prod/app.yaml': app('1'), 'staging/app.yaml': app('1') });
-  await expect.poll(pull.comment).toContain('waits until it is healthy in `staging` for `3s`');
+  await expect.poll(pull.comment).toContain('waits until it is healthy in `staging` for `5s`');
   await pull.merge();
   await expect.poll(() => value('app', 'prod')).toBe('1');
   const [[taken], [tried]] = await Promise.all(
     ['prod', 'staging'].map((name) => listHistory(cluster.client, { installation: name, namespace: name })),
   );
-  expect(Date.parse(taken!.startedAt) - Date.parse(tried!.startedAt)).toBeGreaterThanOrEqual(3000);
+  expect(Date.parse(taken!.startedAt) - Date.parse(tried!.startedAt)).toBeGreaterThanOrEqual(5000);
 
   // Nothing runs this Deployment, so it never becomes healthy.
   const stuck = pushToMain({ 'prod/app.yaml': app('2'), 'staging/web.yaml': deployment('web') });

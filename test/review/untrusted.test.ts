@@ -4,7 +4,8 @@ import { execa } from 'execa';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { parse, stringify } from 'yaml';
 import type { Request } from '../../src/kube/transport.ts';
-import type { Change, ModuleEntry } from '../../src/planner/module.ts';
+import type { Change } from '../../src/planner/module.ts';
+import type { ModuleEntry } from '../../src/planner/module-entry.ts';
 import { programPath } from '../../src/programs/index.ts';
 import { mergeCommits } from '../../src/review/merge.ts';
 import {

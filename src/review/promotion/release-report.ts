@@ -7,7 +7,7 @@ export type ReleaseReport =
       state: 'progressing' | 'failed' | 'healthy';
       /** The start of the id of the last commit that changed the installation, which may be this one. */
       changedBy: string;
-      /** While healthy, in milliseconds since 1970. `until` is when a later change ended that. */
+      /** While healthy, in milliseconds since 1970. `until` is when it was last confirmed. */
       since?: number;
       until?: number;
     };

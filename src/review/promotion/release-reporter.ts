@@ -6,6 +6,7 @@ import { commitPage } from '../forges/addresses.ts';
 import type { ForgeAddress } from '../forges/forge.ts';
 import { unless } from '../forges/forge-error.ts';
 import { decodeReport, encodeReport, type ReleaseReport, releaseContext } from './release-report.ts';
+import { confirmed } from './soak.ts';
 import { standingOf } from './standing.ts';
 
 /** Says on the head of the branch how it stands in this installation. No installation knows who comes after it. */
@@ -26,13 +27,15 @@ export class ReleaseReporter {
       this.#last = { commit, report: found && decodeReport(found) };
     }
     const last = this.#last;
-    const before = last.report?.state === 'healthy' && !last.report.until ? last.report : undefined;
+    const before = last.report?.state === 'healthy' ? last.report : undefined;
     const history = await listHistory(clients.client, installationRef);
     const next = standingOf(commit, status, history, { timeout, now: Date.now() });
     if (sync === 'syncing' && next.state === 'healthy') return;
     const goesOn = next.state === 'healthy' && next.changedBy === before?.changedBy;
-    const report = next.state === 'healthy' ? { ...next, since: goesOn ? before.since : Date.now() } : next;
-    if (before && !goesOn && last.commit !== commit) await send(last.commit, { ...before, until: Date.now() });
+    const now = Date.now();
+    const period = goesOn ? confirmed(before, now) : { since: now };
+    const report = next.state === 'healthy' ? { ...next, ...period } : next;
+    if (before && !goesOn && last.commit !== commit) await send(last.commit, { ...before, until: now });
     if (last.commit !== commit || !sameJson(report, last.report)) await send(commit, report);
     this.#last = { commit, report };
   }

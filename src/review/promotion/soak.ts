@@ -9,8 +9,31 @@ export interface Stage {
 export interface Soak {
   /** Why the commit has to wait. Undefined if it may go. */
   reason?: string;
-  /** When the same reports will let it go. */
+  /** When the soak should be confirmed. */
   endsAt?: number;
+}
+
+const [minute, hour, day] = [60_000, 3_600_000, 86_400_000];
+
+/**
+ * A soak counts only as far as the earlier agent has confirmed it, since that agent may have died. It does not know the
+ * soak, and forges limit a commit's statuses, so it confirms at these ages.
+ */
+const milestones = [
+  ...[5, 15, 30].map((seconds) => seconds * 1000),
+  ...[1, 2, 3, 5, 10, 15, 20, 30, 45].map((minutes) => minutes * minute),
+  ...[1, 2, 3, 4, 6, 8, 12].map((hours) => hours * hour),
+  ...Array.from({ length: 30 }, (_, index) => (index + 1) * day),
+];
+const longestSoak = milestones.at(-1) as number;
+
+type Period = { since?: number; until?: number };
+
+/** A healthy period that still goes on. It changes only when it has reached another milestone. */
+export function confirmed({ since, until }: Period, now: number): Period {
+  if (!since) return { since: now };
+  const isDue = milestones.some((age) => since + age > (until ?? since) && since + age <= now);
+  return { since, until: isDue ? now : until };
 }
 
 /**
@@ -34,13 +57,18 @@ export function soakOf(
   if (own?.state === 'failed' || own?.state === 'rolled back')
     return { reason: `It has failed in ${installation}${own.state === 'failed' ? '' : ', and was rolled back'}.` };
   for (const report of releases.filter(({ state }) => state === 'healthy')) {
-    const { since = Number.NaN, until = report === newest ? now : since } = report;
-    if (until - since >= soak || soak === 0) return {};
+    const { since = Number.NaN, until = since } = report;
+    if (until - since >= Math.min(soak, longestSoak) || soak === 0) return {};
   }
-  if (!newest || newest.state === 'waiting') return { reason: `${installation} has not applied it yet.` };
-  if (newest.state !== 'healthy' || !newest.since || newest.until)
+  if (!newest)
+    return {
+      reason: `${installation} has not reported on it yet. For that its agent needs "review", with a token of the same account that may set statuses.`,
+    };
+  if (newest.state === 'waiting') return { reason: `${installation} has not applied it yet.` };
+  if (newest.state !== 'healthy' || !newest.since)
     return { reason: `It is not healthy in ${installation}${newest.state === 'progressing' ? ' yet' : ''}.` };
-  const endsAt = newest.since + soak;
+  const endsAt = newest.since + (milestones.find((age) => age >= soak) ?? longestSoak);
+  if (endsAt <= now) return { reason: `The agent of ${installation} has yet to confirm that it has stayed healthy.` };
   const until = new Date(endsAt).toISOString().replace(/\.\d+/, '');
   return { reason: `It is healthy in ${installation}, and must stay so until ${until}.`, endsAt };
 }

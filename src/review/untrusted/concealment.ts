@@ -3,7 +3,8 @@ import { describe, isSecret, type KubeObject, keyOf, refOf } from '../../model/o
 import type { Plan, Step } from '../../model/plan.ts';
 import { TrimtabError } from '../../model/problem.ts';
 import { withoutPhase } from '../../model/step-id.ts';
-import type { Change, Module, ModuleEntry } from '../../planner/module.ts';
+import type { Change, Module } from '../../planner/module.ts';
+import type { ModuleEntry } from '../../planner/module-entry.ts';
 import { explain } from '../../ssa/refusal.ts';
 import type { State } from '../../state/state.ts';
 

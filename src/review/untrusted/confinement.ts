@@ -1,7 +1,8 @@
 import type { Problem } from '../../model/problem.ts';
 import type { Repository } from '../../model/repository.ts';
 import { settingsOf } from '../../model/settings.ts';
-import type { Declared, ModuleEntry } from '../../planner/module.ts';
+import type { Declared } from '../../planner/module.ts';
+import type { ModuleEntry } from '../../planner/module-entry.ts';
 import { declaredFor } from '../../planner/validate.ts';
 
 /** The repository of a pull request, after each module has made its own declarations safe to plan. */

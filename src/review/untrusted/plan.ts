@@ -5,7 +5,7 @@ import { invalid, type Problem } from '../../model/problem.ts';
 import type { Loaded, Repository } from '../../model/repository.ts';
 import { settingsOf } from '../../model/settings.ts';
 import { type ClusterView, installationRefOf } from '../../planner/live/cluster-view.ts';
-import type { ModuleEntry } from '../../planner/module.ts';
+import type { ModuleEntry } from '../../planner/module-entry.ts';
 import { failedPlan, plan } from '../../planner/planner.ts';
 import { Concealment } from './concealment.ts';
 import { confine, mayInspect } from './confinement.ts';

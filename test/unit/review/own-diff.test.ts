@@ -25,3 +25,8 @@ test('a change that is overwritten, or moved elsewhere, is not carried', () => {
   expect(changes(pod(2, 'a', 'a'), pod(3, 'a', 'a'))).toBeUndefined();
   expect(changes(pod(1, 'b', 'a'), pod(1, 'a', 'b'))).toBeUndefined();
 });
+
+test('a masked value that both change stays in the diff, and counts as carried', () => {
+  const diff = '  data:\n-   password: (secret, old value)\n+   password: (secret, new value)';
+  expect(ownPartOf(diff, diff)).toBe(diff);
+});
