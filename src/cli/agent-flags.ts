@@ -3,6 +3,7 @@ import type { Source } from '../agent/options.ts';
 import { KubeClient } from '../kube/client.ts';
 import type { ConnectionOptions } from '../kube/kubeconfig.ts';
 import { TrimtabError } from '../model/problem.ts';
+import { checkRemoteUrl } from '../source/git-credentials.ts';
 import { locateInstallation } from '../state/locate.ts';
 import type { InstallationRef } from '../state/stored.ts';
 
@@ -18,6 +19,7 @@ export interface RemoteFlags {
 export type InstallationFlags = ConnectionOptions & Partial<InstallationRef>;
 
 export function sourceOf({ repo, branch, tag, commit }: RemoteFlags, folder: string): Source {
+  checkRemoteUrl(repo);
   if (commit && !/^[0-9a-f]{40}$/.test(commit)) {
     throw new TrimtabError(`"${commit}" is not a whole commit id.`, 'Get it with "git rev-parse".');
   }
