@@ -5,7 +5,7 @@ import { sameJson } from '../model/json.ts';
 import type { KubeObject } from '../model/object.ts';
 import type { Accepted } from '../model/plan.ts';
 import { messageOf } from '../model/problem.ts';
-import type { ModuleEntry } from '../planner/module.ts';
+import type { ModuleEntry } from '../planner/module-entry.ts';
 import type { Service, ServiceContext } from '../planner/module-service.ts';
 import type { InstallationRef } from '../state/stored.ts';
 import type { AgentOptions } from './options.ts';

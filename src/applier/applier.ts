@@ -1,7 +1,7 @@
 import type { KubeClient } from '../kube/client.ts';
 import type { StepResult } from '../model/event.ts';
 import { TrimtabError } from '../model/problem.ts';
-import type { ModuleEntry } from '../planner/module.ts';
+import type { ModuleEntry } from '../planner/module-entry.ts';
 import { type Authorization, authorizePerson, type PersonControl } from './authorize.ts';
 import type { Applied } from './batch.ts';
 import { Executor, type Work } from './executor.ts';

@@ -2,7 +2,7 @@ import type { LiveReader } from '../kube/client.ts';
 import { asManaged, readAll } from '../kube/read-many.ts';
 import { describe, keyOf, type ObjectRef } from '../model/object.ts';
 import type { Step } from '../model/plan.ts';
-import { PlanAgain } from '../planner/module.ts';
+import { PlanAgain } from '../planner/module-task.ts';
 import { type Destruction, destructionBy, preciousIn } from '../planner/risks/destruction.ts';
 import type { Run } from './run.ts';
 

@@ -12,7 +12,7 @@ import {
 } from '../model/plan.ts';
 import { TrimtabError } from '../model/problem.ts';
 import { namespaceUid } from '../planner/live/cluster-view.ts';
-import type { ModuleEntry } from '../planner/module.ts';
+import type { ModuleEntry } from '../planner/module-entry.ts';
 import { declarationChanges } from '../planner/units/declarations.ts';
 import type { State } from '../state/state.ts';
 import { StalePlan } from './run.ts';

@@ -3,7 +3,7 @@ import type { StepOutcome, StepResult } from '../model/event.ts';
 import type { Gate } from '../model/health.ts';
 import { describe } from '../model/object.ts';
 import type { Step } from '../model/plan.ts';
-import { PlanAgain } from '../planner/module.ts';
+import { PlanAgain } from '../planner/module-task.ts';
 import { forgetStep } from '../planner/policy/step-records.ts';
 import { explain } from '../ssa/refusal.ts';
 import { isAcceptedAtOnce } from './acceptance.ts';

@@ -3,7 +3,7 @@ import { ConnectionError } from '../kube/api-error.ts';
 import type { KubeClient } from '../kube/client.ts';
 import type { HealthReport } from '../model/health.ts';
 import { describe, type ObjectRef } from '../model/object.ts';
-import type { ModuleEntry } from '../planner/module.ts';
+import type { ModuleEntry } from '../planner/module-entry.ts';
 import { causeLines } from '../render/health-text.ts';
 import { printable } from '../render/words.ts';
 import { Diagnoser } from '../state/diagnosis.ts';

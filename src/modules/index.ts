@@ -1,4 +1,4 @@
-import type { ModuleEntry } from '../planner/module.ts';
+import type { ModuleEntry } from '../planner/module-entry.ts';
 import { agentPod } from './agent-pod/module-entry.ts';
 import { apps } from './apps/module-entry.ts';
 import { charts } from './charts/module-entry.ts';

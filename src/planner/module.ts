@@ -1,53 +1,16 @@
-import type { KubeClient, LiveReader } from '../kube/client.ts';
-import type { Gate, HealthReport, HealthRules } from '../model/health.ts';
+import type { LiveReader } from '../kube/client.ts';
+import type { HealthReport } from '../model/health.ts';
 import type { FieldPath, Json, JsonObject } from '../model/json.ts';
-import type { KindRef, KubeObject, ObjectRef } from '../model/object.ts';
+import type { KindRef, KubeObject } from '../model/object.ts';
 import type { Filled, InventoryEntry } from '../model/operation.ts';
 import type { Outputs } from '../model/output.ts';
-import type { AcceptedDeclaration, Action, Cause, Findings, Need, Risk, Step, Target } from '../model/plan.ts';
+import type { AcceptedDeclaration, Cause, Findings, Need, Risk, Step } from '../model/plan.ts';
 import type { PolicyRule } from '../model/policy-rule.ts';
 import type { Notice, Position, Problem } from '../model/problem.ts';
-import type {
-  DataFileOwner,
-  DataFileRules,
-  Declaration,
-  FieldReference,
-  Files,
-  Manifest,
-  Repository,
-  Resolved,
-} from '../model/repository.ts';
+import type { Declaration, Files, Manifest, Repository, Resolved } from '../model/repository.ts';
 import type { Settings } from '../model/settings.ts';
-import type { CommandLine } from './module-commands.ts';
 import type { Service } from './module-service.ts';
-import type { ViewData, ViewDataContext } from './module-view-data.ts';
-
-/** A line in the list of modules. The code is loaded only while the repository or the state mentions the module. */
-export interface ModuleEntry extends Pick<DataFileOwner, 'namespaced' | 'insteadOf' | 'renderAlone'> {
-  name: string;
-  /** The kinds of declaration that it reads. */
-  kinds: string[];
-  /** For a module that the Installation's own settings call for. */
-  isUsed?(settings: Settings): boolean;
-  /** The gibibytes of disk that it needs in each of the agent's pods, once the repository declares it. */
-  agentDisk?(settings: Settings): number;
-  /** What a declaration does, in a sentence for a reviewer. */
-  purpose?(declaration: KubeObject): string;
-  /** The repository's files that are the module's own input, and so are not read as manifests. */
-  dataFiles?: DataFileRules;
-  /** The fields in which its declarations name other objects, for the Kustomize configuration of `trimtab init`. */
-  references?: FieldReference[];
-  /** The remedy for a field of one of its objects that the server does not know, given as a JSON Pointer. */
-  strayFieldRemedy?(object: ObjectRef, pointer: string): string;
-  /** The kinds of its tasks' targets that lie in a cloud. A review lists those steps apart. */
-  cloudKinds?: string[];
-  /** They hold for every object of those kinds, also for a plain manifest. */
-  health?: HealthRules;
-  /** Defines its commands. Their actions import their code dynamically. */
-  commands?(commandLine: CommandLine): void;
-  viewData?(context: ViewDataContext): Promise<ViewData>;
-  load(): Promise<Module>;
-}
+import type { AnyTask, ExecuteContext, PlannedTask, Task } from './module-task.ts';
 
 export interface ManifestOptions {
   download: boolean;
@@ -298,64 +261,4 @@ export interface DesiredObject extends StepDetails {
   json?: string;
   /** Treated as a manifest is: in scope only, with health waits that `--no-wait` skips. */
   asManifest?: boolean;
-}
-
-/** A step of the module's own kind. `Work` and `Seen` must survive being stored as JSON. */
-export interface Task<Work = Json, Seen = Json> extends StepDetails {
-  /** Stable, and unique across modules: `Kind/name/what`. */
-  id: string;
-  action: Action;
-  target: Target;
-  /** Shown as the diff, and to policies. */
-  before?: Json;
-  after?: Json;
-  /** What `execute` is to do. The digest covers it. */
-  input: Work;
-  /** What `check` and `execute` need to know of live state. The digest leaves it out. */
-  observed?: Seen;
-  /** Journalled: once finished it is left out of every plan, and once interrupted it is held. */
-  once?: boolean;
-  /** It runs only if one of the steps that it comes after has failed. */
-  onFailure?: true;
-  /** It does not run while one of these steps waits, although it does not need them. */
-  waitsWith?: string[];
-  /** It bears on its target alone, so it may start while other such tasks of the module run. */
-  independent?: true;
-  /** `input` holds secret values. */
-  sensitive?: boolean;
-}
-
-type AnyTask = Task<unknown, unknown>;
-
-/** What a plan keeps of a task, for `check` and `execute`. */
-export type PlannedTask<OwnTask extends AnyTask = Task> = Pick<
-  OwnTask,
-  'id' | 'action' | 'target' | 'input' | 'observed'
->;
-
-/** A task failed, and it is known that running it again is safe. */
-export class TaskFailed extends Error {}
-
-/** A task has learned of more work, which must be shown before it runs. What needs the task waits for the next plan. */
-export class PlanAgain extends TaskFailed {}
-
-export interface ExecuteContext {
-  installation: string;
-  settings: Settings;
-  client: KubeClient;
-  outputs(task: string): Promise<Outputs | undefined>;
-  records: ReadonlyMap<string, Json>;
-  /** Stores a record, or with `undefined` drops it; resolves once that is durable. It holds no secret value. */
-  record(key: string, value: Json | undefined): Promise<void>;
-  /** Waits, within the step's timeout, and throws with what is stuck and why. */
-  waitFor(target: ObjectRef, gate: Gate | 'gone'): Promise<void>;
-  /** Gives up the task's place among those that run at once, for the length of a long wait. */
-  idle<T>(wait: () => Promise<T>): Promise<T>;
-  /** From here on the task only waits, and the next plan can take it up again: the agent stops it for other work. */
-  resumable(): void;
-  progress(message: string): void;
-  /** Aborted when the apply is to stop: start no more writes, and throw its reason. */
-  stop: AbortSignal;
-  /** Aborted when this process may no longer write. */
-  signal: AbortSignal;
 }

@@ -7,7 +7,8 @@ import { settingsOf } from '../model/settings.ts';
 import { fromManifest } from './desired/desired.ts';
 import { Definitions } from './desired/kinds.ts';
 import { shown } from './diff/display.ts';
-import type { ManifestOptions, ModuleEntry } from './module.ts';
+import type { ManifestOptions } from './module.ts';
+import type { ModuleEntry } from './module-entry.ts';
 import type { Diagnostics } from './planning.ts';
 import { declaredFor } from './validate.ts';
 

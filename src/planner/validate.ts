@@ -5,7 +5,8 @@ import { fromManifest, place } from './desired/desired.ts';
 import { readDirectives } from './desired/directives.ts';
 import { Definitions } from './desired/kinds.ts';
 import { markNotices } from './hooks/notices.ts';
-import type { Declared, ModuleEntry } from './module.ts';
+import type { Declared } from './module.ts';
+import type { ModuleEntry } from './module-entry.ts';
 import { checkPolicies, declaredPolicies } from './policy/policies.ts';
 import { checkDataKinds } from './risks/data-kinds.ts';
 

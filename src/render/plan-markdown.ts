@@ -1,6 +1,6 @@
 import type { Plan, Step } from '../model/plan.ts';
 import { stopsCommit } from '../model/problem.ts';
-import type { ModuleEntry } from '../planner/module.ts';
+import type { ModuleEntry } from '../planner/module-entry.ts';
 import { code, prose } from './markdown/escape.ts';
 import { layOut } from './markdown/layout.ts';
 import { destroys, parted, restarts, sectionsOf } from './markdown/sections.ts';

@@ -3,7 +3,7 @@ import type { LiveReader } from '../kube/client.ts';
 import type { Explanation } from '../model/explanation.ts';
 import type { Health } from '../model/health.ts';
 import { keyOf, type ObjectRef } from '../model/object.ts';
-import type { ModuleEntry } from '../planner/module.ts';
+import type { ModuleEntry } from '../planner/module-entry.ts';
 import { Diagnoser } from '../state/diagnosis.ts';
 import type { State } from '../state/state.ts';
 import type { ObjectDetails } from './sections.ts';

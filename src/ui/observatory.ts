@@ -2,7 +2,7 @@ import type { KubeClient } from '../kube/client.ts';
 import { Watch } from '../kube/watch.ts';
 import { labels } from '../model/names.ts';
 import { describe } from '../model/object.ts';
-import type { ModuleEntry } from '../planner/module.ts';
+import type { ModuleEntry } from '../planner/module-entry.ts';
 import type { ViewData } from '../planner/module-view-data.ts';
 import { shownPlan } from '../render/shown-plan.ts';
 import { listHistory, readHistoryEntry } from '../state/history.ts';

@@ -12,7 +12,7 @@ import { Definitions } from '../../planner/desired/kinds.ts';
 import { scopeFilter } from '../../planner/desired/scope.ts';
 import { Templates } from '../../planner/desired/templates.ts';
 import { refOfEntry } from '../../planner/live/changed-objects.ts';
-import type { ModuleEntry } from '../../planner/module.ts';
+import type { ModuleEntry } from '../../planner/module-entry.ts';
 import { dataKindsOf } from '../../planner/risks/data-kinds.ts';
 import { declaredFor } from '../../planner/validate.ts';
 

@@ -1,7 +1,7 @@
 import type { Logger } from 'pino';
 import type { Registry } from 'prom-client';
 import type { KubeClient } from '../../kube/client.ts';
-import type { ModuleEntry } from '../../planner/module.ts';
+import type { ModuleEntry } from '../../planner/module-entry.ts';
 import type { InstallationRef } from '../../state/stored.ts';
 import type { AgentOptions } from '../options.ts';
 

@@ -8,7 +8,7 @@ import { KubeClient } from '../../kube/client.ts';
 import { milliseconds } from '../../model/duration.ts';
 import { formatProblem, TrimtabError } from '../../model/problem.ts';
 import { installationRefOf } from '../../planner/live/cluster-view.ts';
-import type { ModuleEntry } from '../../planner/module.ts';
+import type { ModuleEntry } from '../../planner/module-entry.ts';
 import { hasExpired } from '../../state/lease.ts';
 import type { InstallationRef } from '../../state/stored.ts';
 import { createLog } from '../log.ts';

@@ -5,7 +5,7 @@ import { collectDefaultMetrics, Gauge, Registry } from 'prom-client';
 import { KubeClient } from '../../kube/client.ts';
 import type { HealthReport } from '../../model/health.ts';
 import { messageOf } from '../../model/problem.ts';
-import type { ModuleEntry } from '../../planner/module.ts';
+import type { ModuleEntry } from '../../planner/module-entry.ts';
 import { changeControl } from '../../state/control.ts';
 import type { AcceptedRecord } from '../../state/state.ts';
 import type { InstallationRef } from '../../state/stored.ts';

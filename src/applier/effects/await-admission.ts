@@ -4,7 +4,7 @@ import { sameJson, valueAt } from '../../model/json.ts';
 import type { ObjectRef } from '../../model/object.ts';
 import type { ApplyOperation } from '../../model/operation.ts';
 import type { Step } from '../../model/plan.ts';
-import { PlanAgain } from '../../planner/module.ts';
+import { PlanAgain } from '../../planner/module-task.ts';
 import { keepIgnoredFields } from '../../ssa/ignored-fields.ts';
 import type { Run } from '../run.ts';
 

@@ -3,7 +3,7 @@ import type { ObjectRef } from '../../model/object.ts';
 import type { Step } from '../../model/plan.ts';
 import { NotYet, poll } from '../../model/poll.ts';
 import { messageOf, TrimtabError } from '../../model/problem.ts';
-import { PlanAgain } from '../../planner/module.ts';
+import { PlanAgain } from '../../planner/module-task.ts';
 import type { Run } from '../run.ts';
 
 const pauses = { firstPause: 200, longestPause: 2000, factor: 1.3 };

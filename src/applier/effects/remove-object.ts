@@ -3,7 +3,7 @@ import { labels } from '../../model/names.ts';
 import { keyOf, type ObjectRef } from '../../model/object.ts';
 import type { Precondition, RemoveOperation } from '../../model/operation.ts';
 import type { Step } from '../../model/plan.ts';
-import { PlanAgain } from '../../planner/module.ts';
+import { PlanAgain } from '../../planner/module-task.ts';
 import { managerFor } from '../../ssa/ownership.ts';
 import { guarded, preconditionOf } from '../precondition.ts';
 import { type Idle, PreconditionFailed, type Run } from '../run.ts';

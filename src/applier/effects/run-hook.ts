@@ -7,7 +7,7 @@ import { describe, type KubeObject, type ObjectRef, refOf } from '../../model/ob
 import { outputValue, replaceOutputRefs } from '../../model/output.ts';
 import { messageOf, TrimtabError } from '../../model/problem.ts';
 import { type HookRun, isForeign, hookManager as manager, runsToCompletion } from '../../planner/hooks/hook.ts';
-import { type ExecuteContext, TaskFailed } from '../../planner/module.ts';
+import { type ExecuteContext, TaskFailed } from '../../planner/module-task.ts';
 import { isAboutImmutability } from '../../ssa/refusal.ts';
 
 /** On a hook's Job or Pod: which run it is, so that a second attempt waits for it and does not start another. */

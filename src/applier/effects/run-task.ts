@@ -1,7 +1,7 @@
 import type { TaskOperation } from '../../model/operation.ts';
 import type { Step } from '../../model/plan.ts';
 import { TrimtabError } from '../../model/problem.ts';
-import { type ExecuteContext, type PlannedTask, TaskFailed } from '../../planner/module.ts';
+import { type ExecuteContext, type PlannedTask, TaskFailed } from '../../planner/module-task.ts';
 import { readOutputs, writeOutputs } from '../../state/outputs.ts';
 import type { JournalEntry } from '../../state/state.ts';
 import type { Idle, Run } from '../run.ts';

@@ -4,7 +4,8 @@ import type { Outputs } from '../../model/output.ts';
 import { messageOf } from '../../model/problem.ts';
 import { hookManager, runsToCompletion } from '../../planner/hooks/hook.ts';
 import type { SyncTask } from '../../planner/hooks/sync-tasks.ts';
-import { defineModule, type ExecuteContext, TaskFailed } from '../../planner/module.ts';
+import { defineModule } from '../../planner/module.ts';
+import { type ExecuteContext, TaskFailed } from '../../planner/module-task.ts';
 import { removeHook, runHook } from './run-hook.ts';
 
 /** Executes the tasks that the engine plans for the hooks of manifests. */

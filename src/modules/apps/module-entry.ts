@@ -1,5 +1,5 @@
 import { annotations } from '../../model/names.ts';
-import type { ModuleEntry } from '../../planner/module.ts';
+import type { ModuleEntry } from '../../planner/module-entry.ts';
 import { purpose } from './purpose.ts';
 
 export const apps: ModuleEntry = {

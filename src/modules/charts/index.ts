@@ -1,5 +1,6 @@
 import type { Outputs } from '../../model/output.ts';
-import { defineModule, PlanAgain } from '../../planner/module.ts';
+import { defineModule } from '../../planner/module.ts';
+import { PlanAgain } from '../../planner/module-task.ts';
 import { planWithDetails } from './details.ts';
 import { changedLookup, type LookupsObserved } from './lookup/task.ts';
 import { type Observed, observe } from './observe.ts';

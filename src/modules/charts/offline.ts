@@ -1,7 +1,8 @@
 import { canonicalJson } from '../../model/json.ts';
 import { type KindRef, refOf } from '../../model/object.ts';
 import type { Manifest } from '../../model/repository.ts';
-import type { Declared, ManifestOptions, ModuleEntry } from '../../planner/module.ts';
+import type { Declared, ManifestOptions } from '../../planner/module.ts';
+import type { ModuleEntry } from '../../planner/module-entry.ts';
 import type { Documents } from '../../source/documents.ts';
 import { NotDownloaded } from '../../source/source-error.ts';
 import { ChartUnavailable } from './chart/pull.ts';

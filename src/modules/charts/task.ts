@@ -1,6 +1,6 @@
 import type { Outputs } from '../../model/output.ts';
 import type { HookRun } from '../../planner/hooks/hook.ts';
-import type { Task } from '../../planner/module.ts';
+import type { Task } from '../../planner/module-task.ts';
 import type { LookupsInput, LookupsObserved } from './lookup/task.ts';
 import type { Revision } from './revision.ts';
 

@@ -1,4 +1,4 @@
-import type { ModuleEntry } from '../../planner/module.ts';
+import type { ModuleEntry } from '../../planner/module-entry.ts';
 import { addCommands } from './commands.ts';
 import { componentHealth } from './components/health.ts';
 import { doguHealth } from './operator/health.ts';

@@ -3,7 +3,8 @@
 import type { Json, JsonObject } from '../../model/json.ts';
 import type { KubeObject } from '../../model/object.ts';
 import { TrimtabError } from '../../model/problem.ts';
-import type { ExecuteContext, PlanContext } from '../../planner/module.ts';
+import type { PlanContext } from '../../planner/module.ts';
+import type { ExecuteContext } from '../../planner/module-task.ts';
 import type { Endpoints } from './builtin/service.ts';
 import type { DoguRef } from './names.ts';
 import { taskId } from './names.ts';

@@ -1,4 +1,4 @@
-import type { ModuleEntry } from '../../planner/module.ts';
+import type { ModuleEntry } from '../../planner/module-entry.ts';
 import { purpose } from './purpose.ts';
 
 export const healthRules: ModuleEntry = {

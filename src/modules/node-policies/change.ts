@@ -1,6 +1,6 @@
 import type { Cause, Risk } from '../../model/plan.ts';
 import type { Position } from '../../model/problem.ts';
-import type { PlannedTask, Task } from '../../planner/module.ts';
+import type { PlannedTask, Task } from '../../planner/module-task.ts';
 import { type AddressPolicies, carriesOnly, interfaceKey, policiesIn, type VmLocation } from './vm.ts';
 
 /** A task's input: attach, change or detach the policy of one interface. */

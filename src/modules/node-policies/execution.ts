@@ -1,5 +1,5 @@
 import { TrimtabError } from '../../model/problem.ts';
-import { type ExecuteContext, PlanAgain } from '../../planner/module.ts';
+import { type ExecuteContext, PlanAgain } from '../../planner/module-task.ts';
 import type { Change, Precondition } from './change.ts';
 import type { ComputeApi, Operation } from './compute/api.ts';
 import { ComputeError } from './compute/compute-error.ts';

@@ -1,4 +1,5 @@
-import { defineModule, type PlannedTask } from '../../planner/module.ts';
+import { defineModule } from '../../planner/module.ts';
+import type { PlannedTask } from '../../planner/module-task.ts';
 import type { AttachmentTask } from './change.ts';
 import { changeOf } from './change.ts';
 import { ComputeApi } from './compute/api.ts';

@@ -1,6 +1,6 @@
 import type { LiveReader } from '../../kube/client.ts';
 import { sameJson } from '../../model/json.ts';
-import type { PlannedTask } from '../../planner/module.ts';
+import type { PlannedTask } from '../../planner/module-task.ts';
 import { type Change, type Precondition, selectedLabels } from './change.ts';
 import type { ComputeApi } from './compute/api.ts';
 import { ComputeError } from './compute/compute-error.ts';

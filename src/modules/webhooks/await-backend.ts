@@ -3,7 +3,7 @@ import pRetry from 'p-retry';
 import { digestText } from '../../model/digest.ts';
 import { milliseconds } from '../../model/duration.ts';
 import { messageOf } from '../../model/problem.ts';
-import { type ExecuteContext, PlanAgain, TaskFailed } from '../../planner/module.ts';
+import { type ExecuteContext, PlanAgain, TaskFailed } from '../../planner/module-task.ts';
 import { readBackend } from './backend.ts';
 import { trustTaskId } from './certificates/observe.ts';
 import { readReplicas } from './server/replicas.ts';

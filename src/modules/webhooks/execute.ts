@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Outputs } from '../../model/output.ts';
-import type { ExecuteContext, PlannedTask } from '../../planner/module.ts';
+import type { ExecuteContext, PlannedTask } from '../../planner/module-task.ts';
 import { awaitBackend } from './await-backend.ts';
 import { issue, readCa } from './certificates/obtain.ts';
 import { crdKind, injectionAnnotation } from './names.ts';

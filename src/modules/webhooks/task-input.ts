@@ -1,5 +1,5 @@
 import type { ObjectRef } from '../../model/object.ts';
-import type { Task } from '../../planner/module.ts';
+import type { Task } from '../../planner/module-task.ts';
 import type { ServiceRef } from './registration.ts';
 
 /** What the module's tasks do. `id` is that of a certificate. */

@@ -7,7 +7,8 @@ import { appOf, messageOf, type Problem, stopsCommit } from '../../model/problem
 import type { Repository } from '../../model/repository.ts';
 import { readMemos } from '../../state/memos.ts';
 import { outputsReader } from '../../state/outputs.ts';
-import type { Module, ModuleEntry, ModulePlan, ObserveContext } from '../module.ts';
+import type { Module, ModulePlan, ObserveContext } from '../module.ts';
+import type { ModuleEntry } from '../module-entry.ts';
 import type { Planning } from '../planning.ts';
 import { stepRecord } from '../policy/step-records.ts';
 import { acceptedForm, findAccepted, pinned, storedDeclaration } from '../units/declarations.ts';

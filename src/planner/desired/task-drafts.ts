@@ -3,7 +3,7 @@ import type { JournalEntry } from '../../state/state.ts';
 import { diffOf } from '../diff/diff.ts';
 import { maskedButNamed, secretWord } from '../diff/display.ts';
 import { type Draft, lazyDiff, outline } from '../draft.ts';
-import type { Task } from '../module.ts';
+import type { Task } from '../module-task.ts';
 import type { Planning } from '../planning.ts';
 
 /** `inFlight` are the ids of the steps that this process is running, which the journal alone would show as interrupted. */

@@ -6,7 +6,7 @@ import type { Outputs } from '../../model/output.ts';
 import { generatedPrefix, isDeletedWhen, type Phase } from '../../model/sync-marks.ts';
 import { type Desired, objectOf } from '../desired/desired.ts';
 import type { Directives } from '../desired/directives.ts';
-import type { Task } from '../module.ts';
+import type { Task } from '../module-task.ts';
 import type { Planning } from '../planning.ts';
 import type { Application } from './applications.ts';
 import { keepDeleteHooks } from './delete-hooks.ts';

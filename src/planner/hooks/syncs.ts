@@ -7,7 +7,7 @@ import { taskDrafts } from '../desired/task-drafts.ts';
 import { isMereAdoption } from '../diff/adoption.ts';
 import { type Draft, isDeletion } from '../draft.ts';
 import type { Housekeeping } from '../housekeeping.ts';
-import type { Task } from '../module.ts';
+import type { Task } from '../module-task.ts';
 import type { NeedEdge, OrderEdge } from '../order/edge.ts';
 import type { Diagnostics, Planning } from '../planning.ts';
 import { type Application, applicationsIn } from './applications.ts';

@@ -5,7 +5,7 @@ import type { ModuleRun } from '../desired/run-modules.ts';
 import { diffOf } from '../diff/diff.ts';
 import { masked, maskedButNamed, secretWord } from '../diff/display.ts';
 import { type Draft, lazyDiff, outline } from '../draft.ts';
-import type { ModuleEntry } from '../module.ts';
+import type { ModuleEntry } from '../module-entry.ts';
 import type { Planning } from '../planning.ts';
 import { type DeclarationChange, declarationChanges } from './declarations.ts';
 

@@ -1,6 +1,6 @@
 import { conditionOf } from '../../../health/conditions.ts';
 import { TrimtabError } from '../../../model/problem.ts';
-import { PlanAgain } from '../../../planner/module.ts';
+import { PlanAgain } from '../../../planner/module-task.ts';
 import { accountFolder } from '../config/document.ts';
 import { editConfig } from '../config/store.ts';
 import { contentsOf, type DataObject, type Registration } from '../ecosystem.ts';

@@ -1,7 +1,7 @@
 import { text } from 'node:stream/consumers';
 import { ApiError } from '../../../kube/api-error.ts';
 import { TrimtabError } from '../../../model/problem.ts';
-import { TaskFailed } from '../../../planner/module.ts';
+import { TaskFailed } from '../../../planner/module-task.ts';
 import { contentsOf, type DataObject } from '../ecosystem.ts';
 import { kinds, providerLabel, refTo } from '../names.ts';
 import type { ExecPod } from './pods.ts';

@@ -1,7 +1,7 @@
 import { union } from '../../../kube/field-set.ts';
 import { fieldManager } from '../../../model/names.ts';
 import { type KubeObject, type ManagedFieldsEntry, refOf } from '../../../model/object.ts';
-import { PlanAgain, TaskFailed } from '../../../planner/module.ts';
+import { PlanAgain, TaskFailed } from '../../../planner/module-task.ts';
 import { editShared } from '../config/store.ts';
 import { type Deployment, hasEnded, isOperator, isScaledUp, type Pod } from '../ecosystem.ts';
 import { type Kind, kinds, refTo, routesLabel } from '../names.ts';

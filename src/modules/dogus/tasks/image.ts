@@ -7,7 +7,7 @@ import { digestOf } from '../../../model/digest.ts';
 import { parseJson } from '../../../model/json.ts';
 import { isSecret, type KubeObject } from '../../../model/object.ts';
 import { formatProblem, TrimtabError } from '../../../model/problem.ts';
-import { PlanAgain } from '../../../planner/module.ts';
+import { PlanAgain } from '../../../planner/module-task.ts';
 import { readDocuments } from '../../../source/documents.ts';
 import { endpointsOf } from '../builtin/service.ts';
 import { remember } from '../records.ts';

@@ -1,5 +1,6 @@
 import type { LiveReader } from '../../../kube/client.ts';
-import type { ExecuteContext, ModulePlan, PlannedTask, Task } from '../../../planner/module.ts';
+import type { ModulePlan } from '../../../planner/module.ts';
+import type { ExecuteContext, PlannedTask, Task } from '../../../planner/module-task.ts';
 import { type Deployment, deployedVersion } from '../ecosystem.ts';
 import { type DoguRef, refTo } from '../names.ts';
 import { announce, copyCredentials, createAccount, discardAccounts, revokeAccount } from './accounts.ts';

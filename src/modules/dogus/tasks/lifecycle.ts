@@ -1,6 +1,6 @@
 import { conditionOf } from '../../../health/conditions.ts';
 import { parseQuantity } from '../../../model/quantity.ts';
-import { TaskFailed } from '../../../planner/module.ts';
+import { TaskFailed } from '../../../planner/module-task.ts';
 import { configObjectOf } from '../config/store.ts';
 import type { Claim, Restart } from '../ecosystem.ts';
 import { kinds, marks, metadataFor, refTo, taskManager } from '../names.ts';

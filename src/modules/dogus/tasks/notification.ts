@@ -1,6 +1,6 @@
 import { stripVTControlCharacters } from 'node:util';
 import { messageOf } from '../../../model/problem.ts';
-import { TaskFailed } from '../../../planner/module.ts';
+import { TaskFailed } from '../../../planner/module-task.ts';
 import { recall, remember } from '../records.ts';
 import { type ExecPod, exec, inExecPod } from './pods.ts';
 import type { TaskContext } from './run.ts';

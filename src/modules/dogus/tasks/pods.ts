@@ -3,7 +3,7 @@ import { hasCode } from '../../../kube/api-error.ts';
 import { ExecRefused, type ExecResult, execInPod } from '../../../kube/exec.ts';
 import { refOf } from '../../../model/object.ts';
 import { TrimtabError } from '../../../model/problem.ts';
-import { TaskFailed } from '../../../planner/module.ts';
+import { TaskFailed } from '../../../planner/module-task.ts';
 import { stateFolder } from '../builtin/volumes.ts';
 import { hasEnded, isPodOf, type Pod } from '../ecosystem.ts';
 import { kinds, taskManager } from '../names.ts';

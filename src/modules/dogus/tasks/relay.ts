@@ -1,5 +1,5 @@
 import { TrimtabError } from '../../../model/problem.ts';
-import { TaskFailed } from '../../../planner/module.ts';
+import { TaskFailed } from '../../../planner/module-task.ts';
 import { type ExecPod, exec, inExecPod } from './pods.ts';
 import { type TaskContext, waitUntil } from './run.ts';
 

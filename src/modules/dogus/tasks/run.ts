@@ -1,7 +1,7 @@
 import { milliseconds } from '../../../model/duration.ts';
 import { NotYet, poll } from '../../../model/poll.ts';
 import { messageOf } from '../../../model/problem.ts';
-import { type ExecuteContext, TaskFailed } from '../../../planner/module.ts';
+import { type ExecuteContext, TaskFailed } from '../../../planner/module-task.ts';
 import type { DoguRef } from '../names.ts';
 
 /** What every task runs with. */

@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { TrimtabError } from '../../../model/problem.ts';
-import { type ExecuteContext, PlanAgain, type PlannedTask } from '../../../planner/module.ts';
+import { type ExecuteContext, PlanAgain, type PlannedTask } from '../../../planner/module-task.ts';
 import type { ComputeApi } from '../compute/api.ts';
 import type { LivePolicy } from '../compute/policy-resource.ts';
 import { parseSecurityPolicy, type SecurityPolicy } from '../security-policy.ts';

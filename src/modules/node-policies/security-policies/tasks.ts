@@ -1,6 +1,6 @@
 import type { Json } from '../../../model/json.ts';
 import type { Risk } from '../../../model/plan.ts';
-import type { Task } from '../../../planner/module.ts';
+import type { Task } from '../../../planner/module-task.ts';
 import type { SecurityPolicy } from '../security-policy.ts';
 import { afterCall, type PolicyCall, priorityOf, ruleAt } from './calls.ts';
 import { type Content, contentDigest } from './content.ts';

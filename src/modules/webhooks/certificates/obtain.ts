@@ -1,6 +1,6 @@
 import type { ObjectRef } from '../../../model/object.ts';
 import type { Outputs } from '../../../model/output.ts';
-import { type ExecuteContext, TaskFailed } from '../../../planner/module.ts';
+import { type ExecuteContext, TaskFailed } from '../../../planner/module-task.ts';
 import { coreRef } from '../names.ts';
 import type { InputOf } from '../task-input.ts';
 import { entriesIn } from '../webhook-entry.ts';
