@@ -269,7 +269,8 @@ function routineWait({ id, cause, unverified, operation, app }: Step, agent: Age
 
 function policyWait(verdict: Verdict | undefined): Wait | undefined {
   if (!verdict) return undefined;
-  return { reason: verdict.effect === 'deny' ? 'denied' : 'held', message: `The policy ${verdict.policy} holds it.` };
+  const [reason, verb] = verdict.effect === 'deny' ? (['denied', 'denies'] as const) : (['held', 'holds'] as const);
+  return { reason, message: `The policy ${verdict.policy} ${verb} it.` };
 }
 
 /** A module in the middle of its tasks starts no other steps of its own: a restart must not end the pod that a script runs in. */

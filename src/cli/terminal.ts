@@ -17,5 +17,5 @@ export async function confirm(question: string): Promise<boolean> {
   lines.close();
   if (!done) return /^y(es)?$/i.test(value.trim());
   process.stderr.write('\n');
-  throw new TrimtabError('Nobody is there to answer, so nothing was applied.', 'Pass --yes.');
+  throw new TrimtabError('There is no terminal to ask for confirmation, so nothing was applied.', 'Pass --yes.');
 }

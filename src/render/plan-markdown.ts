@@ -77,7 +77,7 @@ function remarksOn(plan: Plan, own: Step[], earlier: Step[]): string[] {
   ];
   return [
     figures.flatMap(([number, what]) => (number > 0 ? `${number} ${what}` : [])).join(' · '),
-    plan.problems.some(stopsCommit) && 'Nothing is applied until the errors are mended.',
+    plan.problems.some(stopsCommit) && 'Nothing is applied until these errors are fixed.',
     ...restingNotes(plan).map(prose),
     plan.unverified && unverifiedNote,
     plan.otherInstallations && 'This cluster has other installations, but not this one. Applying needs `--new`.',

@@ -59,7 +59,7 @@ export function renderStatusText(overview: Overview, plan: Plan | undefined, fla
     ofReport,
   );
   section('Paused on purpose', overview.unhealthy?.filter(isPaused), ofReport);
-  section('Waits and modules', overview.reports, ofReport);
+  section('In progress, and declarations', overview.reports, ofReport);
   return `${lines.join('\n')}\n`;
 }
 

@@ -56,7 +56,7 @@ export function waitingOf(
   const isPartlyApproved = approval && (type === 'approval' || type === 'review');
   const waiting = {
     headline: `${subject} ${headlines[isPartlyApproved ? 'held' : type]}`,
-    message: isPartlyApproved ? 'Its approval does not cover them.' : message,
+    message: isPartlyApproved ? 'The approval does not include the held steps.' : message,
     isRefused: ['invalid', 'unsigned', 'denied', 'rights'].includes(type),
     approval,
   };

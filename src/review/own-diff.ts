@@ -21,7 +21,7 @@ export function ownPartOf(diff: string, other: string): string | undefined {
   const isTheirs = (line: Line): boolean => isShared(line) && (line.mark === '+' || !rewritten.has(line.field));
   if (!ours.some(isTheirs)) return undefined;
   // Two masked values read alike, and may differ.
-  const stays = (line: Line): boolean => !isTheirs(line) || /\((secret|sensitive)\b/.test(line.text);
+  const stays = (line: Line): boolean => !isTheirs(line) || /\((secret|sensitive|(old|new) value)\b/.test(line.text);
   return ours
     .flatMap((line) => (stays(line) ? line.mark + line.text : line.mark === '+' ? ` ${line.text}` : []))
     .join('\n');

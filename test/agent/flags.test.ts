@@ -49,6 +49,6 @@ test('an agent whose port is taken says so, and ends', async () => {
 
 test('an agent refuses a password in its address in one line, without repeating it', async () => {
   const { exitCode, stderr } = await trimtab(['agent', '--repo=https://user:hunter2@127.0.0.1:1/a.git']);
-  expect([exitCode, stderr]).toEqual([1, expect.stringMatching(/^error: .*password.*\n?$/)]);
+  expect([exitCode, stderr]).toEqual([1, expect.stringMatching(/^error: .*holds credentials.*\n?$/)]);
   expect(stderr).not.toContain('hunter2');
 });

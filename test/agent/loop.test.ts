@@ -242,7 +242,7 @@ test('one replica leads, any takes hooks, and leadership moves when it is given 
   expect(await post({ 'X-Gitea-Signature': '00' })).toBe(401);
   expect(await post({ 'X-Gitlab-Token': 'mistaken' })).toBe(401);
   expect(await post({ 'X-Gitlab-Token': hookSecret, 'X-Gitlab-Event': 'Push Hook' })).toBe(202);
-  expect(await post({ 'X-Gitlab-Token': hookSecret, 'X-Gitlab-Event': 'Pipeline Hook' })).toBe(200);
+  expect(await post({ 'X-Gitlab-Token': hookSecret, 'X-Gitlab-Event': 'Wiki Page Hook' })).toBe(200);
   expect((await fetch(`${second.url}/status`)).status).toBe(404);
 
   // The standby hears nothing of this commit, and must not undo it when it takes over.

@@ -440,7 +440,7 @@ describe('policies', () => {
     const project = createProject(cluster, [deployment('web', { spec: { replicas: 4 } })]);
     await project.apply();
     const shrinks =
-      "step.action == 'update' && step.after.spec.replicas < step.before.spec.replicas && plan.totals.update == 1";
+      "step.target.kind == 'Deployment' && step.action == 'update' && step.after.spec.replicas < step.before.spec.replicas && plan.totals.update == 1";
     project.declare([deployment('web', { spec: { replicas: 1 } }), policy('shrinks', 'warn', shrinks)]);
     expect((await project.apply()).verdicts).toMatchObject([{ policy: 'shrinks', effect: 'warn' }]);
     project.declare([
@@ -448,7 +448,9 @@ describe('policies', () => {
       policy('shrinks', 'warn', shrinks),
       policy('careless', 'warn', 'step.after.spec.absent == 1'),
     ]);
-    expect((await project.plan()).verdicts).toMatchObject([
+    const { verdicts } = await project.plan();
+    expect(verdicts.sort((left, right) => left.policy.localeCompare(right.policy))).toMatchObject([
+      { policy: 'broken-policy', effect: 'deny', step: 'Policy/careless' },
       { policy: 'careless', effect: 'deny', message: expect.stringContaining('failed to evaluate') },
     ]);
   });

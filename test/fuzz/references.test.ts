@@ -9,7 +9,7 @@ import { keyOf, parseKey } from '../../src/model/object.ts';
 import { inventoryKey, splitInventoryKey } from '../../src/model/step-id.ts';
 import { normalizePolicyUrl, parseSecurityPolicy } from '../../src/modules/node-policies/security-policy.ts';
 import { interfaceKey, locate, parseInterfaceKey } from '../../src/modules/node-policies/vm.ts';
-import { type Leaf, leavesOf, nest, vacanciesIn } from '../../src/modules/webhooks/defaulting/template.ts';
+import { type Leaf, leavesOf, nest, pathsIn } from '../../src/modules/webhooks/defaulting/template.ts';
 import { readDirectives } from '../../src/planner/desired/directives.ts';
 import { parseFieldPattern } from '../../src/ssa/ignored-fields.ts';
 import { largePlan } from '../support/large-plan.ts';
@@ -215,15 +215,15 @@ test('every spelling of a security policy gives one path, and a damaged one is r
   fc.assert(unspoilt, cases(300));
 });
 
-test("a default's path finds exactly the places that lack its value", () => {
+test("a default's path finds its places, with a value or without, and makes up no list", () => {
   const steps = fc.array(oneOf('a', 'b.c', 'constructor', 'a[*]', 'items[*]'), { minLength: 1, maxLength: 4 });
   const property = fc.property(steps, (keys) => {
     const tree = [...keys, 'field'].reduceRight<unknown>((inner, key) => ({ [key]: inner }), 1);
     const [{ pattern, value }] = leavesOf(tree) as [Leaf];
     const path = keys.flatMap((key) => (key.endsWith('[*]') ? [key.slice(0, -3), 0] : [key]));
-    expect(vacanciesIn(nest(pattern, value), pattern)).toEqual([]);
-    expect(vacanciesIn(nest(pattern.slice(0, -1), {}), pattern)).toEqual([[...path, 'field']]);
-    expect(vacanciesIn({}, pattern)).toEqual(path.includes(0) ? [] : [[...path, 'field']]);
+    expect(pathsIn(nest(pattern, value), pattern)).toEqual([[...path, 'field']]);
+    expect(pathsIn(nest(pattern.slice(0, -1), {}), pattern)).toEqual([[...path, 'field']]);
+    expect(pathsIn({}, pattern)).toEqual(path.includes(0) ? [] : [[...path, 'field']]);
   });
   fc.assert(property, cases(100));
 });

@@ -70,7 +70,7 @@ test("an outcome is about the pull request's own steps, and a printed command al
 
   repository.commit({ 'a.yaml': claim('a') });
   await expect.poll(() => commentOn(first)).toContain('Taken back before it was applied.');
-  expect(reviewed(world).findLast(({ commit }) => commit === first.head)).toMatchObject({ state: 'failure' });
+  await expect.poll(() => reviewed(world).findLast(({ commit }) => commit === first.head)?.state).toBe('failure');
   expect(await claims()).toBe('a');
 });
 

@@ -27,6 +27,7 @@ export async function buildOf(commit: string) {
   const cwd = mkdtempSync(`${folder}-`);
   try {
     await execa('git', ['archive', commit], { cwd: root, encoding: 'buffer' }).pipe('tar', ['-x'], { cwd });
+    // proxy-from-env is among the development packages for the sake of this build.
     symlinkSync(packages, join(cwd, 'node_modules'));
     for (const script of ['generate', 'bundle']) {
       await execa(join(packages, '.bin/tsx'), [`scripts/${script}.ts`], { cwd });

@@ -222,7 +222,9 @@ function warnOfIdleConsent({ allow }: Consent, { verdicts, steps }: Plan): void 
     ...steps.map(({ digest }) => digest),
   ]);
   for (const name of allow.filter((one) => !known.has(one) && steps.length > 0)) {
-    console.error(`--allow ${name} covers nothing in this plan. ${didYouMean(name, known) ?? ''}`.trim());
+    console.error(
+      `--allow ${name} matches no policy or step that holds or denies in this plan. ${didYouMean(name, known) ?? ''}`.trim(),
+    );
   }
 }
 

@@ -98,7 +98,7 @@ async function installInCluster(repository: Repository, folder: string, flags: I
   const shown = repository.dirty || !repository.revision ? 'files that are not committed' : short(repository.revision);
   const { ref, url } = options.source;
   console.error(`notice: This plan is of ${shown}. The agent applies what ${ref} is in ${url}.`);
-  const question = `Install the agent in ${client.transport.contextName} (${client.server}), and let it act?`;
+  const question = `Install the agent in ${client.transport.contextName} (${client.server}), where it will start to apply this plan?`;
   if (!flags.yes && !(await confirm(question))) throw new TrimtabError('Nothing was installed.');
 
   const gitSecret = gitSecretName(installationRef.installation, options.gitSecret);
@@ -107,7 +107,9 @@ async function installInCluster(repository: Repository, folder: string, flags: I
   const onReason = (reason: string): void => console.error(`Waiting for the agent: ${printable(reason)}`);
   if (flags.wait) {
     await awaitPods(client, manifests, { scope: settings, timeout, onReason }).catch((error) => {
-      const remedy = installed ? 'The old pods keep running. Install again with what worked.' : undefined;
+      const remedy = installed
+        ? 'The old pods keep running. To go back, run "trimtab install" with the previous image and flags.'
+        : undefined;
       throw new TrimtabError(`The agent has not come up. ${messageOf(error)}`, remedy);
     });
   }

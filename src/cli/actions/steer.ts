@@ -69,7 +69,7 @@ export async function suspend(flags: Flags): Promise<void> {
   const { revision } = (await readStatus(client, installationRef).catch(() => undefined)) ?? {};
   await command(client, installationRef, { ...suspended, type: 'suspend', revision }, { suspended });
   console.log(
-    `${installationRef.installation} is suspended: commits and drift wait, and upkeep goes on. End that with "trimtab resume".`,
+    `${installationRef.installation} is suspended: commits are not applied and drift is not corrected, while upkeep such as renewing certificates goes on. End that with "trimtab resume".`,
   );
 }
 
@@ -141,14 +141,14 @@ export async function resumeApp(given: string, flags: Flags): Promise<void> {
 export async function rollback(given: string, flags: Flags): Promise<void> {
   const { client, installationRef } = await connectToInstallation(flags);
   const revision = (await revisionOfEntry(client, installationRef, given)) ?? given;
-  const isDone = await showThenOrder(client, installationRef, flags, {
+  const shown = await showThenOrder(client, installationRef, flags, {
     revision,
     question: `Roll ${installationRef.installation} back, and keep it there?`,
     control: (plan, order) => ({ pinned: { ...order, revision: plan.revision as string } }),
   });
-  if (isDone)
+  if (shown)
     console.log(
-      `${installationRef.installation} is pinned to ${revision}. Follow it with "trimtab status --wait"; end it with "trimtab resume".`,
+      `${installationRef.installation} is pinned to ${shown.revision}. Follow it with "trimtab status --wait"; end it with "trimtab resume".`,
     );
 }
 
@@ -180,7 +180,7 @@ async function showThenOrder(
   installationRef: InstallationRef,
   flags: Flags,
   change: Change,
-): Promise<boolean> {
+): Promise<Plan | undefined> {
   const plan = await preview(client, installationRef, change.revision);
   process.stdout.write(renderPlanText(plan, { colors: colorsFor(process.stdout) }));
   const order = await orderOf(client, flags);
@@ -188,7 +188,7 @@ async function showThenOrder(
   const isHopeless = !change.revision && !flags.allow && authorizePerson({ plan, isNew: true }).commitWait;
   if (isHopeless) console.error('The head will not be applied. The last accepted revision stays enforced.');
   const approval = isHopeless ? undefined : approvalOf(plan, order, flags.allow ?? []);
-  if (!approval && !isHopeless) return false;
+  if (!approval && !isHopeless) return undefined;
   if (!flags.yes && !(await confirm(change.question))) throw new TrimtabError('Nothing was changed.');
   await command(
     client,
@@ -197,7 +197,7 @@ async function showThenOrder(
     { ...change.control(plan, order), suspended: undefined, rolledBack: undefined, approval },
   );
   if (approval && standingVerdicts(plan, 'hold', approval).length > 0) process.exitCode = exitStatus.held;
-  return true;
+  return plan;
 }
 
 async function command(...given: Parameters<typeof giveCommand>): Promise<void> {
@@ -235,7 +235,11 @@ function approvalOf(plan: StoredPlan, order: OperatorCommand, names: string[]): 
   const allow = names.flatMap((name) => name.split(','));
   const known = [...plan.verdicts.flatMap(({ policy, step }) => [policy, step]), noHolds, skipsPromotion];
   const idle = allow.find((name) => !known.includes(name));
-  if (idle) throw new TrimtabError(`--allow ${idle} covers nothing in this plan.`, didYouMean(idle, known));
+  if (idle)
+    throw new TrimtabError(
+      `--allow ${idle} matches no policy or step that holds or denies in this plan.`,
+      didYouMean(idle, known),
+    );
   const approval = { ...order, digest: plan.digest, revision: plan.revision, allow };
   const refusal = authorizePerson({ plan, consent: approval, isNew: true }).commitWait;
   if (!refusal) return approval;

@@ -48,7 +48,8 @@ async function open(
 function untilInterrupted(): AbortSignal {
   const stop = new AbortController();
   setMaxListeners(0, stop.signal);
-  for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => stop.abort());
+  // A library's own listener ends the process by the signal once it finds itself alone, so ours stays.
+  for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => stop.abort());
   return stop.signal;
 }
 

@@ -3,7 +3,7 @@ import { collect, withConnection, withExamples, withSource } from '../options.ts
 
 function planning(command: Command): Command {
   return withConnection(withSource(command))
-    .option('--exhaustive', 'ask the server about every object, whatever is remembered')
+    .option('--exhaustive', 'dry-run every object, even if it has not changed since the last apply')
     .option('--scan', 'list the findings that the plan adds and removes')
     .option('--full', 'show every diff whole');
 }

@@ -93,12 +93,21 @@ const effects = ['warn', 'hold', 'deny'];
 function loosenedSettings(before: Settings, after: Settings): string[] {
   const [was, is] = [before.sync, after.sync];
   const addsSigner = is.signers.length === 0 || is.signers.some((signer) => !was.signers.includes(signer));
-  const forge = (settings: Settings): unknown => ({ ...settings.review, interval: undefined, approvers: undefined });
+  const forge = (settings: Settings): unknown => ({
+    ...settings.review,
+    interval: undefined,
+    approvers: undefined,
+    scan: undefined,
+  });
   const added = after.review?.approvers?.filter((one) => !before.review?.approvers?.includes(one)) ?? [];
   return [
     ...widenedScope(before, after),
     approvals.indexOf(is.approval) < approvals.indexOf(was.approval) &&
       `approval goes from ${was.approval} to ${is.approval}`,
+    before.review &&
+      before.review.scan !== false &&
+      after.review?.scan === false &&
+      'pull requests are no longer scanned',
     added.length > 0 && `${added.join(', ')} may now approve held steps`,
     ...shortenedSoaks(was.after ?? [], is.after ?? []),
     gainsAny(identityOf(before), identityOf(after)) && "the agent's environment or cloud identity changes",

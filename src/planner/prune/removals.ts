@@ -120,7 +120,7 @@ async function findUnrecorded(
     target: key,
   }));
   const unsearched = {
-    message: `${unlistedKinds} kinds could not be searched for objects that the inventory lacks. Run "trimtab apply --exhaustive" once with credentials that may list everything.`,
+    message: `${unlistedKinds} ${unlistedKinds === 1 ? 'kind' : 'kinds'} could not be searched for objects that the inventory lacks. Run "trimtab apply --exhaustive" once with credentials that may list everything.`,
   };
   return { found: undeclared(found), notices: isInDoubt && unlistedKinds > 0 ? [...notices, unsearched] : notices };
 }
