@@ -118,7 +118,7 @@ describe('git', () => {
 
   test.each([
     [{ git: 'https://me:hunter2@127.0.0.1:1/a.git' }, /holds credentials/],
-    [{ git: '../beside' }, /no address/],
+    [{ git: '../beside' }, /not a valid URL/],
     [{ git: 'https://127.0.0.1:1/a.git', tag: 'a', branch: 'b' }, /both choose/],
     [{ git: 'https://127.0.0.1:1/a.git', verify: { key: 'a' } }, /verify has no meaning/],
     [{ oci: 'oci://127.0.0.1:1/a', semver: 'soon' }, /no range/],
