@@ -6,8 +6,8 @@ import { type TaskContext, waitUntil } from './run.ts';
 export type PlainRequest = { method: 'POST' | 'DELETE'; path: string; headers: Record<string, string>; body?: object };
 
 const connected = 'connected\n';
-/** With `-e`, the connection stays open until the answer has ended. */
-const pipe = `exec 3<&0 4>&1; exec nc -w 10 "$0" "$1" -e /bin/sh -c 'echo connected >&4; cat <&3; cat >&4'`;
+/** With `-e`, the connection stays open until the answer has ended. Standard input never ends, so its length is given. */
+const pipe = `exec 3<&0 4>&1; exec nc -w 10 "$0" "$1" -e /bin/sh -c 'echo connected >&4; head -c "$0" <&3; cat >&4' "$2"`;
 
 /** Sends one request from a pod. It goes in on standard input, which keeps its key out of the API server's audit log. */
 export async function relay(
@@ -28,7 +28,9 @@ export async function relay(
     // A network policy admits a new pod only after a moment.
     waitUntil(run, async () => {
       mayBeSent = true;
-      const output = String((await exec(run, where, ['/bin/sh', '-c', pipe, address, port], request)).stdout);
+      const output = String(
+        (await exec(run, where, ['/bin/sh', '-c', pipe, address, port, String(request.length)], request)).stdout,
+      );
       mayBeSent = output.startsWith(connected);
       return mayBeSent ? { output } : `pod ${where.pod} cannot connect to ${address} on port ${port}`;
     }),
