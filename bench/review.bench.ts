@@ -5,6 +5,7 @@ import { startGitea } from '../test/support/gitea.ts';
 import { inNamespace, installation, secret } from '../test/support/manifests.ts';
 import { type Contents, createRepository } from '../test/support/repository.ts';
 import { startCluster } from '../test/support/start-cluster.ts';
+import { emptyCache, settle, timeTrimtab } from './contenders.ts';
 import { copyCharts, filesOf, tenReleases } from './releases.ts';
 import { benchmarkFiles } from './repository.ts';
 import type { Report } from './run.ts';
@@ -14,7 +15,7 @@ const installationRef = { installation: 'bench', namespace: 'trimtab-system' };
 const root = '/repos/owner/bench';
 
 async function until(what: string, isSo: () => Promise<boolean>, pause: number): Promise<void> {
-  const deadline = Date.now() + 600_000;
+  const deadline = Date.now() + 120_000;
   while (!(await isSo())) {
     if (Date.now() > deadline) throw new Error(`Waited in vain for ${what}.`);
     await sleep(pause);
@@ -68,6 +69,9 @@ async function measure(shape: Shape, report: Report): Promise<void> {
   local.git('push', '--quiet', owner.remote('owner/bench'), 'main');
   await createGitSecret(cluster.client, installationRef);
   await cluster.client.create(inNamespace(installationRef.namespace, secret('forge', { token: owner.token })));
+  // No controller runs here, so an agent's own first sync would wait in vain for the charts' workloads.
+  await timeTrimtab(cluster, ['apply', local.path, '--yes', '--no-wait', '--new'], emptyCache());
+  await settle();
   const agent = await startAgent([`--repo=${gitea.url}/owner/bench.git`], { cluster });
   try {
     const config = { url: `${agent.url}/hook`, content_type: 'json', secret: hookSecret };
