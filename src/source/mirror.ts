@@ -55,9 +55,13 @@ export class Mirror {
       // A fetch that was killed leaves its lock, and no other can be running.
       for (const file of [into, 'shallow']) await rm(join(this.folder, `${file}.lock`), { force: true });
       try {
-        // Progress output keeps a slow fetch from running into the idle timeout.
+        // Progress output keeps a slow fetch from running into the idle timeout. After a command that prints nothing,
+        // simple-git waits 50 ms for output, hence --verbose.
         const fetch = (...flags: string[]): Promise<string> =>
-          this.git(['fetch', '--progress', '--no-tags', '--no-auto-gc', ...flags, '--', url, `+${ref}:${into}`], env);
+          this.git(
+            ['fetch', '--progress', '--verbose', '--no-tags', '--no-auto-gc', ...flags, '--', url, `+${ref}:${into}`],
+            env,
+          );
         if (!isShallow) await fetch();
         else
           await fetch('--depth=1').catch((error) =>
