@@ -102,7 +102,8 @@ export async function measureIdling({ cluster, agent }: Stage, report: Report) {
       .filter((line) => /^apiserver_request_total\{.*dry_run="".*verb="(APPLY|POST|PUT|PATCH|DELETE)"/.test(line))
       .filter((line) => !line.includes('"leases"'))
       .reduce((sum, line) => sum + Number(line.split(' ')[1]), 0);
-  await sleep(1000);
+  // The history notes a sync's health some seconds after it.
+  await sleep(12_000);
   const before = { writes: await writes(), seconds: processorSeconds(agent) };
   await sleep(60_000);
   const share = ((processorSeconds(agent) - before.seconds) / 60) * 100;
