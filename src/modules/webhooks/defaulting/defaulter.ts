@@ -5,7 +5,7 @@ import type { Schema } from '../../../model/unknown-fields.ts';
 import { recordAuthor, sameSpec } from './authors.ts';
 import type { Variables } from './expression.ts';
 import { celView, PatchBuilder } from './patch-builder.ts';
-import { applyRule, compileRule, type Rule } from './rule.ts';
+import { applyRule, compileRule, type Review, type Rule } from './rule.ts';
 import { overlap } from './template.ts';
 import { newUnknownFields } from './unknown-fields.ts';
 
@@ -28,6 +28,11 @@ export interface AdmittedWrite {
 }
 
 export type Decision = { builder: PatchBuilder; denial?: undefined } | { denial: string };
+
+/** Spelled out: with a spread, V8 would make a hidden class for each request. */
+function reviewOf({ oldObject, subResource }: AdmittedWrite, builder: PatchBuilder, variables: Variables): Review {
+  return { builder, variables, oldObject, subResource, removed: new Set() };
+}
 
 /** Converting an object costs more than most expressions do, so it waits until one reads it. */
 function variablesOf(builder: PatchBuilder, write: AdmittedWrite): Variables {
@@ -89,7 +94,7 @@ export class Defaulter {
       builder.adopt(settle(rules, write, structuredClone(builder.object)));
       return;
     }
-    const review = { ...write, builder, variables, removed: new Set<string>() };
+    const review = reviewOf(write, builder, variables);
     for (let count = -1; count < builder.changed.length; ) {
       count = builder.changed.length;
       for (const rule of rules) applyRule(rule, review);
@@ -125,7 +130,7 @@ export class Defaulter {
  */
 function settle(rules: Rule[], write: AdmittedWrite, object: JsonObject): PatchBuilder {
   const builder = new PatchBuilder(object);
-  const review = { ...write, builder, variables: variablesOf(builder, write), removed: new Set<string>() };
+  const review = reviewOf(write, builder, variablesOf(builder, write));
   for (let round = 0, before = canonicalJson(object); round < rules.length + spareRounds; round++) {
     for (const rule of rules) applyRule(rule, review);
     const after = canonicalJson(object);

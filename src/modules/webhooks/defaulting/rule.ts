@@ -63,7 +63,7 @@ export function applyRule({ fills, overwrites, removals, when }: Rule, review: R
       if (!overwrites && (present !== undefined || (removed.size > 0 && removed.has(formatPath(path))))) continue;
       if (!holds()) return;
       const filling = value(withItem(variables, path));
-      if (filling === null || isDeepStrictEqual(filling, present)) continue;
+      if (filling === null || (present !== undefined && isDeepStrictEqual(filling, present))) continue;
       if (overwrites || typeof filling === 'object' || !isExplicitZero(object, path)) builder.set(path, filling);
     }
   }
