@@ -19,6 +19,9 @@ const unit = [
   'test/webhooks/{defaulting,validate}.test.ts',
 ];
 
+/** It watches which modules get loaded. */
+const needsOwnModules = 'test/unit/health/loading.test.ts';
+
 /** Vitest starts the largest files first. These are small but take minutes, and would run alone at the end. */
 const slow = /test\/(faults|upgrade|demo)\/|convergence|gitea|cluster\/(dogus|first-steps)/;
 
@@ -36,7 +39,8 @@ export default defineConfig({
     maxWorkers: 3,
     projects: [
       suite('main', 'test/**/*.test.ts', { exclude: ['test/cluster/**', 'test/upstream/**'] }),
-      { test: { name: 'unit', include: unit, ...patient } },
+      // Loading the source anew for each file would take as long as the tests do.
+      { test: { name: 'unit', include: unit, exclude: [needsOwnModules], isolate: false, ...patient } },
       suite('cluster', 'test/cluster/**/*.test.ts', { testTimeout: 300_000 }),
       suite('upstream', 'test/upstream/**/*.test.ts'),
     ],

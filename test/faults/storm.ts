@@ -61,7 +61,7 @@ export class Storm {
     return effect;
   }
 
-  /** As docs/performance.md has it. */
+  /** As docs/fault-suite.md has it. */
   table() {
     const rows = [...this.struck].sort(([, left], [, right]) => right - left);
     return ['| Fault | Times |', '|---|---|', ...rows.map(([name, times]) => `| ${name} | ${times} |`)].join('\n');
