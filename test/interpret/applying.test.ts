@@ -185,6 +185,6 @@ test('a chart that renders an Application which the loader has not seen is refus
     'chart/templates/a.yaml': application('a'),
   });
   expect((await app.plan()).problems).toMatchObject([
-    { message: expect.stringContaining('cannot be interpreted'), position: { file: 'cluster/a.yaml' } },
+    { message: expect.stringContaining('are not interpreted'), position: { file: 'cluster/a.yaml' } },
   ]);
 });
