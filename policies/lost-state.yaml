@@ -6,4 +6,4 @@ spec:
   effect: hold
   when: >-
     'lost-state' in step.risks
-  message: No earlier settings or policies are left to judge this commit. Check all of it.
+  message: The stored settings and policies are lost, so this commit could not be checked against them. Read the whole plan.

@@ -6,4 +6,4 @@ spec:
   effect: hold
   when: >-
     'replacement' in step.risks
-  message: This deletes an object and makes it again, or is part of a change that does.
+  message: This deletes and recreates an object, or is part of a change that does.

@@ -264,7 +264,12 @@ function routineWait({ id, cause, unverified, operation, app }: Step, agent: Age
   if (app && agent.suspendedApps && Object.hasOwn(agent.suspendedApps, app)) {
     return { reason: 'suspended', message: `The App ${app} is suspended.` };
   }
-  return pause ?? (backingOff?.has(id) ? { reason: 'backing-off', message: 'Something keeps undoing it.' } : undefined);
+  return (
+    pause ??
+    (backingOff?.has(id)
+      ? { reason: 'backing-off', message: 'Its repair is paused, because something else keeps changing the object.' }
+      : undefined)
+  );
 }
 
 function policyWait(verdict: Verdict | undefined): Wait | undefined {

@@ -132,7 +132,8 @@ export async function runSteps(
   const execute = async (step: Step, gates: Progress['gates']): Promise<void> => {
     if (!isAcceptedAtOnce(step)) {
       if (mayDestroy(step)) await refuseUnshownLoss(step);
-      if (!(await mayStart(step))) throw new PlanAgain('It is no longer wanted, or no longer allowed.');
+      if (!(await mayStart(step)))
+        throw new PlanAgain('The step was dropped: the branch no longer has this change, or it is no longer allowed.');
       stop.throwIfAborted();
     }
     run.emit({ type: 'started', step });

@@ -67,19 +67,19 @@ function ownAndEarlier({ steps }: Plan, inherited: ReadonlySet<string> | undefin
 
 function remarksOn(plan: Plan, own: Step[], earlier: Step[]): string[] {
   const findings = (change: 'added' | 'removed'): number => own.flatMap((step) => step.findings?.[change] ?? []).length;
-  const figures: [number, string][] = [
-    [own.filter(destroys).length, 'destroyed'],
-    [own.filter(restarts).length, 'restarted'],
-    [findings('added'), 'new in the scans'],
-    [findings('removed'), 'gone from the scans'],
-    [plan.unchanged, 'unchanged'],
-    [earlier.length, 'already out of sync'],
+  const figures = [
+    `${own.filter(destroys).length} to be deleted or replaced`,
+    `${own.filter(restarts).length} to be restarted`,
+    count(findings('added'), 'new scanner finding'),
+    `${count(findings('removed'), 'scanner finding')} fixed`,
+    `${plan.unchanged} unchanged`,
+    count(earlier.length, 'other pending change'),
   ];
   return [
-    figures.flatMap(([number, what]) => (number > 0 ? `${number} ${what}` : [])).join(' · '),
+    figures.filter((figure) => !figure.startsWith('0 ')).join(' · '),
     plan.problems.some(stopsCommit) && 'Nothing is applied until these errors are fixed.',
     ...restingNotes(plan).map(prose),
     plan.unverified && unverifiedNote,
-    plan.otherInstallations && 'This cluster has other installations, but not this one. Applying needs `--new`.',
+    plan.otherInstallations && 'This cluster has other installations, but not this one. To add it, apply with `--new`.',
   ].filter((remark): remark is string => Boolean(remark));
 }

@@ -159,7 +159,7 @@ function conclusion(plan: Plan, colors: Colors, given: TextOptions['given']): st
     return colors.red(`${count(problems.length, 'error')}. Nothing is applied until these errors are fixed.`);
   }
   const subject = `${installation}${revision ? ` at ${short(revision)}${plan.dirty ? ' with local changes' : ''}` : ''}`;
-  const nothing = problems.length > 0 ? 'no changes that could be determined' : 'no changes';
+  const nothing = problems.length > 0 ? 'no changes in the parts without errors' : 'no changes';
   const standing = (effect: 'hold' | 'deny'): Verdict[] => standingVerdicts(plan, effect, given?.consent);
   const policies = (effect: 'hold' | 'deny'): string[] => [...new Set(standing(effect).map(({ policy }) => policy))];
   const allow = (names: string[]): string => names.map((name) => `--allow ${name}`).join(' ');
@@ -167,14 +167,19 @@ function conclusion(plan: Plan, colors: Colors, given: TextOptions['given']): st
   const lines = [
     colors.bold(`Plan for ${subject}: ${changesIn(steps) || nothing}; ${unchanged} unchanged.`),
     ...restingNotes(plan, given?.consent).map(colors.yellow),
-    held > 0 && colors.yellow(`${count(held, 'step')} held. Consent with: ${allow(policies('hold'))}`),
+    held > 0 &&
+      colors.yellow(
+        `${count(held, 'step')} held. To run ${held === 1 ? 'it' : 'them'}, apply with ${allow(policies('hold'))}`,
+      ),
     policies('deny').length > 0 &&
-      colors.red(`Denied by ${policies('deny').join(', ')}. Only --allow with --reason lifts a denial.`),
+      colors.red(
+        `Denied by ${policies('deny').join(', ')}. To override a denial, pass --allow POLICY and --reason TEXT.`,
+      ),
     plan.unverified && colors.yellow(unverifiedNote),
     plan.otherInstallations &&
       !given?.isNew &&
       colors.yellow(
-        `This cluster has no "${installation}", but it has ${printable(plan.otherInstallations.join(', '))}. Applying needs --new.`,
+        `This cluster has no "${installation}", but it has ${printable(plan.otherInstallations.join(', '))}. To add it, apply with --new.`,
       ),
     steps.length > 0 && colors.dim(`Digest ${plan.digest}`),
   ];

@@ -8,7 +8,7 @@ import type { Overview } from '../state/overview.ts';
 import type { AppStatus, Drift, Obstacle } from '../state/status.ts';
 import { reportLines } from './health-text.ts';
 import { waitingOf } from './waiting.ts';
-import { count, printable, short, tinted } from './words.ts';
+import { changesOf, count, printable, short, tinted } from './words.ts';
 
 const itemsPerSection = 25;
 
@@ -26,15 +26,20 @@ export function renderStatusText(overview: Overview, plan: Plan | undefined, fla
   const { installation, namespace, source, leader, revision, head, sync, health, suspended, pinned, approval } =
     overview;
   const fields = {
-    Installation: `${installation} in ${namespace}`,
-    Agent: leader ? `led by ${leader}` : sync ? 'not running; what follows is its last report' : 'not running',
-    Version: overview.version && overview.version + (overview.image ? `, in ${overview.image}` : ''),
-    Source: source && `${source.url} ${source.ref.replace(/^refs\/(heads|tags)\//, '')} ${source.path}`,
-    Revision: sync && short(revision) + (head && head !== revision ? `; the head is ${short(head)}` : ''),
-    Shadow: overview.shadow && 'pull requests are planned, and nothing is applied',
+    Installation: `${installation} (state in namespace ${namespace})`,
+    Agent: leader
+      ? `running; the leader is ${leader}`
+      : sync
+        ? 'not running; this is its last report, which may be out of date'
+        : 'not running',
+    Version: overview.version && overview.version + (overview.image ? `, image ${overview.image}` : ''),
+    Source:
+      source && `${source.url} at ${source.ref.replace(/^refs\/(heads|tags)\//, '')}, folder ${source.path || '.'}`,
+    Revision: sync && short(revision) + (head && head !== revision ? `; the newest commit is ${short(head)}` : ''),
+    Shadow: overview.shadow && 'on: pull requests are planned, and nothing is applied',
     Suspended: suspended && ordered(suspended),
-    Pinned: pinned && `to ${short(pinned.revision)} ${ordered(pinned)}`,
-    Approved: approval && `${short(approval.digest)} ${ordered(approval)}`,
+    Pinned: pinned && `rolled back to ${short(pinned.revision)} ${ordered(pinned)}`,
+    Approved: approval && `plan ${short(approval.digest)} ${ordered(approval)}`,
   };
   const lines = [
     ...Object.entries(fields).flatMap(([name, value]) => (value ? name.padEnd(14) + printable(value) : [])),
@@ -58,8 +63,8 @@ export function renderStatusText(overview: Overview, plan: Plan | undefined, fla
     overview.unhealthy?.filter((report) => !isPaused(report)),
     ofReport,
   );
-  section('Paused on purpose', overview.unhealthy?.filter(isPaused), ofReport);
-  section('In progress, and declarations', overview.reports, ofReport);
+  section('Suspended or paused objects', overview.unhealthy?.filter(isPaused), ofReport);
+  section('Declarations and running tasks', overview.reports, ofReport);
   return `${lines.join('\n')}\n`;
 }
 
@@ -77,15 +82,17 @@ function pendingLines(overview: Overview, plan: Plan | undefined, flags: string[
   if (!pending || !waiting) return [];
   const { message, remedy } = waiting;
   const command = (...words: string[]): string => commandLine(['trimtab', ...words, ...flags]);
-  const leads: Partial<Record<Obstacle['type'], string>> = { suspended: 'Go on', promotion: 'Skip the wait' };
-  const lead = leads[pending.obstacle.type] ?? (remedy?.needsReason ? 'Lift that' : 'Consent');
+  const leads: Partial<Record<Obstacle['type'], string>> = { suspended: 'resume', promotion: 'skip the wait' };
+  const lead = leads[pending.obstacle.type] ?? (remedy?.needsReason ? 'override the denial' : 'approve it');
   return [
-    `${short(pending.revision)}: ${totalsText(pending.totals)}. ${message}`,
-    ...pending.held.slice(0, 20).map(({ step, policy, message }) => [step, policy, message].filter(Boolean).join(': ')),
+    `${pending.revision ? `Commit ${short(pending.revision)}` : 'The plan'}: ${changesOf(pending.totals) || 'no steps'}. ${message}`,
+    ...pending.held
+      .slice(0, 20)
+      .map(({ step, policy, message }) => [`${step} (policy ${policy})`, message].filter(Boolean).join(': ')),
     ...(remedy
       ? [
-          `See the plan with: ${command('status', '--plan')}`,
-          `${lead} with: ${command(...remedy.words)}${remedy.needsReason ? ' --reason TEXT' : ''}`,
+          `To see the plan, run: ${command('status', '--plan')}`,
+          `To ${lead}, run: ${command(...remedy.words)}${remedy.needsReason ? ' --reason TEXT' : ''}`,
         ]
       : []),
   ];
@@ -93,5 +100,5 @@ function pendingLines(overview: Overview, plan: Plan | undefined, flags: string[
 
 function driftLine({ target, by, fightingUntil }: Drift): string {
   const who = by.join(', ') || 'somebody';
-  return `${describe(target)}: ${fightingUntil ? `${who} keeps changing it; the next correction is at ${time(fightingUntil)}` : `changed by ${who}`}`;
+  return `${describe(target)}: ${fightingUntil ? `${who} keeps changing it; the next repair is at ${time(fightingUntil)}` : `changed by ${who}`}`;
 }

@@ -17,7 +17,7 @@ export function restingNotes(plan: Plan, consent?: Consent): string[] {
   return [
     appWaits.size > 0 &&
       !commitWait &&
-      `These Apps stay at their accepted revision, and the others go on: ${listed([...appWaits.keys()])}.`,
+      `These Apps wait, and stay at their accepted revision: ${listed([...appWaits.keys()])}.`,
     suspended.length > 0 && `These Apps are suspended, and are not planned: ${listed(suspended)}.`,
   ].filter((note) => note !== false);
 }

@@ -2,7 +2,8 @@ import type { Colors } from 'picocolors/types';
 import { describe } from '../model/object.ts';
 import { type Action, type AlsoDeleted, actions, type Step, totalsOf } from '../model/plan.ts';
 
-export const unverifiedNote = 'These credentials may not dry-run, so the plan is unverified and cannot be applied.';
+export const unverifiedNote =
+  'These credentials lack the rights for a dry run, so the plan is unverified and cannot be applied.';
 
 export const pastTense: Record<Action, string> = {
   create: 'created',
@@ -17,8 +18,9 @@ export const pastTense: Record<Action, string> = {
 export const short = (id: string | undefined): string => id?.slice(0, 8) ?? 'none';
 
 /** `2 to create, 1 to delete`, or nothing. */
-export function changesIn(steps: Step[]): string {
-  const totals = totalsOf(steps);
+export const changesIn = (steps: Step[]): string => changesOf(totalsOf(steps));
+
+export function changesOf(totals: Record<Action, number>): string {
   return actions.flatMap((action) => (totals[action] > 0 ? `${totals[action]} to ${action}` : [])).join(', ');
 }
 

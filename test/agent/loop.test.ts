@@ -178,7 +178,7 @@ test('backs off from a fight, names the other side, and notifies', async () => {
   await expect.poll(() => value('app')).toBe('1');
   const told = (pattern: RegExp) =>
     received['/all']!.filter(({ installation, event, message }) => pattern.test(`${installation} ${event} ${message}`));
-  await expect.poll(() => told(/^fight drift .*rival-operator, and is restored/)).toHaveLength(edits);
+  await expect.poll(() => told(/^fight drift .*rival-operator\. trimtab has undone that/)).toHaveLength(edits);
   await expect.poll(() => told(/^fight drift .*rival-operator.*backs off/)).not.toHaveLength(0);
   expect(tunnels).toBeGreaterThan(0);
 });

@@ -87,7 +87,7 @@ test('held steps, windows, reported drift and signers', async () => {
   expect([await value('other'), await value('app')]).toEqual(['value', 'by hand']);
   expect(await run('status', '--wait', '--timeout=1ms')).toMatchObject({
     exitCode: 3,
-    stderr: expect.stringContaining('Waiting: Policies hold steps'),
+    stderr: expect.stringContaining('Waiting: Some steps are held'),
   });
   // Only the digest that can be approved is announced, and not that of the plan before its other steps ran.
   expect(agent.stderr().match(/(?<=trimtab approve )\w+/g)).toEqual([pending!.digest]);

@@ -119,7 +119,7 @@ test.each([
   const { plan } = await project.applyRest();
   const values = () => Promise.all(['bad', 'of-bad', 'user', 'good', 'of-good'].map(project.value));
   expect(await values()).toEqual(['1', '1', '1', '2', '2']);
-  expect(renderPlanMarkdown(plan)).toContain('stay at their accepted revision, and the others go on: bad, user.');
+  expect(renderPlanMarkdown(plan)).toContain('wait, and stay at their accepted revision: bad, user.');
 
   project.write({ 'apps/bad/more.yaml': configMap('mended') });
   await project.apply();

@@ -228,7 +228,7 @@ describe('a saved plan', () => {
   test('holds no secret value, and takes only the ones that it was made with', async () => {
     const project = createProject(cluster, [secret('login', { password: 'planned-value' })]);
     const file = scratchFile('plan.json');
-    expect((await project.run('plan', ['--out', file])).stderr).toContain('unbound');
+    expect((await project.run('plan', ['--out', file])).stderr).toContain('cannot check that the secret values');
     expect((await project.run('apply', ['--plan', file, '--new'])).exitCode).toBe(0);
 
     project.declare([secret('login', { password: 'reviewed-value' })]);

@@ -59,10 +59,12 @@ test('leads with what a reviewer needs, and sets apart what was there before', (
   });
 
   expect(text).toContain('**1 denied; 1 to create, 2 to update, 1 to delete; 1 held.**');
-  expect(text).toContain('1 destroyed · 1 restarted · 3 new in the scans · 7 unchanged · 2 already out of sync');
+  expect(text).toContain(
+    '1 to be deleted or replaced · 1 to be restarted · 3 new scanner findings · 7 unchanged · 2 other pending changes',
+  );
   expect(titlesIn(text)).toEqual([
     'Denied',
-    'Destroyed',
+    'Deleted or replaced',
     'Held until somebody approves',
     'Restarted',
     'Policy warnings',
@@ -103,7 +105,7 @@ describe('within the size of a comment', () => {
     const text = renderPlanMarkdown(planOf([...created, step('old', { action: 'delete', diff: '' })]));
     expect(text.length).toBeLessThanOrEqual(commentLimit);
     expect(text).toContain('10000 to create, 1 to delete');
-    expect(sectionIn(text, 'Destroyed')).toContain('shop/old');
+    expect(sectionIn(text, 'Deleted or replaced')).toContain('shop/old');
     expect(sectionIn(text, 'New objects')).toMatch(/… and \d+ more/);
   });
 });

@@ -69,7 +69,7 @@ test("an outcome is about the pull request's own steps, and a printed command al
   await expect.poll(claims).toBe('a');
 
   repository.commit({ 'a.yaml': claim('a') });
-  await expect.poll(() => commentOn(first)).toContain('Taken back before it was applied.');
+  await expect.poll(() => commentOn(first)).toContain('Reverted before it was applied.');
   await expect.poll(() => reviewed(world).findLast(({ commit }) => commit === first.head)?.state).toBe('failure');
   expect(await claims()).toBe('a');
 });

@@ -112,7 +112,7 @@ test('production takes a commit once it has soaked in staging, and at once if st
 
   const { stdout } = await trimtab(['status', '--all'], { cluster });
   expect(stdout).toMatch(/prod +\w{8} \(2 behind\) +waiting +healthy +\w{8} waits: It is not healthy in staging/);
-  const [, command] = /Skip the wait with: trimtab (.*)/.exec(
+  const [, command] = /To skip the wait, run: trimtab (.*)/.exec(
     (await trimtab(['status', '-n=prod'], { cluster })).stdout,
   )!;
   await trimtab(command!.split(' '), { cluster });

@@ -47,10 +47,10 @@ function obstacleOf(
     if (isNew) return { type: commitWait.reason as Obstacle['type'], message: commitWait.message };
   }
   const reasons = new Set([...waits.values()].map(({ reason }) => reason));
-  if (reasons.has('held')) return { type: 'held', message: 'Policies hold steps of the plan.' };
+  if (reasons.has('held')) return { type: 'held', message: 'Some steps are held until somebody approves them.' };
   const denial = [...appWaits.values()].find(({ reason }) => reason === 'denied');
   if (denial) return { type: 'denied', message: denial.message };
-  if (reasons.has('denied')) return { type: 'denied', message: 'Policies deny a repair or upkeep.' };
+  if (reasons.has('denied')) return { type: 'denied', message: 'A policy denies a drift repair or an upkeep step.' };
   const ofApp = commitWait
     ? undefined
     : (ofCommit.map(({ app }) => appWaits.get(app ?? '')).find((wait) => wait && wait.reason !== 'not-rolled-back') ??
@@ -58,6 +58,6 @@ function obstacleOf(
   if (ofApp) return { type: ofApp.reason as Obstacle['type'], message: ofApp.message };
   const isBehindDrift = ofCommit.some(({ id }) => /^(drift-reported|backing-off)$/.test(waits.get(id)?.reason ?? ''));
   return isBehindDrift
-    ? { type: 'held', message: 'Steps need an object whose drift is not being corrected.' }
+    ? { type: 'held', message: 'Some steps depend on an object that has drifted and is not being repaired.' }
     : undefined;
 }

@@ -57,7 +57,7 @@ export class Rollbacks {
     const units = named([...(rollback?.earlierUnits ?? []), ...(rollback?.units ?? [])]);
     const message =
       rollback &&
-      `Commit ${short(rollback.from)} has failed, so ${units} went back to the last healthy revision. A newer commit, or "trimtab resume", ends that.`;
+      `Commit ${short(rollback.from)} has failed, so ${units} went back to the last healthy revision. Push a fix, or run "trimtab resume" to try that commit again.`;
     board.setErrors('rollback', 'step', [message]);
     return rollback;
   }

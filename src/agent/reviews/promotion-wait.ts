@@ -26,7 +26,9 @@ export class PromotionWait {
   /** `about` is all that the answer depends on, besides the forge. */
   async reasonFor(about: unknown, ask: () => Promise<Soak>): Promise<string | undefined> {
     const answer = (): Promise<Soak> =>
-      ask().catch((error) => ({ reason: `The forge cannot be asked how it stands. ${messageOf(error)}` }));
+      ask().catch((error) => ({
+        reason: `The status of the earlier installation could not be read from the forge. ${messageOf(error)}`,
+      }));
     if (!this.#question || !sameJson(this.#question.about, about)) {
       this.stop();
       const question = { about, answer: answer() };

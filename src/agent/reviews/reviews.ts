@@ -125,7 +125,11 @@ export class Reviews {
   whyUnpromoted({ revision = '' }: Plan, gate: Accepted, accepted: Accepted | undefined): Promise<string | undefined> {
     const ask = async (): Promise<Soak> => (await this.#load()).promotionOf(revision, gate, accepted);
     const reason = this.#promotion.reasonFor([revision, gate.settings, accepted?.revision], ask);
-    return this.#inTime(reason, 'The forge has yet to say how it stands.', () => true);
+    return this.#inTime(
+      reason,
+      'The forge has not yet answered with the status of the earlier installation.',
+      () => true,
+    );
   }
 
   stopAwaitingPromotion(): void {

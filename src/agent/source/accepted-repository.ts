@@ -35,7 +35,7 @@ interface AcceptedApp extends Pick<AcceptedDeclaration, 'name' | 'resolved' | 't
 }
 
 const unavailable = (): Promise<never> =>
-  Promise.reject(new TrimtabError('The files of the accepted revision are not at hand.'));
+  Promise.reject(new TrimtabError('The files of the accepted revision could not be fetched.'));
 const noFiles: Files = { readText: unavailable, list: unavailable, pathOnDisk: unavailable, readValues: unavailable };
 
 /** Takes each unit from its own revision. What git cannot give comes from the state, which has no Secret and no file. */

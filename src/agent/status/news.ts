@@ -27,7 +27,7 @@ export function correctionNews(steps: Step[], revision: string | undefined): New
   return {
     event: 'drift',
     revision,
-    message: message(steps.map((step) => `${driftLine(driftOf(step))}, and is restored.`)),
+    message: message(steps.map((step) => `${driftLine(driftOf(step))}. trimtab has undone that.`)),
   };
 }
 
@@ -43,7 +43,9 @@ function troublesIn({ errors, drift, pending, unhealthy, reports }: Told): Map<s
     troubles.set(describe(report), { event: 'failure', message });
   }
   for (const one of drift) {
-    const ending = one.fightingUntil ? ' again and again, so the agent backs off.' : '.';
+    const ending = one.fightingUntil
+      ? ' again and again, so the agent backs off. Stop that, or exclude the field with trimtab.dev/ignore.'
+      : '.';
     troubles.set(`drift ${one.step}`, { event: 'drift', message: driftLine(one) + ending });
   }
   if (pending && ['approval', 'review', 'held'].includes(pending.obstacle.type)) {
@@ -55,7 +57,7 @@ function troublesIn({ errors, drift, pending, unhealthy, reports }: Told): Map<s
     const lines = [
       `${pending.obstacle.message} It has ${steps}.`,
       ...holds,
-      `Consent with: trimtab approve ${pending.digest}`,
+      `To approve it, run: trimtab approve ${pending.digest}`,
     ];
     troubles.set(`${pending.obstacle.type} ${pending.digest}`, { event: 'held', message: lines.join('\n') });
   }

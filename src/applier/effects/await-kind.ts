@@ -47,5 +47,5 @@ export async function awaitKind(run: Run, step: Step, providers: string[]): Prom
     throw new PlanAgain(`Its kind has turned out to be ${namespaced ? 'namespaced' : 'cluster-scoped'}.`);
   }
   if (!step.precondition?.uid && (await client.get(target, { metadataOnly: true })))
-    throw new PlanAgain('It was made together with its kind.');
+    throw new PlanAgain('The object appeared as soon as its kind was installed.');
 }

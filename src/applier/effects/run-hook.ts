@@ -38,7 +38,7 @@ export async function runHook(
     if (isManaged(live))
       throw new TrimtabError(`${describe(ref)} is managed as a manifest, so no hook may replace it.`);
     if (live && isForeign(live.metadata) && live.metadata.uid !== seen) {
-      throw new TrimtabError(`Somebody has made ${describe(ref)} since the plan.`, 'Plan again.');
+      throw new TrimtabError(`Somebody created ${describe(ref)} after the plan was made.`, 'Plan again.');
     }
     if (runsToCompletion(object)) await complete(object, live, run, context);
     else await put(object, context);

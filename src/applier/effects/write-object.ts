@@ -133,7 +133,10 @@ async function writeShare(run: Run, step: Step, { share }: ApplyOperation, objec
     run.written.get(keyOf(target))?.metadata.uid ??
     step.precondition?.uid ??
     (await run.client.get(target))?.metadata.uid;
-  if (!uid) throw new TrimtabError('It does not exist, and only some of its fields are ours.');
+  if (!uid)
+    throw new TrimtabError(
+      'The object does not exist. trimtab manages only some of its fields, so it cannot create it.',
+    );
   return run.client.apply(
     { ...object, metadata: { ...object.metadata, uid } },
     { manager: managerFor(run.installation, share) },

@@ -211,7 +211,7 @@ function filterOf(selectors: string[] | undefined, plan: Plan): ((step: Step) =>
   const filter = (step: Step): boolean => filters.some((fits) => fits(step));
   if (plan.steps.length === 0 || plan.steps.some(filter)) return filter;
   throw new TrimtabError(
-    `No step fits --only ${selectors.join(' ')}.`,
+    `No step matches --only ${selectors.join(' ')}.`,
     'Give a file, a folder, Kind/name, App/name, namespace=NAME or a label.',
   );
 }

@@ -48,7 +48,7 @@ export async function health(selector: string | undefined, flags: Flags): Promis
   const found = await (flags.file ? inFiles(flags.file, fits) : inCluster(flags, fits));
   if (selector !== undefined && found.length === 0) {
     throw new TrimtabError(
-      `No object fits "${selector}".`,
+      `No object matches "${selector}".`,
       'Give a file, a folder, Kind/name, namespace=NAME or a label.',
     );
   }

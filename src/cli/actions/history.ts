@@ -23,7 +23,10 @@ export async function history(
   };
   if (number === undefined) {
     const syncs = await syncsWith(client, installationRef, search);
-    const none = search === undefined ? 'Nothing has been applied yet.\n' : 'No sync has those words.\n';
+    const none =
+      search === undefined
+        ? 'Nothing has been applied yet.\n'
+        : 'No entry in the history contains all of those words.\n';
     return print(syncs, () => (syncs.length > 0 ? renderHistoryText(syncs, colors) : none));
   }
   const entry = await readHistoryEntry(client, installationRef, Number(number));

@@ -61,7 +61,8 @@ function reviewAt(repo: string, given: Flags['provider']): Given['review'] {
   if (!url) throw new TrimtabError(`${repo} is not the repository's HTTPS address.`, 'Copy that from the forge.');
   const hosted = ({ 'github.com': 'github', 'gitlab.com': 'gitlab' } as const)[url.host];
   const provider = given ?? hosted;
-  if (!provider) throw new TrimtabError(`It is not known which forge ${url.host} is.`, 'Pass --provider.');
+  if (!provider)
+    throw new TrimtabError(`trimtab cannot tell whether ${url.host} is GitHub, GitLab or Gitea.`, 'Pass --provider.');
   // Only GitLab has groups within groups. For the others, what comes before the owner is part of the forge's address.
   const parts = repositoryName({ repository: url.pathname }).split('/');
   const prefix = provider === 'gitlab' ? [] : parts.splice(0, parts.length - 2);

@@ -25,7 +25,7 @@ export async function planAction(path: string, options: Options): Promise<void> 
 
   if (out && fileFormat === 'json' && plan.secretsBoundBy === 'nothing') {
     console.error(
-      'The secret values of this saved plan are unbound: before the first apply, only a clean commit binds them.',
+      'trimtab cannot check that the secret values are unchanged when this saved plan is applied. Before the first apply, that needs a plan of a clean commit.',
     );
   }
   process.exitCode =

@@ -72,7 +72,9 @@ async function waitFor(
   }
   const verdict = verdictOn(overview, commit);
   if (verdict === undefined)
-    console.error(`${commit?.slice(0, 8) ?? installationRef.installation} is not synced and healthy in time.`);
+    console.error(
+      `${commit?.slice(0, 8) ?? installationRef.installation} did not become synced and healthy before the timeout.`,
+    );
   process.exitCode = verdict ?? (overview.sync === 'waiting' ? exitStatus.held : exitStatus.error);
   return overview;
 }

@@ -69,7 +69,7 @@ export async function suspend(flags: Flags): Promise<void> {
   const { revision } = (await readStatus(client, installationRef).catch(() => undefined)) ?? {};
   await command(client, installationRef, { ...suspended, type: 'suspend', revision }, { suspended });
   console.log(
-    `${installationRef.installation} is suspended: commits are not applied and drift is not corrected, while upkeep such as renewing certificates goes on. End that with "trimtab resume".`,
+    `${installationRef.installation} is suspended: the agent applies no commits and repairs no drift until you run "trimtab resume". Upkeep, such as renewing certificates, continues.`,
   );
 }
 
@@ -104,7 +104,9 @@ export async function suspendApp(given: string, flags: Flags): Promise<void> {
   await command(client, installationRef, { ...order, type: 'suspend', revision, app }, ({ suspendedApps }) => ({
     suspendedApps: { ...suspendedApps, [app]: order },
   }));
-  console.log(`The App ${app} is suspended: its changes and its drift wait. End that with "trimtab resume ${app}".`);
+  console.log(
+    `The App ${app} is suspended: its commits are not applied and its drift is not repaired until you run "trimtab resume ${app}".`,
+  );
 }
 
 /** It consents to nothing, since a plan's digest also covers the other Apps. */
@@ -148,7 +150,7 @@ export async function rollback(given: string, flags: Flags): Promise<void> {
   });
   if (shown)
     console.log(
-      `${installationRef.installation} is pinned to ${shown.revision}. Follow it with "trimtab status --wait"; end it with "trimtab resume".`,
+      `${installationRef.installation} is pinned to ${shown.revision}, and ignores new commits until you run "trimtab resume". To watch the rollback, run "trimtab status --wait".`,
     );
 }
 
@@ -161,7 +163,7 @@ async function revisionOfEntry(
   const entry = /^\d{1,6}$/.test(given) ? await readHistoryEntry(client, installationRef, Number(given)) : undefined;
   if (entry && (!entry.revision || entry.dirty))
     throw new TrimtabError(
-      `Sync ${given} was of files that git does not have.`,
+      `Sync ${given} applied files that were not committed, so it cannot be restored.`,
       'Choose another from "trimtab history".',
     );
   return entry?.revision;
@@ -186,7 +188,8 @@ async function showThenOrder(
   const order = await orderOf(client, flags);
   // Drift is corrected again even where the head is broken, so that is no reason to stay suspended.
   const isHopeless = !change.revision && !flags.allow && authorizePerson({ plan, isNew: true }).commitWait;
-  if (isHopeless) console.error('The head will not be applied. The last accepted revision stays enforced.');
+  if (isHopeless)
+    console.error('The newest commit cannot be applied. The agent will keep the cluster at the accepted revision.');
   const approval = isHopeless ? undefined : approvalOf(plan, order, flags.allow ?? []);
   if (!approval && !isHopeless) return undefined;
   if (!flags.yes && !(await confirm(change.question))) throw new TrimtabError('Nothing was changed.');
@@ -202,7 +205,10 @@ async function showThenOrder(
 
 async function command(...given: Parameters<typeof giveCommand>): Promise<void> {
   const { unrecorded } = await giveCommand(...given);
-  if (unrecorded) console.error(`notice: This is not in the history. ${messageOf(unrecorded)}`);
+  if (unrecorded)
+    console.error(
+      `notice: The command took effect, but could not be recorded in the history. ${messageOf(unrecorded)}`,
+    );
 }
 
 async function preview(
@@ -248,7 +254,7 @@ function approvalOf(plan: StoredPlan, order: OperatorCommand, names: string[]): 
 }
 
 function refuseAsDenied(message: string): undefined {
-  console.error(`${message} Only --allow with --reason lifts a denial.`);
+  console.error(`${message} To override a denial, pass --allow POLICY and --reason TEXT.`);
   process.exitCode = exitStatus.denied;
 }
 

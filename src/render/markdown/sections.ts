@@ -45,7 +45,7 @@ export function sectionsOf(plan: Plan, own: Step[], earlier: Step[], cloudKinds:
       ),
     },
     { title: 'What it does', items: purposeItems(own) },
-    { title: 'Destroyed', items: own.filter(destroys).map((step) => withRisks(step)) },
+    { title: 'Deleted or replaced', items: own.filter(destroys).map((step) => withRisks(step)) },
     {
       title: 'Held until somebody approves',
       items: [

@@ -28,7 +28,7 @@ const waits: Record<Obstacle['type'], string> = {
   rights: 'the agent lacks rights',
   suspended: 'the agent is suspended',
   window: 'no sync window is open',
-  promotion: 'it has yet to pass an earlier installation',
+  promotion: 'it must first be healthy in an earlier installation',
   approval: 'it needs approval',
   review: 'its plan is not what was reviewed',
   held: 'steps need approval',
@@ -58,13 +58,13 @@ export function outcomeOf(progress: Progress, evidence: Evidence, where: Install
   if (hasFailed) return { state: 'failure', description: 'Applied, but not healthy.', detail };
   if (waiting.length > 0) return waitOf(waiting, evidence, where);
   if (missing.length > 0 || ran.length === 0) return unseen(progress, evidence, where);
-  if (troubled.length > 0) return { state: 'pending', description: 'Applied, and on its way to health.', detail };
+  if (troubled.length > 0) return { state: 'pending', description: 'Applied, and not healthy yet.', detail };
   const revision = evidence.entries.find((entry) => contains(entry.revision))?.revision ?? status.revision;
-  const came = `It came with ${code(short(revision))}.`;
+  const came = `The sync was of commit ${code(short(revision))}.`;
   if (overtaken.length === 0) return { state: 'success', description: 'Applied.', detail: came, isFinal: true };
   return {
     state: 'success',
-    description: 'Applied as a later commit left it.',
+    description: 'Applied, together with changes from a later commit.',
     detail: `${came} By then ${listed(overtaken)} had changed again, and so never ran as shown below.`,
     isFinal: true,
   };
@@ -98,8 +98,9 @@ function unseen(
     return { state: 'failure', description: 'Merged, and not applied: the sync has errors.', detail: askStatus };
   return {
     state: 'failure',
-    description: ran.length > 0 ? 'Applied in part: the rest was taken back.' : 'Taken back before it was applied.',
-    detail: `The branch no longer calls for ${listed(missing)}.`,
+    description:
+      ran.length > 0 ? 'Applied in part: a later commit reverted the rest.' : 'Reverted before it was applied.',
+    detail: `The branch no longer has the changes to ${listed(missing)}.`,
     isFinal: true,
   };
 }

@@ -19,8 +19,12 @@ const waits = { revision: 'later', digest: 'd', obstacle: { type: 'window' } };
 test.each<[string, { record?: object; status?: object; entries?: object[]; pending?: object }, string | undefined]>([
   ['it ran', { entries: [applied] }, 'Applied.'],
   ['it ran with a later commit', { entries: [entry('later', {})] }, 'Applied.'],
-  ['a later commit changed it', { entries: [entry('later', { digest: 'fix' })] }, 'Applied as a later commit left it.'],
-  ['a later commit reverted it', {}, 'Taken back before it was applied.'],
+  [
+    'a later commit changed it',
+    { entries: [entry('later', { digest: 'fix' })] },
+    'Applied, together with changes from a later commit.',
+  ],
+  ['a later commit reverted it', {}, 'Reverted before it was applied.'],
   ['it never had a plan', { record: { steps: {}, isUnseen: true } }, 'Merged, and overtaken by a later commit.'],
   ['the agent was killed before it noted the result', { entries: [killed] }, 'Applied.'],
   [

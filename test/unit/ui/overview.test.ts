@@ -48,7 +48,7 @@ describe('a plan that waits', () => {
         createColors(false),
       );
     expect(textOf()).toContain(
-      'Lift that with: trimtab approve abababababab --allow=no-fridays --context=prod --reason TEXT',
+      'To override the denial, run: trimtab approve abababababab --allow=no-fridays --context=prod --reason TEXT',
     );
     expect(textOf({ approval: approval(['no-fridays'], { reason: 'urgent' }) })).not.toContain('trimtab approve');
   });

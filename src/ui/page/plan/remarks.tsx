@@ -25,12 +25,13 @@ export function Remarks({ plan, entries = [] }: { plan: ShownPlan; entries?: Ent
       )}
       {unverified && (
         <Callout tone="warn" title="Unverified">
-          These credentials may not dry-run, so the diffs are local guesses and the plan cannot be applied.
+          These credentials lack the rights for a dry run, so the diffs are local guesses and the plan cannot be
+          applied.
         </Callout>
       )}
       {otherInstallations && (
         <Callout tone="warn" title={`This cluster has no "${installation}"`}>
-          It has {otherInstallations.join(', ')}. Applying needs --new.
+          It has {otherInstallations.join(', ')}. To add it, apply with --new.
         </Callout>
       )}
       <Verdicts entries={entries} word="denied" />

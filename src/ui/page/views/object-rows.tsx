@@ -68,7 +68,7 @@ export function DriftCell({ by, fightingUntil }: Drift): VNode {
     <>
       <Badge word="drifted" />{' '}
       <span class="muted">
-        {fightingUntil ? `${who} keeps changing it; the next correction is ` : `changed by ${who}`}
+        {fightingUntil ? `${who} keeps changing it; the next repair is ` : `changed by ${who}`}
         {fightingUntil && <Time at={fightingUntil} />}
       </span>
     </>

@@ -121,12 +121,12 @@ function Installation({ known: { pageData, overview, inventory } }: { known: Kno
   const fields: Record<string, ComponentChildren> = {
     Repository: source?.url,
     Follows: source && `${source.ref.replace(/^refs\/(heads|tags)\//, '')}, in ${source.path}`,
-    Revision: revision && short(revision) + (head && head !== revision ? `; the head is ${short(head)}` : ''),
+    Revision: revision && short(revision) + (head && head !== revision ? `; the newest commit is ${short(head)}` : ''),
     Scope: settings && [settings.mode, settings.targetNamespaces.join(', ')].filter(Boolean).join(': '),
     Sync: settings && `approval: ${settings.approval}, drift: ${settings.drift}`,
     Cluster: pageData.server,
     State: `in ${pageData.namespace}`,
-    Agent: leader ? `led by ${leader}` : 'not running',
+    Agent: leader ? `running; the leader is ${leader}` : 'not running',
   };
   return <Fields title="Installation" fields={fields} />;
 }
