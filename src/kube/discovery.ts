@@ -49,7 +49,10 @@ export class Discovery {
       transport.json<GroupList>({ path: '/apis', accept: aggregated }),
     ]);
     if (!lists.every((list) => list.items)) {
-      throw new TrimtabError(`Kubernetes ${gitVersion} has no aggregated discovery.`, 'trimtab needs 1.27 or later.');
+      throw new TrimtabError(
+        `The cluster runs Kubernetes ${gitVersion}, and lacks the aggregated discovery API that trimtab needs.`,
+        'Use Kubernetes 1.29 or later.',
+      );
     }
     return new Discovery(gitVersion, lists);
   }

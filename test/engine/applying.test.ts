@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { recordIntentions } from '../../src/applier/inventory.ts';
 import { State } from '../../src/state/state.ts';
-import { useCluster } from '../support/cluster.ts';
+import { needsKubernetes, useCluster } from '../support/cluster.ts';
 import {
   annotated,
   claim,
@@ -329,7 +329,8 @@ describe('order and health', () => {
     expect(outcomes(await project.tryApply({ wait: 'needed' }))).toEqual({ migrate: 'held', after: 'held' });
   });
 
-  test('an admission policy that speaks of change causes no replacement, and does not block the commit that lifts it', async () => {
+  test('an admission policy that speaks of change causes no replacement, and does not block the commit that lifts it', async (context) => {
+    await needsKubernetes(context, cluster, 30, 'ValidatingAdmissionPolicy');
     const project = createProject(cluster);
     const group = 'admissionregistration.k8s.io/v1';
     const matchConstraints = {

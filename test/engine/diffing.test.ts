@@ -2,7 +2,7 @@ import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { serializePlan } from '../../src/applier/saved-plan.ts';
 import { KubeClient } from '../../src/kube/client.ts';
 import { refOf } from '../../src/model/object.ts';
-import { useCluster } from '../support/cluster.ts';
+import { needsKubernetes, useCluster } from '../support/cluster.ts';
 import {
   annotated,
   configMap,
@@ -243,7 +243,8 @@ describe('false and missed diffs', () => {
     });
   });
 
-  test('a new admission policy ends the remembered answer', async () => {
+  test('a new admission policy ends the remembered answer', async (context) => {
+    await needsKubernetes(context, cluster, 30, 'ValidatingAdmissionPolicy');
     const project = createProject(cluster, [configMap('settings')]);
     await project.apply();
     const group = 'admissionregistration.k8s.io/v1';

@@ -5,7 +5,7 @@ import { json } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { selfSignedPem } from '../support/certificate.ts';
-import { useCluster } from '../support/cluster.ts';
+import { needsKubernetes, useCluster } from '../support/cluster.ts';
 import {
   configMap,
   deployment,
@@ -111,7 +111,8 @@ test('a LimitRange and a Pod Security level are relaxed for a pod of the same co
   await expectResolved(project, objects, 'root');
 });
 
-test("an admission policy's parameters change with what they allow", async () => {
+test("an admission policy's parameters change with what they allow", async (context) => {
+  await needsKubernetes(context, cluster, 30, 'ValidatingAdmissionPolicy');
   const project = createProject(cluster);
   const policy = (allowed: string) => [
     configMap('parameters', { allowed }),

@@ -1,4 +1,4 @@
-import { afterAll, beforeAll } from 'vitest';
+import { afterAll, beforeAll, type TestContext } from 'vitest';
 import { type Cluster, type ClusterOptions, startCluster } from './start-cluster.ts';
 
 export type { Cluster, ClusterOptions, Rule } from './start-cluster.ts';
@@ -11,4 +11,10 @@ export function useCluster(options?: ClusterOptions): Cluster {
   });
   afterAll(() => cluster.stop?.());
   return cluster;
+}
+
+/** Skips a test, with the reason, when the suite runs on a server that is older than `feature`. */
+export async function needsKubernetes({ skip }: TestContext, cluster: Cluster, minor: number, feature: string) {
+  const { serverVersion } = await cluster.client.discovery();
+  skip(Number(serverVersion.split('.')[1]) < minor, `Kubernetes ${serverVersion} has no ${feature}.`);
 }
