@@ -81,7 +81,7 @@ export function sender(ca: string | undefined, { timeout, maxBytes, retries = 3 
       const response = await open(url, url.origin === start.origin ? request : { ...request, headers: anonymous });
       const { statusCode: status = 0, headers } = response;
       const body = await (status === 200
-        ? readBody(response, { limit: request.maxBytes ?? maxBytes })
+        ? readUpTo(response, request.maxBytes ?? maxBytes)
         : Promise.resolve(Buffer.alloc(0))
       ).finally(() => response.destroy());
       if (status >= 300 && status < 400 && headers.location && !request.form && !request.body)
@@ -103,6 +103,12 @@ export function sender(ca: string | undefined, { timeout, maxBytes, retries = 3 
       /^(EBUSY|ECONNRESET|ECONNREFUSED|EPIPE|EAI_AGAIN|ABORT_ERR)$/.test(error.code ?? '');
     return pRetry(attempt, { retries, minTimeout: 120, shouldRetry, signal });
   };
+}
+
+function readUpTo(response: IncomingMessage, limit: number): Promise<Buffer> {
+  return readBody(response, { limit }).catch((error) => {
+    throw error.type === 'entity.too.large' ? new Error(`it is past the size limit of ${limit / 2 ** 20} MiB`) : error;
+  });
 }
 
 /** The body of a good answer. `home` is the origin that gets the password, if there is one. */

@@ -6,6 +6,16 @@ export const limits = {
   totalBytes: 128 * mebibyte,
   files: 100_000,
   apps: 5000,
+  /** An App that no other declares is at level 1. */
+  appNesting: 20,
+  /** What all generators of one ApplicationSet give before their selectors apply. */
+  generatedRows: 100_000,
+  /** What the templates of one ApplicationSet, or the variables of one App, expand to. */
+  expandedBytes: 32 * mebibyte,
+  /** Different ones, in one run of helm. Each is a read of the cluster, and the agent watches it. */
+  lookups: 1000,
+  /** Of a path in an archive. It is Linux's limit. */
+  pathLength: 4096,
   objects: 120_000,
   /** Keys, values, punctuation and white space in one YAML document, which is held in memory whole. */
   documentTokens: 1_000_000,

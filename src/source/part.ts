@@ -40,3 +40,9 @@ export function checkObjectCount(count: number): void {
   const message = `The number of objects is past the limit of ${formatCount(limits.objects)}.`;
   throw new SourceError(message, undefined, 'Split them over several Installations.');
 }
+
+export function checkAppCount(count: number): void {
+  if (count <= limits.apps) return;
+  const message = `The number of Apps is past the limit of ${formatCount(limits.apps)}.`;
+  throw new SourceError(message, undefined, 'Use several Installations.');
+}

@@ -1,5 +1,6 @@
 import { RE2JS } from 're2js';
 import { TrimtabError } from '../../model/problem.ts';
+import { formatBytes } from '../limits.ts';
 
 // The dialect of github.com/fluxcd/pkg/envsubst, which differs from a shell's: `$NAME` is text, `:?` and `:+` mean `:-`,
 // and the pattern of a replacement is literal.
@@ -20,6 +21,7 @@ class Expansion {
   readonly #lookUp: Lookup;
   #at = 0;
   #depth = 0;
+  #produced = 0;
 
   constructor(text: string, lookUp: Lookup) {
     this.#text = text;
@@ -31,7 +33,6 @@ class Expansion {
     while (this.#at < this.#text.length) {
       if (this.#take(/\$\$/y)) result += '$';
       else result += this.#take(/\$\{/y) ? this.#expression() : this.#take(/[^$]+|\$/y);
-      if (result.length > maximumLength + this.#text.length) throw tooLong();
     }
     return result;
   }
@@ -61,7 +62,10 @@ class Expansion {
     this.#depth--;
     const value = this.#lookUp(name, isDefault(operator));
     if (value === undefined) return this.#text.slice(start, this.#at);
-    return isLength ? String(Buffer.byteLength(value)) : operate(operator, value, operands);
+    const result = isLength ? String(Buffer.byteLength(value)) : operate(operator, value, operands);
+    this.#produced += result.length;
+    if (this.#produced > maximumLength) throw tooLong();
+    return result;
   }
 
   #operands(operator: string): string[] {
@@ -92,7 +96,8 @@ class Expansion {
 }
 
 function tooLong(): TrimtabError {
-  return new TrimtabError('Variables are nested too deeply, or expand to too much.');
+  return new TrimtabError(
+`Its variables are past the limit of ${maximumDepth} levels, or of ${formatBytes(maximumLength)} in one string.`);
 }
 
 function isDefault(operator: string): boolean {
@@ -122,7 +127,7 @@ function operate(operator: string, value: string, operands: string[]): string {
     case '/':
       return value.replace(first, () => second ?? '');
     case '//':
-      if (value.length * (second?.length ?? 0) > maximumLength) throw tooLong();
+      if ((value.split(first).length - 1) * (second?.length ?? 0) > maximumLength) throw tooLong();
       return value.replaceAll(first, () => second ?? '');
     case '/#':
       return second !== undefined && value.startsWith(first) ? second + value.slice(first.length) : value;
@@ -145,15 +150,15 @@ function substring(value: string, operands: string[]): string {
 }
 
 function withoutPrefix(value: string, glob: string, isLongest: boolean): string {
-  const pattern = globPattern(glob);
-  const lengths = Array.from({ length: value.length }, (_, index) => (isLongest ? value.length - index : index + 1));
-  return value.slice(lengths.find((length) => pattern?.matches(value.slice(0, length))) ?? 0);
+  const matcher = glob ? globPattern(glob, isLongest ? '.*' : '.*?')?.matcher(value) : undefined;
+  // Flux never tries the empty prefix, so a lone star takes one character.
+  return matcher?.lookingAt() ? value.slice(Math.max(1, matcher.end())) : value;
 }
 
 /** Undefined for a malformed glob, which matches nothing. */
-function globPattern(glob: string): RE2JS | undefined {
+function globPattern(glob: string, star: string): RE2JS | undefined {
   const source = glob.replace(/\\(.)|\[(?:\\.|[^\]\\])+\]|[^[\\]/gs, (token, escaped?: string) => {
-    if (token === '*' || token === '?') return token === '*' ? '.*' : '.';
+    if (token === '*' || token === '?') return token === '*' ? star : '.';
     return token.startsWith('[') ? token : RE2JS.quote(escaped ?? token);
   });
   try {

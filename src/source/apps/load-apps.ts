@@ -5,8 +5,8 @@ import { settingsOf } from '../../model/settings.ts';
 import { isApp } from '../declarations.ts';
 import type { Documents } from '../documents.ts';
 import type { SharedRuns } from '../kustomize/shared-runs.ts';
-import { formatCount, limits } from '../limits.ts';
-import { checkObjectCount } from '../part.ts';
+import { limits } from '../limits.ts';
+import { checkAppCount, checkObjectCount } from '../part.ts';
 import { SourceError } from '../source-error.ts';
 import { coalescingReads } from '../tree/coalesce.ts';
 import type { Opened } from '../tree/tree.ts';
@@ -25,7 +25,8 @@ export interface LoadedApps {
   isolate(repository: Repository, problems: Problem[]): { repository: Repository; problems: Problem[] };
 }
 
-const maximumRounds = 60;
+/** One level of Apps takes up to four: two to claim its files, one to build, and one to ask the cluster for variables. */
+const maximumRounds = 6 * limits.appNesting;
 
 /** Works in rounds: builds the Apps that are known, and looks for more among their documents, until nothing changes. */
 export async function loadApps(loose: Documents, given: AppContext, opened: Opened): Promise<LoadedApps> {
@@ -87,8 +88,7 @@ function joined(all: Documents[]): Documents {
 function firstOfEachName(apps: Manifest[]): Manifest[] {
   const byName = new Map<string, Manifest>();
   for (const app of apps) if (!byName.has(app.name)) byName.set(app.name, app);
-  if (byName.size > limits.apps)
-    throw new SourceError(`The number of Apps is past the limit of ${formatCount(limits.apps)}.`);
+  checkAppCount(byName.size);
   return [...byName.values()];
 }
 
@@ -108,7 +108,7 @@ async function readingsOf(
     const isSame =
       known?.document.json === app.json && known.document.app === app.app && known.document.sensitive === app.sensitive;
     const reading = known && isSame ? known : new AppReading(app, context);
-    if (reading !== known) building.push(reading.build(parent?.confinement, live));
+    if (reading !== known) building.push(reading.build(parent, live));
     readings.set(app.name, reading);
   }
   await Promise.all(building);

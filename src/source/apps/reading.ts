@@ -3,7 +3,8 @@ import type { Manifest } from '../../model/repository.ts';
 import { settingsOf } from '../../model/settings.ts';
 import { checkDeclaration, isDeclaration, isInstallation } from '../declarations.ts';
 import type { Documents } from '../documents.ts';
-import { NotDownloaded, problemOf } from '../source-error.ts';
+import { limits } from '../limits.ts';
+import { NotDownloaded, problemOf, SourceError } from '../source-error.ts';
 import { unreadableTree } from '../tree/tree.ts';
 import { type Built, buildApp } from './build.ts';
 import { isBesideInstallation } from './claims.ts';
@@ -30,6 +31,7 @@ export class AppReading {
   /** Its source has not been downloaded, and the load may download nothing. */
   isLeftOut = false;
   readonly #context: AppContext;
+  #level = 1;
   #app: AppDeclaration | undefined;
   #sources: VariableSource[] = [];
   /** The content of the commit's objects that `documents` were made with, or null for each that it lacked. */
@@ -40,12 +42,18 @@ export class AppReading {
     this.#context = context;
   }
 
-  async build(parent: Confinement | undefined, live: LiveInputs): Promise<void> {
+  async build(declaring: AppReading | undefined, live: LiveInputs): Promise<void> {
+    const parent = declaring?.confinement;
+    this.#level = declaring ? declaring.#level + 1 : 1;
     this.confinement = parent ?? {};
     // Assembling the repository reports a declaration that fails its schema.
     const app = (await checkDeclaration(this.document)).declaration as AppDeclaration | undefined;
     if (!app) return;
     try {
+      if (this.#level > limits.appNesting) {
+        const message = `App ${app.name} is nested past the limit of ${limits.appNesting} levels.`;
+        throw new SourceError(message, app.position, 'Declare it nearer to the Installation.');
+      }
       this.confinement = confinementOf(app, parent);
       this.#sources = variableSourcesOf(app, settingsOf(this.#context.installation.value), this.confinement);
       const keys = keySecretOf(app, this.#context, this.confinement);

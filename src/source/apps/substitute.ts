@@ -13,6 +13,7 @@ import type { Manifest } from '../../model/repository.ts';
 import { differingFields } from '../../model/secret-fields.ts';
 import type { Documents } from '../documents.ts';
 import { kindErrors, metadataErrors } from '../identity.ts';
+import { formatBytes, limits } from '../limits.ts';
 import { hidesIdentity } from '../sops/ciphertext.ts';
 import type { DecryptionGuard } from '../sops/sealed.ts';
 import { problemOf, SourceError } from '../source-error.ts';
@@ -29,10 +30,12 @@ const secretMark = 'ENC[';
 /** A document that fails is left out, and has a problem. */
 export function substitute(manifests: Manifest[], variables: Variables, guard?: DecryptionGuard): Documents {
   const result: Documents = { manifests: [], problems: [], notices: [] };
+  const inserted = { bytes: 0 };
   for (const manifest of manifests) {
+    if (inserted.bytes > limits.expandedBytes) break;
     try {
       const changes = /\$[{$]/.test(manifest.json);
-      result.manifests.push(changes ? substituteIn(manifest, variables, guard, result.notices) : manifest);
+      result.manifests.push(changes ? substituteIn(manifest, variables, guard, { notices: result.notices, inserted }) : manifest);
     } catch (error) {
       result.problems.push(problemOf(error, manifest.position));
     }
@@ -44,7 +47,7 @@ function substituteIn(
   manifest: Manifest,
   variables: Variables,
   guard: DecryptionGuard | undefined,
-  notices: Notice[],
+  { notices, inserted }: { notices: Notice[]; inserted: { bytes: number } },
 ): Manifest {
   const written = parseJson<KubeObject>(manifest.json);
   const { labels, annotations } = written.metadata;
@@ -80,7 +83,15 @@ function substituteIn(
       const mayReveal = !guard || !read.some(({ secret }) => secret) || guard.permits(`substitute ${use()}`);
       isWithheld ||= !mayReveal;
       const value = expand(mayReveal);
-      return [value, read.some(({ secret }) => secret) ? secretMark : value];
+      const isSecret = read.some(({ secret }) => secret);
+      // Reaching the limit would tell a pull request's author how long a secret value is.
+      if (!(guard && mayReveal && isSecret))
+        inserted.bytes += (typeof value === 'string' ? value : canonicalJson(value)).length;
+      if (inserted.bytes > limits.expandedBytes) {
+        const message = `The App's strings with variables are past the limit of ${formatBytes(limits.expandedBytes)}.`;
+        throw new SourceError(message, undefined, 'Split the App.');
+      }
+      return [value, isSecret ? secretMark : value];
     } catch (error) {
       const { message, remedy } = problemOf(error);
       throw new SourceError(`${describe(manifest)}, ${formatPath(path)}: ${message}`, manifest.locate(path), remedy);

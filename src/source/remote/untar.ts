@@ -15,9 +15,15 @@ export interface TarEntry {
 export async function untar(archive: Buffer, maximumBytes: number = limits.totalBytes): Promise<TarEntry[]> {
   const { Parser } = await import('tar');
   const entries: TarEntry[] = [];
-  const parser = new Parser({
+  let files = 0;
+  const parser: InstanceType<typeof Parser> = new Parser({
     strict: true,
+    zstd: false,
     onReadEntry: (entry) => {
+      if (entry.type !== 'Directory' && ++files > limits.files)
+        parser.abort(new Error(`it is past the limit of ${formatCount(limits.files)} files`));
+      if (entry.path.length > limits.pathLength)
+        parser.abort(new Error(`a path in it is past the limit of ${formatCount(limits.pathLength)} characters`));
       const chunks: Buffer[] = [];
       entry.on('data', (chunk) => chunks.push(chunk));
       entry.on('end', () =>
@@ -27,6 +33,8 @@ export async function untar(archive: Buffer, maximumBytes: number = limits.total
   });
   try {
     const tar = gunzipSync(archive, { maxOutputLength: Math.max(1, maximumBytes) });
+    // The parser would unpack a second layer, with no limit on its size.
+    if (tar[0] === 0x1f && tar[1] === 0x8b) throw new Error('it is compressed twice');
     await Promise.all([once(parser, 'end'), parser.end(tar)]);
   } catch (error) {
     throw error instanceof RangeError
@@ -39,7 +47,6 @@ export async function untar(archive: Buffer, maximumBytes: number = limits.total
 /** As in Flux, links are left out. So is whatever would lie outside the archive's own folder. */
 export async function archiveTree(archive: Buffer): Promise<Tree> {
   const entries = (await untar(archive)).filter(({ type }) => /^(Old|Contiguous)?File$/.test(type));
-  if (entries.length > limits.files) throw new Error(`it has more than ${formatCount(limits.files)} files`);
   const files = entries.map(({ path, bytes }) => [posix.normalize(path).replace(/^\/+/, ''), bytes] as const);
   return memoryTree(new Map(files.filter(([path]) => !/^\.\.?(\/|$)|\/$|^$|\0/.test(path))));
 }

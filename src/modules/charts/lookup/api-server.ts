@@ -8,6 +8,9 @@ import { groupBy } from '../../../model/group-by.ts';
 import { stringifyJson } from '../../../model/json.ts';
 import { groupOf, type KubeObject } from '../../../model/object.ts';
 import type { Query } from '../../../planner/module.ts';
+import { formatCount, limits } from '../../../source/limits.ts';
+import { SourceError } from '../../../source/source-error.ts';
+import { idOf } from './query.ts';
 
 /** The cluster as one run of helm is to see it. */
 export interface StandIn {
@@ -58,6 +61,7 @@ export async function serving<T>(standIn: StandIn, use: (url: string) => Promise
 class Api {
   readonly #standIn: StandIn;
   readonly #kinds: Map<string, DefinedKind[]>;
+  readonly #asked = new Set<string>();
   /**
    * helm also reads each object that it has rendered, to see who owns it, and those are no inputs. Only `lookup` first
    * asks for the resources of one group version (pkg/engine/lookup_func.go); all else uses aggregated discovery.
@@ -94,7 +98,12 @@ class Api {
     // A real server has no path for a namespaced object without its namespace.
     if (!served || (served.namespaced && name && !namespace)) return notFound;
     const { apiVersion, kind } = served;
-    const items = await this.#standIn.ask({ apiVersion, kind, namespace, name });
+    const query = { apiVersion, kind, namespace, name };
+    if (this.#asked.add(idOf(query)).size > limits.lookups) {
+      const message = `The chart is past the limit of ${formatCount(limits.lookups)} different lookups in one render.`;
+      throw new SourceError(message, undefined, 'Look up a list once, with an empty name, in place of each object.');
+    }
+    const items = await this.#standIn.ask(query);
     if (!name) return [200, { apiVersion, kind: `${kind}List`, metadata: {}, items }];
     return items[0] ? [200, items[0]] : notFound;
   }

@@ -9,6 +9,7 @@ import { appName, type Context, type Source } from '../context.ts';
 import { type Translation, within } from '../outcome.ts';
 import { argoNamespace } from './application.ts';
 import { parametersOf } from './generators.ts';
+import { countGenerated } from './set-limits.ts';
 import { type ApplicationSet, fill } from './templates.ts';
 
 export function setAppName(set: { name: string; namespace?: string }): string {
@@ -32,6 +33,7 @@ export async function translateApplicationSet(set: ApplicationSet, given: Contex
   const applications: Manifest[] = [];
   for (const [index, generator] of generators.entries()) {
     const all = await parametersOf(generator, { set, path: ['generators', index], context: { ...given, treeOf } });
+    countGenerated(set, 'applications', all.length, ['generators', index]);
     const own = (generator.list ?? generator.git ?? generator.matrix)?.template ?? {};
     const whole = {
       template: merged(set.spec.template, withoutEmpty(own)),

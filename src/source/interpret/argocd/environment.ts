@@ -23,7 +23,7 @@ export function expand(text: string, { application, source, path }: Part): strin
     ['ARGOCD_APP_SOURCE_PATH', source.path],
     ['ARGOCD_APP_SOURCE_TARGET_REVISION', source.targetRevision],
   ]);
-  return text.replace(/\$(?:\{([^}]*)\}|(\$|\d|\w+))/g, (_, braced, bare) => {
+  return text.replace(/\$(?:\{([^}$]*)\}|(\$|\d|\w+))/g, (_, braced, bare) => {
     const name = braced ?? bare;
     if (/^ARGOCD_APP_REVISION/.test(name)) {
       const message = `$${name} is not known: a pull request's plan could not show what its merge will apply.`;

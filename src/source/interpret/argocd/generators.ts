@@ -13,6 +13,7 @@ import type { Context } from '../context.ts';
 import type { ValueOf } from '../fields.ts';
 import { otherGenerators, generator as table } from './fields.ts';
 import { sourceOf } from './repositories.ts';
+import { countGenerated } from './set-limits.ts';
 import { type ApplicationSet, fill, type Parameters } from './templates.ts';
 
 export type Generator = ValueOf<typeof table>;
@@ -40,6 +41,7 @@ export async function parametersOf(generator: Generator, place: Place): Promise<
       ? await fromMatrix(matrix.generators, inner)
       : fromList(list ?? {}, inner);
   checkRows(all, inner);
+  countGenerated(set, 'rows', all.length, inner.path);
   return all.filter((parameters) => matchesSelector(selector, flattened(parameters)));
 }
 
@@ -107,9 +109,10 @@ async function fromGit(git: Git, place: Place): Promise<Parameters[]> {
   } else {
     const every = filesBelow(tree, '.');
     for (const file of chosen(files, (pattern) => every.filter(matcherOf(pathFromRoot(pattern)))))
-      all.push(
-        ...(await mapsIn(tree, file)).map((content) => entry(content, posix.dirname(file), posix.basename(file))),
-      );
+      for (const content of await mapsIn(tree, file)) {
+        all.push(entry(content, posix.dirname(file), posix.basename(file)));
+        checkRows(all, place);
+      }
   }
   return withValues(all, git.values, place);
 }

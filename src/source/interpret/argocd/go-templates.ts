@@ -49,8 +49,8 @@ export async function runTemplates(texts: string[], all: JsonObject[], mayCache:
 }
 
 function withHelmFunctions(text: string): string {
-  return text.replace(/\{\{.*?\}\}/gs, (action) =>
-    action.replace(/"(?:\\.|[^"\\])*"|`[^`]*`|(?<![.\w$])normalize\b/g, (word) =>
+  return text.replace(/\{\{.*?(?:\}\}|$)/gs, (action) =>
+    action.replace(/"(?:\\.|[^"\\])*"?|`[^`]*`|(?<![.\w$])normalize\b/g, (word) =>
       word === 'normalize' ? 'include "normalize"' : word,
     ),
   );

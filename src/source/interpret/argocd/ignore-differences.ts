@@ -6,7 +6,7 @@ const key = String.raw`[A-Za-z_]\w*`;
 const quoted = String.raw`"[^"\\\],']+"`;
 /** `.a`, `."a.b"`, `["a.b"]`, `[0]`, or `[]` with or without a `select` of one key's value. */
 const step = new RegExp(
-  String.raw`\s*\|?\s*(?:\.(${key})|\.(${quoted})|\.?\[(${quoted}|\d+)\]|\.?\[\]\??(?:\s*\|\s*select\(\s*\.(${key})\s*==\s*(${quoted})\s*\))?)\??`,
+  String.raw`\s*(?:\|\s*)?(?:\.(${key})|\.(${quoted})|\.?\[(${quoted}|\d+)\]|\.?\[\]\??(?:\s*\|\s*select\(\s*\.(${key})\s*==\s*(${quoted})\s*\))?)\??`,
   'gy',
 );
 

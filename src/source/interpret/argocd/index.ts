@@ -4,6 +4,9 @@ import { canonicalJson, parseJson } from '../../../model/json.ts';
 import { describe, groupOf, type KubeObject } from '../../../model/object.ts';
 import type { Declaration, Manifest } from '../../../model/repository.ts';
 import { waveOf } from '../../../model/sync-marks.ts';
+import { isApp } from '../../declarations.ts';
+import { limits } from '../../limits.ts';
+import { checkAppCount } from '../../part.ts';
 import type { Tree } from '../../tree/tree.ts';
 import { appName, type Context, shortened } from '../context.ts';
 import { Foreign, Refusal } from '../foreign.ts';
@@ -13,8 +16,6 @@ import { argoNamespace, isForThisCluster, translateApplication } from './applica
 import { rolloutStepOf, setAppName, translateApplicationSet } from './application-set.ts';
 import { application, applicationSet, appProject, argoTables } from './fields.ts';
 import { projectNotices } from './projects.ts';
-
-const maximumDepth = 20;
 
 export function isArgoObject({ apiVersion, kind }: Manifest): boolean {
   return Object.hasOwn(argoTables, kind) && groupOf(apiVersion) === 'argoproj.io';
@@ -33,7 +34,11 @@ export async function interpretArgo(all: Manifest[], context: Context): Promise<
   const projects = new Map<string, Manifest>();
   const results: Translation[] = [];
   let level = all;
-  for (let depth = 0; level.length > 0 && depth < maximumDepth; depth++) {
+  const apps = new Set<string>();
+  // It ends once it has given the first App that is nested too deeply, which the loader refuses.
+  for (let depth = 0; level.length > 0 && depth <= limits.appNesting + 1; depth++) {
+    for (const { name } of level.filter(isApp)) apps.add(name);
+    checkAppCount(apps.size);
     const units: Manifest[] = [];
     results.push({ documents: level.filter((document) => !isArgoObject(document)) });
     for (const document of level.filter(isArgoObject)) {

@@ -1,8 +1,9 @@
-import { type FieldPath, isJsonObject, type Json, type JsonObject } from '../../../model/json.ts';
+import { type FieldPath, isJsonObject, type Json, type JsonObject, stringifyJson } from '../../../model/json.ts';
 import type { ValueOf } from '../fields.ts';
 import type { Foreign } from '../foreign.ts';
 import type { applicationSet } from './fields.ts';
 import { runTemplates, TemplateFailed } from './go-templates.ts';
+import { countGenerated } from './set-limits.ts';
 
 export type ApplicationSet = Foreign<ValueOf<typeof applicationSet>>;
 
@@ -16,10 +17,15 @@ export async function fill<T extends Json>(
   path: FieldPath,
   all: Parameters[],
 ): Promise<T[]> {
+  countGenerated(set, 'bytes', all.length * stringifyJson(template).length, path);
+  const counted = (value: string): string => {
+    countGenerated(set, 'bytes', value.length, path);
+    return value;
+  };
   if (!set.spec.goTemplate) {
     const replace = (text: string, parameters: Parameters): string =>
-      text.replace(/\{\{(.*?)\}\}/gs, (whole, name) =>
-        Object.hasOwn(parameters, name.trim()) ? String(parameters[name.trim()]) : whole,
+      text.replace(/\{\{(.*?)(\}\}|$)/gs, (whole, name, end) =>
+        end && Object.hasOwn(parameters, name.trim()) ? counted(String(parameters[name.trim()])) : whole,
       );
     return all.map((parameters) => mapStrings(template, path, (text) => replace(text, parameters)) as T);
   }
@@ -39,11 +45,12 @@ export async function fill<T extends Json>(
       'Correct it.',
     );
   });
+  const indexes = new Map(texts.map((text, index) => [text, index]));
   const isStrict = set.spec.goTemplateOptions?.includes('missingkey=error');
   return results.map(
     (result) =>
       mapStrings(template, path, (text, at) => {
-        const filled = result[texts.indexOf(text)] ?? text;
+        const filled = indexes.has(text) ? counted(result[indexes.get(text) as number] ?? text) : text;
         if (isStrict && filled.includes('<no value>'))
           set.refuse(
             at,
