@@ -1,6 +1,6 @@
 #!/usr/bin/env node
 import { Command } from 'commander';
-import { TrimtabError } from '../model/problem.ts';
+import { explainSystemError } from '../model/system-error.ts';
 import { version } from '../model/version.ts';
 import { addAgentCommands } from './commands/agent.ts';
 import { addCompletionCommands } from './commands/completion.ts';
@@ -10,6 +10,7 @@ import { addReviewCommands } from './commands/review.ts';
 import { addSandboxCommands } from './commands/sandbox.ts';
 import { addSyncCommands } from './commands/sync.ts';
 import { addUiCommands } from './commands/ui.ts';
+import { reportFailure } from './failure.ts';
 import { withExamples } from './options.ts';
 
 const program = new Command('trimtab')
@@ -29,9 +30,13 @@ withExamples(program, ['init platform', 'plan platform/clusters/prod', 'apply pl
 // A reader such as head may close the pipe; that must not end an apply halfway.
 for (const stream of [process.stdout, process.stderr]) {
   stream.on('error', (error: NodeJS.ErrnoException) => {
-    if (error.code !== 'EPIPE') throw error;
+    if (error.code !== 'EPIPE') throw explainSystemError(error, 'The output');
   });
 }
+process.on('uncaughtException', (error) => {
+  reportFailure(error);
+  process.exit();
+});
 
 /** kubectl takes -n=shop, which commander would read as the namespace "=shop". */
 function withShortValues(args: string[]): string[] {
@@ -39,12 +44,4 @@ function withShortValues(args: string[]): string[] {
   return args.map((arg, index) => (index < end ? arg.replace(/^(-[a-z])=(?=.)/, '$1') : arg));
 }
 
-try {
-  await program.parseAsync(withShortValues(process.argv));
-} catch (error) {
-  const isExpected = error instanceof TrimtabError || (error instanceof Error && 'syscall' in error);
-  console.error(
-    isExpected ? ['error:', error.message, (error as TrimtabError).remedy].filter(Boolean).join(' ') : error,
-  );
-  process.exitCode = 1;
-}
+await program.parseAsync(withShortValues(process.argv)).catch(reportFailure);

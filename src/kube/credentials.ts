@@ -1,8 +1,8 @@
-import { readFileSync } from 'node:fs';
+import { validateHeaderValue } from 'node:http';
 import type { Authenticator } from '@kubernetes/client-node/dist/auth.js';
 import type { User } from '@kubernetes/client-node/dist/config_types.js';
 import { messageOf, TrimtabError } from '../model/problem.ts';
-import { type Context, readPem, type UserConfig } from './kubeconfig.ts';
+import { type Context, readNamedFile, readPem, type UserConfig, unusable } from './kubeconfig.ts';
 
 export interface Identity {
   cert?: string;
@@ -28,7 +28,7 @@ export class Credentials {
   current(): Promise<Identity> {
     if (!this.#identity || performance.now() - this.#readAt > refreshAfter) {
       this.#readAt = performance.now();
-      this.#identity = this.#read();
+      this.#identity = this.#checked();
       this.#identity.catch(() => {
         this.#identity = undefined;
       });
@@ -43,9 +43,19 @@ export class Credentials {
     this.#plugin = undefined;
   }
 
+  async #checked(): Promise<Identity> {
+    try {
+      const identity = await this.#read();
+      for (const [name, value] of Object.entries(identity.headers)) validateHeaderValue(name, String(value));
+      return identity;
+    } catch (error) {
+      throw error instanceof TypeError ? unusable(this.#context, 'token or user') : error;
+    }
+  }
+
   async #read(): Promise<Identity> {
     const { user } = this.#context;
-    const token = user.tokenFile ? readFileSync(user.tokenFile, 'utf8').trim() : user.token;
+    const token = user.tokenFile ? readNamedFile(user.tokenFile).trim() : user.token;
     const identity: Identity = {
       cert: readPem(user['client-certificate-data'], user['client-certificate']),
       key: readPem(user['client-key-data'], user['client-key']),

@@ -2,8 +2,10 @@ import { existsSync, readFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { delimiter, dirname, join, resolve } from 'node:path';
 import { parse } from 'yaml';
+import { isJsonObject } from '../model/json.ts';
 import { TrimtabError } from '../model/problem.ts';
 import { didYouMean } from '../model/suggestion.ts';
+import { usingFile } from '../model/system-error.ts';
 
 export interface ConnectionOptions {
   kubeconfig?: string;
@@ -105,7 +107,7 @@ export function readContext(options: ConnectionOptions): Context {
 const parsed = new Map<string, { text: string; config: Kubeconfig }>();
 
 function readFile(path: string): Kubeconfig {
-  const text = readFileSync(path, 'utf8');
+  const text = usingFile(`The kubeconfig ${path}`, () => readFileSync(path, 'utf8'));
   const known = parsed.get(path);
   const config = known?.text === text ? known.config : parseFile(path, text);
   parsed.set(path, { text, config });
@@ -130,6 +132,7 @@ function parseFile(path: string, text: string): Kubeconfig {
 
 /** Throws for a part of the wrong type. */
 function withPathsFrom(path: string, config: Kubeconfig): Kubeconfig {
+  if (!isJsonObject(config as unknown)) throw new TypeError('It is no map.');
   const beside = (file: string | undefined): string | undefined => file && resolve(dirname(path), file);
   for (const { cluster } of config.clusters ?? []) {
     if (cluster) cluster['certificate-authority'] = beside(cluster['certificate-authority']);
@@ -162,6 +165,18 @@ function inCluster(): Context {
 
 /** A certificate or key, which a kubeconfig gives either inline or as a file. */
 export function readPem(data: string | undefined, file: string | undefined): string | undefined {
-  if (data) return Buffer.from(data, 'base64').toString();
-  return file ? readFileSync(file, 'utf8') : undefined;
+  if (data) return Buffer.from(String(data), 'base64').toString();
+  return file ? readNamedFile(file) : undefined;
+}
+
+export function readNamedFile(file: string): string {
+  return usingFile(`The kubeconfig's file ${file}`, () => readFileSync(file, 'utf8'));
+}
+
+/** For a part of a context that Node refuses. Its own message may quote a credential. */
+export function unusable({ name }: Context, part: string): TrimtabError {
+  return new TrimtabError(
+    `The ${part} of the kubeconfig's context "${name}" is not valid.`,
+    'Correct it, or get the kubeconfig again. "kubectl config view" leaves credentials out unless it has --raw.',
+  );
 }

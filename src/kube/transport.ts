@@ -5,11 +5,12 @@ import { checkServerIdentity, createSecureContext, type SecureContext } from 'no
 import { urlToHttpOptions } from 'node:url';
 import { gunzipSync } from 'node:zlib';
 import pRetry from 'p-retry';
-import { parseJson, stringifyJson } from '../model/json.ts';
+import { parseJson, parseJsonObject, stringifyJson } from '../model/json.ts';
+import { TrimtabError } from '../model/problem.ts';
 import { proxyFor } from '../model/proxy.ts';
 import { ApiError, ConnectionError, hasCode, type Status } from './api-error.ts';
 import { Credentials, type Identity } from './credentials.ts';
-import { type Context, readPem } from './kubeconfig.ts';
+import { type Context, readPem, unusable } from './kubeconfig.ts';
 
 export interface Request {
   method?: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
@@ -55,6 +56,7 @@ export class Transport {
     const { cluster } = context;
     this.server = (cluster.server.includes('://') ? cluster.server : `https://${cluster.server}`).replace(/\/+$/, '');
     this.contextName = context.name;
+    if (!/^https?:/i.test(this.server) || !URL.canParse(this.server)) throw unusable(context, 'server');
     const url = new URL(this.server);
     this.#context = context;
     this.#credentials = new Credentials(context);
@@ -64,7 +66,7 @@ export class Transport {
     this.#address = {
       ...urlToHttpOptions(url),
       path: url.pathname.replace(/\/$/, ''),
-      servername: cluster['tls-server-name'],
+      servername: cluster['tls-server-name']?.toString(),
       rejectUnauthorized: !cluster['insecure-skip-tls-verify'],
     };
   }
@@ -93,7 +95,12 @@ export class Transport {
         return true;
       },
     });
-    return parseJson<T>(text);
+    try {
+      return parseJson<T>(text);
+    } catch {
+      const remedy = "Check the kubeconfig's server, and whether a proxy or a login page answers in its place.";
+      throw new TrimtabError(`${this.server} did not answer with JSON, as a Kubernetes API server does.`, remedy);
+    }
   }
 
   /** One attempt, apart from fresh credentials after a 401. The caller reads the body. */
@@ -116,10 +123,10 @@ export class Transport {
     const code = response.statusCode ?? 0;
     if (code < 300) return response;
     const text = await this.#text(response, request.signal);
-    const isStatus = response.headers['content-type']?.includes('json') && text.startsWith('{');
-    const status = isStatus
-      ? parseJson<Status>(text)
-      : { message: `The API server answered ${code}: ${text.trim().slice(0, 200)}` };
+    const isJson = response.headers['content-type']?.includes('json');
+    const status = (isJson && parseJsonObject<Status>(text)) || {
+      message: `The API server answered ${code}: ${text.trim().slice(0, 200)}`,
+    };
     throw new ApiError(code, status, Number(response.headers['retry-after']) || 0);
   }
 
@@ -151,7 +158,11 @@ export class Transport {
 
   async #createAgent({ cert, key }: Identity): Promise<http.Agent> {
     // Made once: Node would parse the certificates again for each connection.
-    this.#address.secureContext = createSecureContext({ ca: this.#authority, cert, key });
+    try {
+      this.#address.secureContext = createSecureContext({ ca: this.#authority, cert, key });
+    } catch {
+      throw unusable(this.#context, 'client certificate or key');
+    }
     const proxy = this.#context.cluster['proxy-url'] || proxyFor(new URL(this.server), 'all_proxy');
     // A burst of reads opens hundreds of connections, and each that is kept takes memory.
     const pooling = { keepAlive: true, maxFreeSockets: 64 };

@@ -1,5 +1,5 @@
 /** The longest delay that `setTimeout` takes. */
-const longestDelay = 2 ** 31 - 1;
+export const longestDelay = 2 ** 31 - 1;
 
 /** Lets one sleeper be woken early. A ring while nobody sleeps is kept for the next sleep. */
 export class Alarm {

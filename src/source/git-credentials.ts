@@ -14,8 +14,13 @@ function isSshUrl(url: string): boolean {
 
 /** The URL ends up in the pod's arguments, in logs and in the status. */
 export function checkRemoteUrl(url: string): void {
-  if (/^https?:\/\/[^/]*@|^\w+:\/\/[^/]*:[^/]*@/.test(url)) {
+  if (/^https?:\/\/[^/]*@|^\w+:\/\/[^/]*:[^/]*@/i.test(url)) {
     throw new TrimtabError('The repository URL holds credentials.', 'Put them in the git Secret: see docs/agent.md.');
+  }
+  // A password with a slash in it makes such a URL, so the message does not quote it.
+  if (!url.trim() || (/^https?:\/\//i.test(url) && !URL.canParse(url))) {
+    const remedy = 'Write it like https://git.example.com/platform.git, with no credentials.';
+    throw new TrimtabError('The repository URL is not valid.', remedy);
   }
 }
 

@@ -1,6 +1,7 @@
 import pTimeout from 'p-timeout';
 import { KubeClient } from '../kube/client.ts';
 import type { ConnectionOptions } from '../kube/kubeconfig.ts';
+import { longestDelay } from '../model/alarm.ts';
 import { messageOf } from '../model/problem.ts';
 import type { FleetRow } from './fleet-row.ts';
 import { installationsIn } from './locate.ts';
@@ -41,7 +42,8 @@ export class Fleet {
       );
       return (await Promise.all(rows)).map((row) => ({ context, ...row }));
     };
-    return pTimeout(reading(), { milliseconds: timeout, message: `No answer within ${timeout / 1000} s.` })
+    const milliseconds = Math.min(Math.max(1, timeout), longestDelay);
+    return pTimeout(reading(), { milliseconds, message: `No answer within ${timeout / 1000} s.` })
       .catch((error) => [{ context, error: messageOf(error) }])
       .finally(() => deadline.abort());
   }

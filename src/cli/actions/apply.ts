@@ -1,4 +1,4 @@
-import { readFile } from 'node:fs/promises';
+import { readFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import { type ApplyInput, apply } from '../../applier/applier.ts';
@@ -15,6 +15,7 @@ import { type Consent, type Plan, type Step, withSteps } from '../../model/plan.
 import { formatProblem, TrimtabError } from '../../model/problem.ts';
 import { withoutPhase } from '../../model/step-id.ts';
 import { didYouMean } from '../../model/suggestion.ts';
+import { usingFile } from '../../model/system-error.ts';
 import { modules } from '../../modules/index.ts';
 import { refOfEntry } from '../../planner/live/changed-objects.ts';
 import { renderPlanText } from '../../render/plan-text.ts';
@@ -169,7 +170,8 @@ function unhealthyIn(results: StepResult[], { inventory }: State): HealthReport[
 }
 
 async function openSavedPlan(file: string, path: string, options: ApplyOptions): Promise<PlannedPath> {
-  const saved = parseSavedPlan(legacyHookDecode(await readFile(file), 'utf-8'), file);
+  const bytes = usingFile(`The saved plan ${file}`, () => readFileSync(file));
+  const saved = parseSavedPlan(legacyHookDecode(bytes, 'utf-8'), file);
   if (!saved.candidate) return { plan: saved };
   const client = KubeClient.connect(options);
   await refuseOtherCluster(saved, client);

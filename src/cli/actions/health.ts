@@ -123,7 +123,12 @@ async function inFiles(files: string[], fits: Filter): Promise<Found[]> {
   );
   return Promise.all(
     chosen.map(async (object) => {
-      const { tree, explanation } = await explainer.diagnose(object);
+      const { tree, explanation } = await explainer.diagnose(object).catch((error) => {
+        // No API server has checked the types of a file's fields.
+        if (!(error instanceof TypeError)) throw error;
+        const message = `${describe(refOf(object))}, or an object that it owns, has a field of the wrong type.`;
+        throw new TrimtabError(message, 'Give objects as "kubectl get -o yaml" prints them.', { cause: error });
+      });
       return { ...tree, explanation };
     }),
   );

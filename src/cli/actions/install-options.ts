@@ -4,6 +4,7 @@ import type { InstallOptions } from '../../agent/install/manifests.ts';
 import type { AgentSpec } from '../../model/agent-pod.ts';
 import { TrimtabError } from '../../model/problem.ts';
 import { parseQuantity } from '../../model/quantity.ts';
+import { usingFile } from '../../model/system-error.ts';
 import { git } from '../../source/git.ts';
 import { checkRemoteUrl } from '../../source/git-credentials.ts';
 import { checkNames, sourceOf } from '../agent-flags.ts';
@@ -82,7 +83,9 @@ async function originOf(checkout: string): Promise<string | undefined> {
 }
 
 export function readToken(file: string): string {
-  const token = existsSync(file) ? readFileSync(file, 'utf8').trim() : undefined;
+  const token = existsSync(file)
+    ? usingFile(`--token-file ${file}`, () => readFileSync(file, 'utf8').trim())
+    : undefined;
   if (token === undefined) throw new TrimtabError(`--token-file ${file} does not exist.`);
   if (!/^[!-~]+$/.test(token)) throw new TrimtabError(`${file} holds no token.`, 'Put only the token into it.');
   return token;

@@ -1,5 +1,6 @@
-import { writeFile } from 'node:fs/promises';
+import { writeFileSync } from 'node:fs';
 import type { Plan } from '../../model/plan.ts';
+import { usingFile } from '../../model/system-error.ts';
 import { modules } from '../../modules/index.ts';
 import { renderPlanText } from '../../render/plan-text.ts';
 import { exitStatus, exitStatusOf } from '../exit-status.ts';
@@ -19,7 +20,10 @@ export async function planAction(path: string, options: Options): Promise<void> 
   const { format, out, full } = options;
   const { plan } = await planPath(path, options);
   const fileFormat = /\.html?$/i.test(out ?? '') ? 'html' : /\.(md|markdown)$/i.test(out ?? '') ? 'markdown' : 'json';
-  if (out) await writeFile(out, await render(plan, fileFormat, full));
+  if (out) {
+    const text = await render(plan, fileFormat, full);
+    usingFile(`--out ${out}`, () => writeFileSync(out, text));
+  }
   // A page is no use on a terminal once it is in its file.
   process.stdout.write(await render(plan, out && format === 'html' && fileFormat === 'html' ? 'text' : format, full));
 

@@ -138,7 +138,7 @@ function addSteeringCommands(program: Command): void {
     .argument('[app]', 'suspend only this App')
     .option('--reason <text>', 'shown in the status')
     .action(async (app, options) =>
-      app ? (await steer()).suspendApp(app, options) : (await steer()).suspend(options),
+      app !== undefined ? (await steer()).suspendApp(app, options) : (await steer()).suspend(options),
     );
   withExamples(suspend, ['suspend --reason "database failover"', 'suspend shop']);
 
@@ -146,7 +146,9 @@ function addSteeringCommands(program: Command): void {
     .description('Show the plan for the head of the branch, then end a suspension or a rollback')
     .argument('[app]', 'end the suspension of this App')
     .option(...yes)
-    .action(async (app, options) => (app ? (await steer()).resumeApp(app, options) : (await steer()).resume(options)));
+    .action(async (app, options) =>
+      app !== undefined ? (await steer()).resumeApp(app, options) : (await steer()).resume(options),
+    );
   withExamples(resume, ['resume', 'resume shop']);
 
   const rollback = withInstallation(withConsent(program.command('rollback')))
