@@ -12,7 +12,7 @@ const unit = [
   'test/agent/window.test.ts',
   'test/charts/{pattern,registries,declarations}.test.ts',
   'test/docs/links.test.ts',
-  'test/fuzz/{references,stored,streams,time}.test.ts',
+  'test/fuzz/{artifacts,references,rules,stored,streams,time}.test.ts',
   'test/render/*.test.ts',
   'test/review/unreviewed.test.ts',
   'test/scanners/{compliance,credentials,targets}.test.ts',

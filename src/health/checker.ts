@@ -9,7 +9,7 @@ import { Evidence } from './evidence.ts';
 import { generalReading } from './general/general.ts';
 import { type StatusShape, shapeOf, unknownShape } from './general/status-shape.ts';
 import { readWith, withDoubts } from './health.ts';
-import { assumed, plain, quietTime, type Reading, type Rule } from './states.ts';
+import { assumed, plain, progressing, quietTime, type Reading, type Rule } from './states.ts';
 
 export interface HealthSources {
   modules?: { health?: HealthRules }[];
@@ -74,7 +74,15 @@ export class HealthChecker {
     const rule = await ruleOf(declaration, ofModule ?? ((object) => generalReading(object, shape)));
     // Whoever has written down what healthy means does not want it assumed.
     const mayAssume = own?.spec.healthy === undefined && !ofModule;
-    return (object) => withDoubts(rule(object), object, mayAssume);
+    return (object) => {
+      try {
+        return withDoubts(rule(object), object, mayAssume);
+      } catch (error) {
+        // A CRD may let anything into a status, and one such object must not end the reading of the others.
+        if (!(error instanceof TypeError)) throw error;
+        return progressing('its status has a field of an unexpected type');
+      }
+    };
   }
 
   async #shapeOf(kind: KindRef): Promise<StatusShape> {

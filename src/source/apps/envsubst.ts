@@ -97,7 +97,8 @@ class Expansion {
 
 function tooLong(): TrimtabError {
   return new TrimtabError(
-`Its variables are past the limit of ${maximumDepth} levels, or of ${formatBytes(maximumLength)} in one string.`);
+    `Its variables are past the limit of ${maximumDepth} levels, or of ${formatBytes(maximumLength)} in one string.`,
+  );
 }
 
 function isDefault(operator: string): boolean {

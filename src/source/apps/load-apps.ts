@@ -42,6 +42,8 @@ export async function loadApps(loose: Documents, given: AppContext, opened: Open
   const live = new LiveInputs(context);
   let readings = new Map<string, AppReading>();
   let unclaimed = loose;
+  /** The Apps among all loose files. Each keeps its folder while the App that may declare it is still to be built. */
+  let expected: Manifest[] | undefined;
 
   for (let round = 0; round < maximumRounds; round++) {
     const gathered = joined([unclaimed, ...[...readings.values()].map(({ documents }) => documents)]);
@@ -50,7 +52,10 @@ export async function loadApps(loose: Documents, given: AppContext, opened: Open
     const documents = interpreted ? joined([{ ...gathered, manifests: [] }, interpreted]) : gathered;
     const apps = firstOfEachName(documents.manifests.filter(isApp));
 
-    const rest = withoutClaimed(loose, apps, readings, context.installation);
+    expected ??= apps;
+    const names = new Set(apps.map(({ name }) => name));
+    const absent = expected.filter(({ name }) => !names.has(name));
+    const rest = withoutClaimed(loose, [...apps, ...absent], readings, context.installation);
     const wereClaimsKnown =
       rest.manifests.length === unclaimed.manifests.length &&
       rest.problems.length === unclaimed.problems.length &&
@@ -67,6 +72,8 @@ export async function loadApps(loose: Documents, given: AppContext, opened: Open
     const areOthers = before.size !== readings.size || all.some((one) => before.get(one.document.name) !== one);
     // The cluster is asked only once no round can bring anything more.
     if ((await finish()) || areOthers || (await finish(live))) continue;
+    expected = [];
+    if (absent.length > 0) continue;
     return {
       documents,
       read: all.flatMap(({ built }) => (built?.source ? [] : (built?.walked?.read ?? []))),
@@ -92,6 +99,17 @@ function firstOfEachName(apps: Manifest[]): Manifest[] {
   return [...byName.values()];
 }
 
+/** An Application that a set generates is translated later than the Applications in its folder. */
+function parentsFirst(apps: Manifest[]): Manifest[] {
+  const waiting = new Map(apps.map((app) => [app.name, app]));
+  const withAncestors = (name = ''): Manifest[] => {
+    const app = waiting.get(name);
+    waiting.delete(name);
+    return app ? [...withAncestors(app.app), app] : [];
+  };
+  return apps.flatMap(({ name }) => withAncestors(name));
+}
+
 /** An App is built again only if its declaration, or the App that declares it, has changed since the last round. */
 async function readingsOf(
   apps: Manifest[],
@@ -101,7 +119,7 @@ async function readingsOf(
 ): Promise<Map<string, AppReading>> {
   const readings = new Map<string, AppReading>();
   const building: Promise<void>[] = [];
-  for (const app of apps) {
+  for (const app of parentsFirst(apps)) {
     const [known, parent] = [before.get(app.name), readings.get(app.app ?? '')];
     // What a parent gave before it changed or left is out of date, and is gone in the next round.
     if (app.app && (!parent || parent !== before.get(app.app))) continue;

@@ -35,7 +35,9 @@ export function substitute(manifests: Manifest[], variables: Variables, guard?: 
     if (inserted.bytes > limits.expandedBytes) break;
     try {
       const changes = /\$[{$]/.test(manifest.json);
-      result.manifests.push(changes ? substituteIn(manifest, variables, guard, { notices: result.notices, inserted }) : manifest);
+      result.manifests.push(
+        changes ? substituteIn(manifest, variables, guard, { notices: result.notices, inserted }) : manifest,
+      );
     } catch (error) {
       result.problems.push(problemOf(error, manifest.position));
     }

@@ -1,4 +1,3 @@
-import { once } from 'node:events';
 import { posix } from 'node:path';
 import { gunzipSync } from 'node:zlib';
 import { formatBytes, formatCount, limits } from '../limits.ts';
@@ -35,7 +34,8 @@ export async function untar(archive: Buffer, maximumBytes: number = limits.total
     const tar = gunzipSync(archive, { maxOutputLength: Math.max(1, maximumBytes) });
     // The parser would unpack a second layer, with no limit on its size.
     if (tar[0] === 0x1f && tar[1] === 0x8b) throw new Error('it is compressed twice');
-    await Promise.all([once(parser, 'end'), parser.end(tar)]);
+    // It reports each damaged block, so the listener has to outlast the first.
+    await new Promise((resolve, reject) => parser.on('end', resolve).on('error', reject).end(tar));
   } catch (error) {
     throw error instanceof RangeError
       ? new Error(`it is past the size limit of ${formatBytes(limits.totalBytes)}`)

@@ -58,8 +58,10 @@ function parseNumbers(text: string, most: number): Range | undefined {
 }
 
 function parseAddresses(text: string): Range | undefined {
-  const [Address, start] = isIP(text.split('/')[0] ?? '') === 6 ? [Address6, ipv6Start] : [Address4, 0n];
-  if (!Address.isValid(text)) return undefined;
+  // The library alone would take a zone, and read 2001:db8::%32 as one address.
+  const family = isIP(/^([^/%]+)(\/(0|[1-9]\d*))?$/.exec(text)?.[1] ?? '');
+  const [Address, start] = family === 6 ? [Address6, ipv6Start] : [Address4, 0n];
+  if (!family || !Address.isValid(text)) return undefined;
   const range = new Address(text);
   return [start + range.startAddress().bigInt(), start + range.endAddress().bigInt()];
 }
