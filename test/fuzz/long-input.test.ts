@@ -27,7 +27,6 @@ import { isVersionOrRange } from '../../src/source/remote/versions.ts';
 import { ciphertextMark, reveal } from '../../src/source/sops/ciphertext.ts';
 import { sealedFile } from '../../src/source/sops/sealed.ts';
 import { normalizeLines } from '../../src/source/text.ts';
-import { matcherOf } from '../../src/source/tree/glob.ts';
 import { checkLimits, parseYaml } from '../../src/source/yaml/parse.ts';
 import { resolvePlain } from '../../src/source/yaml/scalars.ts';
 import { parseFieldPattern } from '../../src/ssa/ignored-fields.ts';
