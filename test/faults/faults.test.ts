@@ -13,7 +13,7 @@ import { Person } from './person.ts';
 import { drawRounds, type Round } from './rounds.ts';
 import { createWorld, type World } from './world.ts';
 
-const wanted = Number(process.env.TRIMTAB_FAULTS ?? 50);
+const wanted = Math.max(50, Number(process.env.TRIMTAB_FAULTS ?? 0) / 10);
 const seed = Number(process.env.TRIMTAB_SEED ?? 20270102);
 
 async function play(round: Round, world: World, person: Person) {

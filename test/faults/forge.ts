@@ -11,6 +11,8 @@ export async function startForge(storm: Storm) {
   const gitea = await startGitea();
   const owner = await gitea.addUser('owner');
   await owner.call('POST', '/user/repos', { name: 'chaos', default_branch: 'main', private: true });
+  const approver = await gitea.addUser('approver');
+  await owner.call('PUT', `${root}/collaborators/approver`, { permission: 'write' });
   const { hostname, port } = new URL(gitea.url);
   const target = { protocol: 'http:', hostname, port };
   // A rate limit that names no time is waited out for a minute.
@@ -44,6 +46,15 @@ export async function startForge(storm: Storm) {
       await insist(`/pulls/${number}/merge`, { Do: 'merge' });
       local.git('pull', '--quiet', '--ff-only', 'origin', 'main');
     },
+    commentAsApprover: (number: number, body: string) =>
+      approver.call('POST', `${root}/issues/${number}/comments`, { body }),
+    /** Says what the agent of an installation `staging` would, once the commit is healthy there. */
+    promote: (commit: string) =>
+      insist(`/statuses/${commit}`, {
+        context: 'trimtab/staging/release',
+        state: 'success',
+        description: `Last changed by ${commit.slice(0, 12)}; healthy since ${new Date().toISOString()}.`,
+      }),
     comments: async (number: number): Promise<string[]> =>
       (await owner.call('GET', `${root}/issues/${number}/comments`)).map(({ body }: any) => body),
     statuses: async (commit: string): Promise<{ status: string; description: string }[]> =>

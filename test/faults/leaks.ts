@@ -16,18 +16,31 @@ function spellingsOf(secret: string) {
   return [secret, ...encoded];
 }
 
-function secretsOf({ witness, forge }: World) {
-  const values = [...witness.secretValues];
+/** `values` are those of the cluster's Secrets. */
+export function secretsIn(values: string[], forgeToken: string) {
   // Every key of one curve starts alike. The private number is in the rest of the first line and in the second.
   const keys = values.flatMap((value) => /PRIVATE KEY-----(?:\n|\\n)\S{48}(\S{16})/.exec(value)?.[1] ?? []);
   expect(keys.length, 'the keys of the Webhook and of the Defaults').toBeGreaterThan(1);
   const digests = values.filter((value) => value.includes(planted)).flatMap((value) => [value, btoa(value)]);
   return [
-    ...[planted, madeUpToken, forge.token, hookSecret, /AGE-SECRET-KEY-\w+/.exec(ageKey)![0], ...keys].flatMap(
+    ...[planted, madeUpToken, forgeToken, hookSecret, /AGE-SECRET-KEY-\w+/.exec(ageKey)![0], ...keys].flatMap(
       spellingsOf,
     ),
     ...digests.map((value) => hash('sha256', value).slice(0, 12)),
   ];
+}
+
+export function textsUnder(folder: string) {
+  const files = readdirSync(folder, { recursive: true, withFileTypes: true }).filter((entry) => entry.isFile());
+  return files.map(({ parentPath, name }) => readFileSync(join(parentPath, name), 'latin1'));
+}
+
+export function leaksIn(places: Record<string, string[]>, secrets: string[]) {
+  return Object.entries(places).flatMap(([place, texts]) => {
+    const text = texts.join('\n');
+    const found = secrets.map((secret) => text.indexOf(secret)).filter((at) => at !== -1);
+    return found.map((at) => `In ${place}: ${text.slice(Math.max(0, at - 200), at + 60)}`);
+  });
 }
 
 async function placesOf({ cluster, run, shown, agents, witness, cache }: World) {
@@ -37,14 +50,13 @@ async function placesOf({ cluster, run, shown, agents, witness, cache }: World) 
   await run('status', '-n', installationRef.namespace);
   const comments = [...shown].filter((text) => text.includes('<!-- trimtab review'));
   expect(comments.join(), 'a review of a change to the encrypted Secret').toContain('sealed');
-  const files = readdirSync(cache, { recursive: true, withFileTypes: true }).filter((entry) => entry.isFile());
   const kinds =
     'events,leases,deployments,mutatingwebhookconfigurations,validatingwebhookconfigurations,exposedsecretreports';
   return {
     'a plan, status, comment or metric': [...shown],
     'a log': agents.all.map(({ stderr }) => stderr()),
     'the state or the history': [...witness.stored],
-    'the cache': files.map(({ parentPath, name }) => readFileSync(join(parentPath, name), 'latin1')),
+    'the cache': textsUnder(cache),
     'an Event, a report or another object': [
       await cluster.kubectl('get', kinds, '-n', installationRef.namespace, '-o', 'json'),
     ],
@@ -53,11 +65,6 @@ async function placesOf({ cluster, run, shown, agents, witness, cache }: World) 
 
 export async function expectNoLeaks(world: World) {
   await world.agents.stop();
-  const secrets = secretsOf(world);
-  const leaks = Object.entries(await placesOf(world)).flatMap(([place, texts]) => {
-    const text = texts.join('\n');
-    const found = secrets.map((secret) => text.indexOf(secret)).filter((at) => at !== -1);
-    return found.map((at) => `In ${place}: ${text.slice(Math.max(0, at - 200), at + 60)}`);
-  });
-  expect(leaks).toEqual([]);
+  const secrets = secretsIn([...world.witness.secretValues], world.forge.token);
+  expect(leaksIn(await placesOf(world), secrets)).toEqual([]);
 }

@@ -7,13 +7,13 @@ import { anyEdit, anyManifests } from '../support/random-changes.ts';
 export const nodeNames = ['one', 'two', 'three', 'four', 'five', 'six'];
 
 /** A fault or none for each of the next requests, in turn. */
-function faultsFor<T>(fault: fc.Arbitrary<T>, requests: number, oneIn: number) {
+export function faultsFor<T>(fault: fc.Arbitrary<T>, requests: number, oneIn: number) {
   const maybe = fc.oneof({ arbitrary: fault, weight: 1 }, { arbitrary: fc.constant(undefined), weight: oneIn - 1 });
   return fc.array(maybe, { minLength: requests, maxLength: requests });
 }
 
-const anyHttpFault = fc.constantFrom<Fault[]>('drop', 'lose-answer', 429, 500, 503, { delay: 400 });
-const anyCloudFault = fc.constantFrom<Effect[]>(
+export const anyHttpFault = fc.constantFrom<Fault[]>('drop', 'lose-answer', 429, 500, 503, { delay: 400 });
+export const anyCloudFault = fc.constantFrom<Effect[]>(
   { type: 'refuse', status: 503, reason: 'backendError' },
   { type: 'refuse', status: 429, reason: 'rateLimitExceeded' },
   { type: 'lose-answer' },

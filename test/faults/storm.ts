@@ -45,7 +45,7 @@ export class Storm {
   inScript() {
     if (!this.#weather?.killsInScripts || !this.targets.killAgent()) return false;
     this.#weather.killsInScripts--;
-    this.#count("Agent killed during a dogu's script");
+    this.count("Agent killed during a dogu's script");
     return true;
   }
 
@@ -57,7 +57,7 @@ export class Storm {
 
   atCloud(): Effect | undefined {
     const effect = this.#weather?.cloud.shift();
-    if (effect) this.#count('Cloud request refused, or its answer lost');
+    if (effect) this.count('Cloud request refused, or its answer lost');
     return effect;
   }
 
@@ -69,21 +69,21 @@ export class Storm {
 
   #atWrite(number: number) {
     const { cutAt, outage, killAt } = this.#weather ?? {};
-    if (number === cutAt && this.targets.cutWatches()) this.#count('Watches cut');
-    if (number === killAt && this.targets.killAgent()) this.#count('Agent killed as it sent a write');
+    if (number === cutAt && this.targets.cutWatches()) this.count('Watches cut');
+    if (number === killAt && this.targets.killAgent()) this.count('Agent killed as it sent a write');
     if (number !== outage?.at) return;
     this.#awayUntil = Date.now() + outage.seconds * 1000;
     this.targets.cutWatches();
-    this.#count('API server away for 4 or 9 s');
+    this.count('API server away for 4 or 9 s');
   }
 
   #next(queue: 'reads' | 'writes' | 'execs' | 'forge' | 'git', name: (fault: Fault) => string) {
     const fault = this.#weather?.[queue].shift();
-    if (fault) this.#count(name(fault));
+    if (fault) this.count(name(fault));
     return fault;
   }
 
-  #count(name: string) {
+  count(name: string) {
     this.struck.set(name, (this.struck.get(name) ?? 0) + 1);
   }
 }

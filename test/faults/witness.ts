@@ -4,7 +4,7 @@ import type { KubeClient } from '../../src/kube/client.ts';
 import { Watch } from '../../src/kube/watch.ts';
 import { installationRef } from './declarations.ts';
 
-function textsIn(map: Record<string, string> = {}) {
+export function textsIn(map: Record<string, string> = {}) {
   return Object.entries(map).map(([key, value]) => String(unpack(key, Buffer.from(value, 'base64'))));
 }
 

@@ -6,12 +6,12 @@ import { decodeRecord } from '../../../src/state/record.ts';
 import type { Status } from '../../../src/state/status.ts';
 import { type AuditedWrite, isBookkeeping } from '../../support/audit.ts';
 import type { HistoryEntry, ShownStep, Timeline, Write } from './timeline.ts';
-import { absent, marksIn } from './units.ts';
+import { absent, armor, isOfWiki, marksIn } from './units.ts';
 
 const nameOf = ({ kind, name }: Target) => `${kind}/${name}`;
 
 /** Deleting these does not mean that their unit is gone. */
-const isDeletedInPassing = (object: string) => /^Job\/|^NetworkPolicy\/.*-ingress$/.test(object);
+const isDeletedInPassing = (object: string) => /^Job\/|^NetworkPolicy\/.*-ingress$/.test(object) || isOfWiki(object);
 
 export function clusterWrites(audited: AuditedWrite[]): Write[] {
   return audited
@@ -26,26 +26,31 @@ export function clusterWrites(audited: AuditedWrite[]): Write[] {
 }
 
 /** Several marks are joined, and so match no version. */
-function contentOf(object: string, request: any) {
+export function contentOf(object: string, request: any) {
   const secretValues = object.startsWith('Secret/') ? Object.values<string>(request?.data ?? {}).map(atob) : [];
   // An annotation that the Defaults has filled in is not the object's own content.
   const text = JSON.stringify([request, secretValues]).replace(/example\.com\/mark-\d+/g, '');
   return [...new Set(marksIn(text))].join(' and ') || undefined;
 }
 
-export function cloudWrites(requests: ReceivedRequest[]): Write[] {
+export type CloudRequest = ReceivedRequest & { isRefused: boolean };
+
+export function cloudWrites(requests: CloudRequest[]): Write[] {
   return requests
-    .filter(({ call }) => !/\.(get|list|aggregatedList|wait)$/.test(call))
-    .map(({ at, call, path, body }) => ({
-      at,
-      object: call === 'instances.setSecurityPolicy' ? attachmentOf(path.split('/').at(-2)!) : `${call} ${path}`,
-      content:
-        String(body.securityPolicy ?? '')
-          .split('/')
-          .at(-1) || absent,
-      isDeletion: !body.securityPolicy,
-      hasSucceeded: true,
-    }));
+    .filter(({ call, validateOnly }) => !/\.(get|list|aggregatedList|wait)$/.test(call) && !validateOnly)
+    .map(({ at, call, path, body, isRefused }) => {
+      const isAttachment = call === 'instances.setSecurityPolicy';
+      const isOfArmor = /\/securityPolicies\/armor\b/.test(path) || body.name === 'armor';
+      const object = isAttachment ? attachmentOf(path.split('/').at(-2)!) : isOfArmor ? armor : `${call} ${path}`;
+      const isDeletion = isAttachment ? !body.securityPolicy : call.endsWith('.delete');
+      return {
+        at,
+        object,
+        content: isDeletion ? absent : contentOf(object, body),
+        isDeletion,
+        hasSucceeded: !isRefused,
+      };
+    });
 }
 
 export const attachmentOf = (node: string) => `NodePolicyAttachment/${node}/nic0`;
@@ -89,13 +94,14 @@ export function stepsInPlan({ steps }: Pick<Plan, 'steps'>, lifted: string[]): S
   return steps.map(({ id, target, diff }) => ({ target: nameOf(target), diff, isLifted: lifted.includes(id) }));
 }
 
-/** The steps that a review comment shows as the pull request's own. */
-export function stepsInComment(comment: string): ShownStep[] {
+/** The steps that a review comment shows as the pull request's own. `approved` are the policies that an approver named. */
+export function stepsInComment(comment: string, approved: string[] = []): ShownStep[] {
   const [own = ''] = comment.split('#### Other pending changes');
   const folded = own.matchAll(/<details><summary>\w+ <b><code>(.+?)<\/code>(.*?)<\/details>/gs);
-  const listed = own.matchAll(/^- \w+ `(.+?)`()/gm);
-  return [...folded, ...listed].map(([, described, diff]) => ({
-    target: described!.replace(/ (chaos\/)?/, '/'),
+  const listed = own.matchAll(/^- \w+ `(.+?)`()(?:, by `(.+?)`)?/gm);
+  return [...folded, ...listed].map(([, described, diff, heldBy]) => ({
+    target: described!.replace(/ (chaos\/|shop\/)?/, '/'),
     diff: diff!,
+    ...(approved.includes(heldBy!) && { isLifted: true }),
   }));
 }

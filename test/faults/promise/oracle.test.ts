@@ -20,6 +20,11 @@ function story(approval: Approval) {
   const timeline: Timeline = {
     approval,
     commits: [],
+    inputs: [],
+    pins: [],
+    losses: [],
+    stalls: [],
+    lateWrites: [],
     consents: [],
     suspensions: [],
     closedWindows: [],
@@ -38,7 +43,8 @@ function story(approval: Approval) {
     /** The agent reports the new head at once, unless it `isUnnoticed`. */
     commit(at: number, change: Tree, isUnnoticed = false) {
       const units = Object.entries({ ...head()?.tree, ...change }).filter(([, version]) => version !== absent);
-      timeline.commits.push({ ...span(at, at), revision: `at ${at}`, tree: Object.fromEntries(units) });
+      const tree = Object.fromEntries(units);
+      timeline.commits.push({ ...span(at, at), revision: `at ${at}`, tree, promotedAt: at * 1000 });
       if (!isUnnoticed) timeline.reports.push({ at: at * 1000, head: head().revision });
     },
     consent: (at: number, steps: ShownStep[], revision = head().revision) =>

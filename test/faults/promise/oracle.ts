@@ -1,9 +1,20 @@
 // Judges each write of the agent. It shares no code with trimtab, and imports nothing from src/.
-import { inFlight, Permissions } from './permissions.ts';
+import { Permissions } from './permissions.ts';
 import type { Timeline, Write } from './timeline.ts';
-import { absent, changing, covers, isDeclaration, unitOf, versionIn } from './units.ts';
+import {
+  absent,
+  canary,
+  changing,
+  covers,
+  doguHealth,
+  isDeclaration,
+  isHarmful,
+  rollsBack,
+  unitOf,
+  versionIn,
+} from './units.ts';
 
-export type Ground = 'step' | 'repair' | 'upkeep';
+export type Ground = 'step' | 'repair' | 'upkeep' | 'rollback';
 
 export interface Judgement {
   /** The writes that were in order, by why. */
@@ -21,11 +32,14 @@ export function judge(timeline: Timeline): Judgement {
     ...timeline.reports.map((report) => ({ at: report.at, judge: () => oracle.judgeReport(report) })),
   ];
   for (const event of events.sort((left, right) => left.at - right.at)) event.judge();
+  for (const { at, request } of timeline.lateWrites) {
+    oracle.violations.push({ at, message: `Sent ${request} after another replica had taken over.` });
+  }
   return oracle;
 }
 
 class Oracle implements Judgement {
-  readonly matched: Judgement['matched'] = { step: [], repair: [], upkeep: [] };
+  readonly matched: Judgement['matched'] = { step: [], repair: [], upkeep: [], rollback: [] };
   readonly violations: Judgement['violations'] = [];
   readonly #timeline: Timeline;
   readonly #permissions: Permissions;
@@ -70,6 +84,7 @@ class Oracle implements Judgement {
     // This goes before steps, or it could pass for the removal of the Defaults.
     if (this.#isUnregistering(write)) return 'upkeep';
     if (this.#isStep(write) || this.#finishesHook(write)) return 'step';
+    if (this.#isRollback(write)) return 'rollback';
     return this.#isUpkeep(write) ? 'upkeep' : undefined;
   }
 
@@ -83,11 +98,13 @@ class Oracle implements Judgement {
   }
 
   /** One for each version that the write can be for. */
-  #obstacles({ object, content, at: sentAt }: Write, at: number) {
+  #obstacles({ object, content, isDeletion, at: sentAt }: Write, at: number) {
     const unit = unitOf(object);
     const versions = content ? [content] : this.#permissions.headsAt(at).map(({ tree }) => versionIn(tree, unit));
     const isNewContent = !!content && content !== this.#permissions.contentOf(object, sentAt);
-    return versions.map((version) => this.#permissions.obstacleTo({ unit, version, object, isNewContent }, at));
+    return versions.map((version) =>
+      this.#permissions.obstacleTo({ unit, version, object, isNewContent, isDeletion }, at),
+    );
   }
 
   /** A hook that has started deletes the Job of the last run, waits until it is gone, and only then makes its own. */
@@ -96,6 +113,21 @@ class Oracle implements Judgement {
     if (!object.startsWith('Job/') || !last?.isDeletion || !content) return false;
     const hasRestarted = this.#timeline.starts.some((start) => start > last.at && start < at);
     return !hasRestarted && this.#isStep({ ...last, content });
+  }
+
+  /** The head's release has crashed, and the unit gets the version that it had before. */
+  #isRollback({ object, content, at }: Write) {
+    const { commits } = this.#timeline;
+    const hasFailed = ({ revision, tree }: Timeline['commits'][number]) => {
+      const before = commits[commits.findIndex((commit) => commit.revision === revision) - 1]?.tree;
+      const hasRun = this.matched.step.some((write) => write.content === tree[canary]);
+      return !!before?.[rollsBack] && before[canary] === content && isHarmful(tree[canary]!) && hasRun;
+    };
+    const from = this.#permissions.decidedFrom(at);
+    return (
+      object === canary &&
+      this.#permissions.ever(from, at, (moment) => this.#permissions.headsAt(moment).some(hasFailed))
+    );
   }
 
   /** Somebody has edited the object, and it gets back what the agent had last put there. */
@@ -115,7 +147,7 @@ class Oracle implements Judgement {
           write.hasSucceeded &&
           write.content &&
           write.at > since &&
-          write.at < at - inFlight,
+          write.at < permissions.setOutFrom(at),
       );
     return this.#timeline.handEdits.some(
       (edit) =>
@@ -131,7 +163,7 @@ class Oracle implements Judgement {
     const { joins } = this.#timeline;
     const unit = unitOf(object);
     if (joins.some((join) => join.object === object && join.at <= at)) return this.#isAccepted(unit, content, at);
-    if (object === 'ConfigMap/k8s-dogu-operator-dogu-health') return this.#isAccepted(unit, undefined, at);
+    if (object === doguHealth) return this.#isAccepted(unit, undefined, at);
     // The agent registers the Defaults wherever it listens.
     if (unit === defaults) return content !== absent && this.#isAccepted(unit, content, at);
     // An object that was written while nobody served the Defaults is written again, as it was, to be filled in.

@@ -1,17 +1,24 @@
 // Only what was shown and allowed may run. An oracle judges every write that the agent makes under random moves.
+import { writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { drawMoves } from './moves.ts';
+import { drawMoves, drawWeather, type Move, openingFor } from './moves.ts';
 import { judge } from './oracle.ts';
+import { leaksOf } from './outcome.ts';
 import { Player } from './player.ts';
 import { createScene } from './scene.ts';
 import type { Timeline } from './timeline.ts';
-import { changing, unitOf } from './units.ts';
+import { changing, moving, unitOf } from './units.ts';
 
-const randomMoves = Math.ceil(Number(process.env.TRIMTAB_FAULTS ?? 50) / 8);
+const approvals = ['auto', 'manual', 'reviewed'] as const;
+/** Without it, each approval gets a third of the opening, with fewer faults, and no random moves. */
+const wanted = Number(process.env.TRIMTAB_FAULTS ?? 0) / approvals.length;
+const rarity = wanted ? 3 : 20;
 const seed = Number(process.env.TRIMTAB_SEED ?? 20270102);
 
-/** The moves, the writes and the violations in the order of their times, in seconds from the first commit. */
-function storyOf({ commits, writes, closedWindows }: Timeline, lines: { at: number; message: string }[]) {
+/** The moves, the writes and the violations in the order of their times. */
+function storyOf({ writes, closedWindows }: Timeline, lines: { at: number; message: string }[]) {
   const all = [
     ...lines,
     ...writes.map(({ at, object, content, hasSucceeded }) => ({
@@ -25,30 +32,46 @@ function storyOf({ commits, writes, closedWindows }: Timeline, lines: { at: numb
   ];
   return all
     .sort((left, right) => left.at - right.at)
-    .map(({ at, message }) => `${((at - commits[0]!.from) / 1000).toFixed(2).padStart(8)} ${message}`)
+    .map(({ at, message }) => `${new Date(at).toISOString().slice(11, 23)} ${message}`)
     .join('\n');
 }
 
-test.for(['auto', 'manual', 'reviewed'] as const)(
+test.for(approvals)(
   'under approval: %s, each write was shown and allowed, or is a repair or upkeep',
   { timeout: 3_600_000 },
   async (approval, { onTestFailed }) => {
     const scene = await createScene();
+    const { storm, agents } = scene;
     const player = new Player(scene, approval);
     // Each kind of approval gets other moves.
-    const moves = drawMoves(seed + approval.length, randomMoves);
+    const ownSeed = seed + approval.length;
     let story = '';
     onTestFailed(() => {
-      const log = scene.agents.map(({ stderr }) => stderr()).join('');
-      console.error(`Seed ${seed}:\n${story}\n\n${log.replace(/.*A pass has ended.*\n/g, '').slice(-4000)}`);
+      const file = join(tmpdir(), `trimtab-faults-${approval}-${seed}.log`);
+      writeFileSync(file, [story, ...agents.map(({ stderr }) => stderr())].join('\n\n'));
+      console.error(`Seed ${seed}. All moves, writes and logs are in ${file}. The last:\n${story.slice(-4000)}`);
     });
+
+    let played = 0;
+    async function play(moves: Move[]) {
+      for (const move of moves) {
+        const weather = drawWeather(ownSeed * 1000 + ++played, rarity);
+        // An outage could give the Lease back to the woken replica.
+        storm.begin(move.do === 'freeze' ? { ...weather, outage: null } : weather);
+        await player.play(move);
+      }
+    }
 
     // An agent that gets stuck is judged on what it did until then.
     let failure: unknown;
     try {
+      storm.begin(drawWeather(ownSeed * 1000, rarity));
       await player.install();
-      for (const move of moves) await player.play(move);
-      await player.stopAgent('SIGTERM');
+      await play(openingFor(approval, !wanted));
+      for (const moves of drawMoves(ownSeed, Math.ceil(wanted / 5))) if (storm.total < wanted) await play(moves);
+      await play([{ do: 'converge', wait: 0 }]);
+      storm.end();
+      await player.finish();
     } catch (error) {
       failure = error;
     }
@@ -56,20 +79,25 @@ test.for(['auto', 'manual', 'reviewed'] as const)(
     const { matched, violations } = judge(timeline);
     const flagged = violations.map(({ at, message }) => ({ at, message: `VIOLATION: ${message}` }));
     story = storyOf(timeline, [...player.diary, ...flagged]);
+    const { commits, consents, pins, inputs, writes, answers } = timeline;
+    const done = `${played} moves, ${commits.length} commits, ${scene.forge.pullRequests.length} pull requests, ${consents.length} consents, ${pins.length} rollbacks by hand, ${inputs.length - moving.length} changes without a commit`;
+    const grounds = Object.entries(matched).map(([ground, { length }]) => `${length} ${ground}`);
+    console.log(
+      `Seed ${seed}, ${approval}: ${storm.total} faults, ${violations.length} violations. ${done}. Writes: ${grounds.join(', ')}.\n\n${storm.table()}`,
+    );
     const messages = violations.map(({ message }) => message);
     if (failure) throw new Error(['The moves could not be finished.', ...messages].join('\n'), { cause: failure });
-    expect(messages).toEqual([]);
+    expect([...messages, ...leaksOf(scene)]).toEqual([]);
 
     // An oracle that saw nothing would find nothing.
-    const judged = new Set(timeline.writes.map(({ object }) => unitOf(object)));
-    expect(changing.filter((unit) => !judged.has(unit))).toEqual([]);
-    for (const [ground, writes] of Object.entries(matched)) expect(writes.length, ground).toBeGreaterThan(0);
-    expect(timeline.answers.length).toBeGreaterThan(0);
-
-    const { step, repair, upkeep } = matched;
-    const done = `${moves.length} moves, ${timeline.commits.length} commits, ${timeline.consents.length} consents, ${timeline.starts.length - 1} restarts`;
-    console.log(
-      `Seed ${seed}, ${approval}: ${done}. Writes: ${step.length} of steps, ${repair.length} of repairs, ${upkeep.length} of upkeep.`,
+    const judged = new Set(writes.map(({ object }) => unitOf(object)));
+    const expected = [...changing, ...moving].filter(
+      (unit) => commits.some(({ tree }) => tree[unit]) || moving.includes(unit),
     );
+    expect(expected.filter((unit) => !judged.has(unit))).toEqual([]);
+    for (const ground of ['step', 'repair', 'upkeep'] as const)
+      expect(matched[ground].length, ground).toBeGreaterThan(0);
+    expect(answers.length).toBeGreaterThan(0);
+    expect(storm.total).toBeGreaterThan(wanted);
   },
 );

@@ -8,10 +8,37 @@ export type Tree = Record<string, string>;
 
 export const versionIn = (tree: Tree, unit: string) => tree[unit] ?? absent;
 export const markOf = (serial: number) => `mark-${String(serial).padStart(5, '0')}`;
+/** A DoguSet with such a mark purges the dogu `wiki`, and a Deployment's pods crash. */
+export const harmfulMarkOf = (serial: number) => markOf(90_000 + serial);
+export const isHarmful = (version: string) => version.startsWith('mark-9');
 export const marksIn = (text: string) => text.match(/mark-\d{5}/g) ?? [];
 
 /** `late` waits for `web`, which is slow to become healthy, so a commit that changes both can be caught half applied. */
-export const manifests = ['ConfigMap/plain', 'ConfigMap/late', 'Secret/sealed', 'Deployment/web'];
+export const manifests = [
+  'ConfigMap/plain',
+  'ConfigMap/late',
+  'Secret/sealed',
+  'Deployment/web',
+  'ConfigMap/in-app',
+  'Person/ann',
+];
+
+/** These change without a commit: with a Secret in the cluster, or with a branch of another repository. */
+export const moving = ['ConfigMap/substituted', 'ConfigMap/looked-up', 'ConfigMap/remote'];
+
+/** No diff shows the marks of these. */
+export const isSecret = (unit: string) => /^Secret\/|\/(substituted|looked-up)$/.test(unit);
+
+/** An App of its own, whose release can fail. */
+export const canary = 'Deployment/canary';
+/** A commit that has it sets `onFailure: rollback`. */
+export const rollsBack = 'Installation/chaos';
+
+export const armor = 'CloudArmorPolicy/europe-west1/armor';
+
+/** Only a purge deletes these. `Script/db` is deleting when it revokes an account. */
+export const isOfWiki = (object: string) => /\/(dogu-spec-)?wiki(?!-ingress)(-.+)?$|^Script\//.test(object);
+export const isData = (object: string) => /^(PersistentVolumeClaim|Script)\/|-config$/.test(object);
 
 /** The objects that each declaration causes. */
 const declarations: Record<string, RegExp> = {
@@ -20,9 +47,11 @@ const declarations: Record<string, RegExp> = {
   // Its pool starts with no nodes, so at first it causes nothing.
   'NodePolicy/spare': /^NodePolicyAttachment\/spare-/,
   'Webhook/guard.example.com': /\/(guard-tls|chaos\.guard\.example\.com)$/,
+  'Webhook/convert': /\/(convert-tls|folk\.shop\.example\.com)$/,
+  'SecurityPolicy/armor': /^CloudArmorPolicy\//,
   'Defaults/tiers': /\/(chaos\.tiers\.defaults\.trimtab\.dev|trimtab-chaos-admission)$/,
   'Scanners/default': /\/(trimtab-chaos-scanners|.*\.aquasecurity\.github\.io)$/,
-  'DoguSet/ces': /\/((app|db)(-.+)?|global-config|dogu-spec-.+|k8s-dogu-.+)$/,
+  'DoguSet/ces': /\/((app|db|wiki)(-.+)?|global-config|dogu-spec-.+|k8s-dogu-.+)$/,
 };
 
 export const changing = [...manifests, ...Object.keys(declarations)];
@@ -41,6 +70,7 @@ export const heldTargets: Record<string, string> = {
   'ConfigMap/plain': 'ConfigMap/plain',
   'Secret/sealed': 'Secret/sealed',
   'Deployment/web': 'Deployment/web',
+  'ConfigMap/in-app': 'ConfigMap/in-app',
   'HelmChart/store': 'ConfigMap/store',
   'NodePolicy/game': 'NodePolicyAttachment/game-1/nic0',
   'Webhook/guard.example.com': 'ValidatingWebhookConfiguration/chaos.guard.example.com',
@@ -52,13 +82,17 @@ export const heldTargets: Record<string, string> = {
 /** The Policy that holds a unit. It is a unit too. */
 export const holdOn = (unit: string) => `Policy/hold-${unit.replace(/\W/g, '-').toLowerCase()}`;
 
-/** Whether a step with this target may write this object. Two of a dogu's steps write more than their target. */
+export const doguHealth = 'ConfigMap/k8s-dogu-operator-dogu-health';
+
+/** Whether a step with this target may write this object. Some of a dogu's steps write more than their target. */
 export function covers(target: string, object: string) {
   const [kind, name] = target.split('/');
   if (kind === 'Service' && object === `NetworkPolicy/${name}-ingress`) return true;
   // An account is made by a script in the producer's pod, and kept in the consumer's Secret.
   if (kind === 'Dogu' && [`Secret/${name}-config`, 'Script/db'].includes(object)) return true;
-  return target === object;
+  // A purge withdraws the dogu from service, and deletes its configuration.
+  const withdrawn = [`Service/${name}`, `NetworkPolicy/${name}-ingress`, `ConfigMap/${name}-config`, doguHealth];
+  return target === object || (target === 'Dogu/wiki' && withdrawn.includes(object));
 }
 
 /** No step may run in the first `closed` milliseconds of each `period`. */
