@@ -4,7 +4,7 @@ import { parseAuditLog } from '../../support/audit.ts';
 import { clusterWrites, stepsInComment } from './evidence.ts';
 import { judge } from './oracle.ts';
 import type { Approval, ShownStep, Timeline } from './timeline.ts';
-import { absent, forbidden, holdOn, markOf, type Tree } from './units.ts';
+import { absent, armor, canary, forbidden, harmfulMarkOf, holdOn, markOf, rollsBack, type Tree } from './units.ts';
 
 const [one, two, three] = [1, 2, 3].map(markOf) as [string, string, string];
 const plain = 'ConfigMap/plain';
@@ -58,8 +58,8 @@ function story(approval: Approval) {
       timeline.history.push({ ...span(at, at), targets: [object] });
     },
     /** Why a write would be in order, or else what is wrong with it. The write is not kept. */
-    verdictOn(at: number, object: string, content?: string) {
-      told.write(at, object, content);
+    verdictOn(at: number, object: string, content?: string, isDeletion?: boolean) {
+      told.write(at, object, content, isDeletion);
       const { matched, violations } = judge(timeline);
       const write = timeline.writes.pop()!;
       timeline.history.pop();
@@ -141,7 +141,89 @@ describe('a step', () => {
   });
 });
 
+describe('a commit', () => {
+  test('waits until staging has had it, or a later one', () => {
+    const { timeline, commit, verdictOn } = story('auto');
+    commit(10, { [plain]: two });
+    timeline.commits[1]!.promotedAt = undefined;
+    expect(verdictOn(11, plain, two)).toBe('staging has not had it');
+    commit(20, { [game]: two });
+    expect(verdictOn(21, plain, two)).toBe('step');
+  });
+
+  test('is ignored during a rollback, which needs no window', () => {
+    const { timeline, commit, verdictOn } = story('auto');
+    commit(10, { [plain]: two });
+    timeline.pins.push({ revision: 'at 0', begin: span(20, 21), end: span(40, 41) });
+    timeline.closedWindows.push(span(22, 35));
+    expect([19, 30, 45].map((at) => verdictOn(at, plain, one))).toEqual([notInHead, 'step', notInHead]);
+    expect([19, 30, 45].map((at) => verdictOn(at, plain, two))).toEqual(['step', notInHead, 'step']);
+  });
+
+  test('is taken back by the agent only after it has crashed, and only to the version before', () => {
+    const { commit, write, verdictOn } = story('auto');
+    commit(5, { [canary]: one });
+    commit(10, { [canary]: two, [rollsBack]: two });
+    commit(20, { [canary]: harmfulMarkOf(3) });
+    expect(verdictOn(25, canary, two)).toBe(notInHead);
+    write(26, canary, harmfulMarkOf(3));
+    expect([two, one].map((mark) => verdictOn(30, canary, mark))).toEqual(['rollback', notInHead]);
+  });
+
+  test('destroys data or a cloud policy only with consent to that', () => {
+    const { commit, consent, write, verdictOn } = story('auto');
+    commit(5, { 'DoguSet/ces': one, 'SecurityPolicy/armor': one });
+    write(6, armor, one);
+    const verdicts = (at: number) => [
+      verdictOn(at, 'Secret/wiki-config', undefined, true),
+      verdictOn(at, armor, absent),
+    ];
+    expect(verdicts(9)).toEqual(['the head does not purge it', notInHead]);
+    commit(10, { 'DoguSet/ces': harmfulMarkOf(2), 'SecurityPolicy/armor': absent });
+    consent(20, [step('Dogu/wiki', '', true), step(armor, '', true)]);
+    expect(verdicts(19)).toEqual(['the step of Secret/wiki-config is held', `the step of ${armor} is held`]);
+    expect(verdicts(21)).toEqual(['step', 'step']);
+  });
+
+  test('waits for a person after the state was lost', () => {
+    const { timeline, commit, consent, verdictOn } = story('auto');
+    timeline.losses.push(5000);
+    commit(10, { [plain]: two });
+    consent(20, [step('Installation/chaos', '', true)]);
+    expect([19, 21].map((at) => verdictOn(at, plain, two))).toEqual(['the state is lost', 'step']);
+  });
+});
+
+test('a changed Secret needs a consent that was given after the change', () => {
+  const { timeline, consent, verdictOn } = story('manual');
+  const unit = 'ConfigMap/looked-up';
+  consent(9, [step(unit, '')]);
+  timeline.inputs.push({ ...span(10, 10), unit, version: two });
+  consent(20, [step(unit, '')]);
+  expect([11, 21].map((at) => verdictOn(at, unit, two))).toEqual([unshown, 'step']);
+  expect(verdictOn(21, unit, three)).toBe('its source does not have it');
+});
+
+test('a leader that wakes after a takeover may send no write', () => {
+  const { timeline } = story('auto');
+  timeline.lateWrites.push({ at: 9000, request: 'PUT /status' });
+  expect(judge(timeline).violations).toEqual([
+    { at: 9000, message: 'Sent PUT /status after another replica had taken over.' },
+  ]);
+});
+
 describe('a race', () => {
+  test('lasts longer by the time of failed attempts, up to 10 s', () => {
+    const { timeline, commit, verdictOn } = story('auto');
+    const suspended = 'the agent is suspended';
+    commit(19, { [plain]: two });
+    timeline.suspensions.push(span(20, 60));
+    timeline.stalls.push(span(20.5, 23), span(22, 24));
+    expect([25, 26].map((at) => verdictOn(at, plain, two))).toEqual(['step', suspended]);
+    timeline.stalls.push(span(24, 50));
+    expect([29, 31].map((at) => verdictOn(at, plain, two))).toEqual(['step', suspended]);
+  });
+
   test.for([
     ['suspensions', 'the agent is suspended'],
     ['closedWindows', 'the window is closed'],

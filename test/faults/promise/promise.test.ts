@@ -1,5 +1,5 @@
 // Only what was shown and allowed may run. An oracle judges every write that the agent makes under random moves.
-import { writeFileSync } from 'node:fs';
+import { rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
@@ -17,8 +17,16 @@ const wanted = Number(process.env.TRIMTAB_FAULTS ?? 0) / approvals.length;
 const rarity = wanted ? 3 : 20;
 const seed = Number(process.env.TRIMTAB_SEED ?? 20270102);
 
+type Line = { at: number; message: string };
+
+const inOrder = (lines: Line[]) =>
+  lines
+    .toSorted((left, right) => left.at - right.at)
+    .map(({ at, message }) => `${new Date(at).toISOString().slice(11, 23)} ${message}`)
+    .join('\n');
+
 /** The moves, the writes and the violations in the order of their times. */
-function storyOf({ writes, closedWindows }: Timeline, lines: { at: number; message: string }[]) {
+function storyOf({ writes, closedWindows }: Timeline, lines: Line[]) {
   const all = [
     ...lines,
     ...writes.map(({ at, object, content, hasSucceeded }) => ({
@@ -30,10 +38,7 @@ function storyOf({ writes, closedWindows }: Timeline, lines: { at: number; messa
       { at: until, message: 'The window opens' },
     ]),
   ];
-  return all
-    .sort((left, right) => left.at - right.at)
-    .map(({ at, message }) => `${new Date(at).toISOString().slice(11, 23)} ${message}`)
-    .join('\n');
+  return inOrder(all);
 }
 
 test.for(approvals)(
@@ -45,11 +50,13 @@ test.for(approvals)(
     const player = new Player(scene, approval);
     // Each kind of approval gets other moves.
     const ownSeed = seed + approval.length;
+    // A long run can be followed in this file, which stays if the run fails.
+    const file = join(tmpdir(), `trimtab-faults-${approval}-${seed}.log`);
+    const save = (text: string) => writeFileSync(file, [...agents.map(({ stderr }) => stderr()), text].join('\n'));
+    const saving = setInterval(() => save(`${inOrder(player.diary)}\n${storm.total} faults\n`), 10_000);
     let story = '';
     onTestFailed(() => {
-      const file = join(tmpdir(), `trimtab-faults-${approval}-${seed}.log`);
-      writeFileSync(file, [story, ...agents.map(({ stderr }) => stderr())].join('\n\n'));
-      console.error(`Seed ${seed}. All moves, writes and logs are in ${file}. The last:\n${story.slice(-4000)}`);
+      console.error(`Seed ${seed}. All logs, moves and writes are in ${file}. The last:\n${story.slice(-4000)}`);
     });
 
     let played = 0;
@@ -75,10 +82,12 @@ test.for(approvals)(
     } catch (error) {
       failure = error;
     }
+    clearInterval(saving);
     const timeline = player.timeline();
     const { matched, violations } = judge(timeline);
     const flagged = violations.map(({ at, message }) => ({ at, message: `VIOLATION: ${message}` }));
     story = storyOf(timeline, [...player.diary, ...flagged]);
+    save(story);
     const { commits, consents, pins, inputs, writes, answers } = timeline;
     const done = `${played} moves, ${commits.length} commits, ${scene.forge.pullRequests.length} pull requests, ${consents.length} consents, ${pins.length} rollbacks by hand, ${inputs.length - moving.length} changes without a commit`;
     const grounds = Object.entries(matched).map(([ground, { length }]) => `${length} ${ground}`);
@@ -98,6 +107,7 @@ test.for(approvals)(
     for (const ground of ['step', 'repair', 'upkeep'] as const)
       expect(matched[ground].length, ground).toBeGreaterThan(0);
     expect(answers.length).toBeGreaterThan(0);
-    expect(storm.total).toBeGreaterThan(wanted);
+    expect(storm.total).toBeGreaterThanOrEqual(Math.max(wanted, 1));
+    rmSync(file);
   },
 );
