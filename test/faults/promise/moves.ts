@@ -68,7 +68,7 @@ const release = (change: string[]): Move[] => [
   { do: 'approve', wait: 0 },
 ];
 
-/** The cases that chance would take long to find. Each has the approval under which a short run plays it. */
+/** The cases that chance would take long to find. Each has the approval under which every run plays it. */
 const scripts = {
   'an approval of one commit, given after a second has added a declaration that causes nothing yet': [
     'manual',
@@ -176,10 +176,6 @@ const midRelease = (weight: number, before: Move[], blow: Move) => ({
     .tuple(someUnits, fc.integer({ min: 1, max: 10 }), oneIn(2))
     .map(([units, atWrite, reverts]) => [...before, ...release(units), { ...blow, atWrite, reverts } as Move]),
 });
-const script = (name: keyof typeof scripts) => ({
-  weight: 1,
-  arbitrary: fc.constant([converge, ...movesOf(scripts[name])]),
-});
 
 const anyMoves = fc.oneof(
   action(16, 'commit', {
@@ -207,30 +203,29 @@ const anyMoves = fc.oneof(
   midRelease(1, [{ do: 'stand-by', wait: 0 }], { do: 'freeze' }),
   action(2, 'lose-state'),
   action(3, 'converge'),
-  script('a release that fails'),
-  script('state that is lost while no agent runs'),
+  { weight: 4, arbitrary: fc.constantFrom(...Object.values(scripts).map((one) => [converge, ...movesOf(one)])) },
 );
 
 /** It starts and ends with a synced agent. */
-export function openingFor(approval: Approval, isShort: boolean): Move[] {
-  const chosen = Object.values(scripts).filter(([under]) => !isShort || under === approval);
+export function openingFor(approval: Approval): Move[] {
+  const chosen = Object.values(scripts).filter(([under]) => under === approval);
   return [{ do: 'join', pool: 'game', wait: 0 }, ...chosen.flatMap(movesOf)];
 }
 
 /** Each list of moves is played whole. */
 export const drawMoves = (seed: number, count: number) => fc.sample(fc.noBias(anyMoves), { seed, numRuns: count });
 
-/** The faults for one move. One request in `rarity` is struck, until a list runs out. */
+/** The faults for one move. One write in `rarity` is struck, and half as many other requests, until a list runs out. */
 export function drawWeather(seed: number, rarity: number): Weather {
   const anyWeather = fc.record({
-    reads: faultsFor(anyHttpFault, 600, rarity),
+    reads: faultsFor(anyHttpFault, 600, 2 * rarity),
     writes: faultsFor(anyHttpFault, 100, rarity),
     execs: faultsFor(anyHttpFault, 6, rarity),
     forge: faultsFor(anyHttpFault, 40, 2 * rarity),
     git: faultsFor(anyHttpFault, 20, 2 * rarity),
     cloud: faultsFor(anyCloudFault, 12, 2 * rarity),
     cutAt: fc.integer({ min: 1, max: 20 * rarity }),
-    outage: fc.record({ at: fc.integer({ min: 1, max: 100 * rarity }), seconds: fc.constantFrom(4, 9) }),
+    outage: fc.record({ at: fc.integer({ min: 1, max: 150 * rarity }), seconds: fc.constantFrom(4, 9) }),
   });
   return { ...fc.sample(fc.noBias(anyWeather), { seed, numRuns: 1 })[0]!, killAt: undefined, killsInScripts: 0 };
 }

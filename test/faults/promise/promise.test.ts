@@ -12,9 +12,9 @@ import type { Timeline } from './timeline.ts';
 import { changing, moving, unitOf } from './units.ts';
 
 const approvals = ['auto', 'manual', 'reviewed'] as const;
-/** Without it, each approval gets a third of the opening, with fewer faults, and no random moves. */
+/** Without it, the faults are rarer, and there are no random moves. */
 const wanted = Number(process.env.TRIMTAB_FAULTS ?? 0) / approvals.length;
-const rarity = wanted ? 3 : 20;
+const rarity = wanted ? 3 : 15;
 const seed = Number(process.env.TRIMTAB_SEED ?? 20270102);
 
 type Line = { at: number; message: string };
@@ -74,7 +74,7 @@ test.for(approvals)(
     try {
       storm.begin(drawWeather(ownSeed * 1000, rarity));
       await player.install();
-      await play(openingFor(approval, !wanted));
+      await play(openingFor(approval));
       for (const moves of drawMoves(ownSeed, Math.ceil(wanted / 5))) if (storm.total < wanted) await play(moves);
       await play([{ do: 'converge', wait: 0 }]);
       storm.end();
