@@ -191,6 +191,8 @@ describe('a commit', () => {
     commit(10, { [plain]: two });
     consent(20, [step('Installation/chaos', '', true)]);
     expect([19, 21].map((at) => verdictOn(at, plain, two))).toEqual(['the state is lost', 'step']);
+    consent(30, [step(configuration, '')]);
+    expect([29, 31].map((at) => verdictOn(at, configuration, absent))).toEqual([notInHead, 'upkeep']);
   });
 });
 

@@ -171,12 +171,14 @@ class Oracle implements Judgement {
     return isRewrite && this.#isAccepted(defaults, undefined, at);
   }
 
-  /** The last replica to stop deletes the webhook configuration of the Defaults. */
+  /** The webhook configuration of the Defaults is deleted by the last replica to stop, and by the plan for a lost state. */
   #isUnregistering({ object, isDeletion, at }: Write) {
-    const isConfiguration = object.startsWith('MutatingWebhookConfiguration/') && unitOf(object) === defaults;
-    return (
-      isConfiguration && isDeletion && this.#timeline.shutdowns.some(({ from, until }) => from <= at && at <= until)
-    );
+    const { shutdowns, losses, consents, writes } = this.#timeline;
+    if (!object.startsWith('MutatingWebhookConfiguration/') || unitOf(object) !== defaults || !isDeletion) return false;
+    const isUnservedSince = (loss: number) =>
+      consents.some((one) => one.at > loss && one.at < at && one.steps.some(({ target }) => target === object)) &&
+      !writes.some((write) => write.object === object && !write.isDeletion && write.at > loss && write.at < at);
+    return shutdowns.some(({ from, until }) => from <= at && at <= until) || losses.some(isUnservedSince);
   }
 
   /** Without a version, any but `absent` will do. */

@@ -36,8 +36,11 @@ export class Replicas {
     if (signal === 'SIGTERM') this.notes.shutdowns.push({ from, until: Date.now() });
     else this.#scene.storm.count('Agent killed');
     // This spares the ten seconds in which the dead process's Leases would expire.
-    const path = `/apis/coordination.k8s.io/v1/namespaces/${installationRef.namespace}/leases`;
-    await this.#scene.cluster.client.request({ method: 'DELETE', path });
+    const { installation, namespace } = installationRef;
+    for (const part of ['leader', 'lock']) {
+      const name = `trimtab.${installation}.${part}`;
+      await this.#scene.cluster.client.delete({ apiVersion: 'coordination.k8s.io/v1', kind: 'Lease', namespace, name });
+    }
   }
 
   /** `meanwhile` runs before the standby can take over. */
