@@ -7,7 +7,6 @@ COPY . .
 RUN npm run prepare
 # The same code that installs programs for the CLI downloads them here, and checks their published checksums.
 RUN npx tsx scripts/copy-programs.ts /opt/programs helm kustomize sops trivy
-RUN npm prune --omit=dev --ignore-scripts
 
 FROM node:24-bookworm-slim
 RUN apt-get update \
@@ -18,7 +17,6 @@ RUN apt-get update \
 COPY --from=build /opt/programs/ /usr/local/bin/
 WORKDIR /opt/trimtab
 COPY --from=build /opt/trimtab/package.json ./
-COPY --from=build /opt/trimtab/node_modules node_modules
 COPY --from=build /opt/trimtab/schemas schemas
 COPY --from=build /opt/trimtab/policies policies
 COPY --from=build /opt/trimtab/dist dist

@@ -5,7 +5,7 @@ import { execa } from 'execa';
 import { extract } from 'tar';
 import { TrimtabError } from '../../src/model/problem.ts';
 import { linuxProgramPath, programPath } from '../../src/programs/index.ts';
-import { addApplication, addGoogleLibraries, home } from './application.ts';
+import { addApplication, home } from './application.ts';
 import { aptPaths, downloadPackages, unpackPackages } from './debian.ts';
 import type { Recipe } from './recipe.ts';
 
@@ -26,10 +26,7 @@ export const machines: Record<string, number> = { amd64: 62, arm64: 183 };
 /** Gives the image by its digest. The tag moves only once every architecture has been pushed. */
 export async function buildAndPush(build: Build): Promise<string> {
   const { repository, tag, architectures, work } = build;
-  const application = await layer(join(work, 'application'), async (root) => {
-    await addApplication(root);
-    await addGoogleLibraries(root);
-  });
+  const application = await layer(join(work, 'application'), addApplication);
   const images: string[] = [];
   for (const arch of architectures) images.push(await pushImage(build, arch, application));
   await crane(

@@ -1,13 +1,13 @@
 import type { GoogleAuth, gaxios } from 'google-auth-library';
 import { proxyFor } from '../model/proxy.ts';
 
-type Library = typeof import('google-auth-library');
+type Library = typeof import('./google-libraries.ts');
 
 let library: Promise<Library> | undefined;
 
-/** Google's library, with trimtab's choice of proxy for each request. */
+/** Google's libraries, with trimtab's choice of proxy for each request. */
 export function googleLibrary(): Promise<Library> {
-  library ??= import('google-auth-library').then((loaded) => {
+  library ??= import('./google-libraries.ts').then((loaded) => {
     chooseProxies(loaded.gaxios.Gaxios.prototype);
     return loaded;
   });

@@ -94,7 +94,7 @@ test('its programs work, and sops decrypts with a PGP key', async () => {
     echo 'word: legible' >plain.yaml && sops encrypt --pgp $key plain.yaml >sealed.yaml && sops decrypt sealed.yaml
     helm version && trivy --version && ssh -G example.invalid | grep '^user '
     test $(grep -c BEGIN /etc/ssl/certs/ca-certificates.crt) -gt 100
-    cd /opt/trimtab && node -e "require('@google-cloud/compute/build/src/v1/instances_client.js')"`;
+    cd /opt/trimtab && node dist/google-libraries.js`;
   expect(await inAgent(script)).toMatch(/word: legible.*user \S+/s);
 });
 

@@ -1,25 +1,14 @@
 import { addAbortListener } from 'node:events';
 import type { InstancesClient } from '@google-cloud/compute';
+import { googleLibrary } from '../../../kube/google-auth.ts';
 import { messageOf } from '../../../model/problem.ts';
 import { type ClientOptions, clientOptions } from './client-options.ts';
 import { ComputeError, classify, credentialsRemedy } from './compute-error.ts';
-import { trimDescriptors } from './trim-descriptors.ts';
 
+/** `innerApiCalls` is not the SDK's public interface, so package.json pins its exact version. */
 type Client = Pick<InstancesClient, 'initialize' | 'innerApiCalls'>;
 
-// The package's index loads over a hundred clients, which takes a second and 70 MB more. These paths and
-// `innerApiCalls` are not its public interface, so package.json pins its exact version.
-const services = {
-  Instances: async () => (await import('@google-cloud/compute/build/src/v1/instances_client.js')).InstancesClient,
-  ZoneOperations: async () =>
-    (await import('@google-cloud/compute/build/src/v1/zone_operations_client.js')).ZoneOperationsClient,
-  RegionOperations: async () =>
-    (await import('@google-cloud/compute/build/src/v1/region_operations_client.js')).RegionOperationsClient,
-  RegionSecurityPolicies: async () =>
-    (await import('@google-cloud/compute/build/src/v1/region_security_policies_client.js'))
-      .RegionSecurityPoliciesClient,
-};
-export type Service = keyof typeof services;
+export type Service = 'Instances' | 'ZoneOperations' | 'RegionOperations' | 'RegionSecurityPolicies';
 
 export interface Call {
   service: Service;
@@ -91,9 +80,8 @@ export class Sdk {
   async #connect(service: Service): Promise<Client> {
     try {
       this.#options ??= clientOptions(this.#standIn);
-      const [Client, options] = await Promise.all([services[service](), this.#options]);
-      trimDescriptors(Object.keys(services));
-      const client = new Client({ ...options });
+      const [library, options] = await Promise.all([googleLibrary(), this.#options]);
+      const client = new library[`${service}Client`]({ ...options });
       await client.initialize();
       return client;
     } catch (error) {
