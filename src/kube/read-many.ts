@@ -15,7 +15,7 @@ export interface ReadOptions {
   likelyLabel?: string;
   metadataOnly?: boolean;
   /** Up to this many objects of a kind are read one by one, which is cheaper than a list of an unknown size. */
-  getUpTo?: number;
+  getUpTo?: number | ((ofKind: ObjectRef[]) => number);
   /** Gets each object that a list by the label finds besides the wanted ones. */
   onOther?(object: KubeObject): void;
 }
@@ -75,7 +75,8 @@ export async function readMany(
   const mayListAcross = everywhere && (labelSelector !== undefined || scope.excludeNamespaces.length === 0);
   const reads = [...groupBy(refs, (ref) => `${ref.apiVersion}/${ref.kind}`).values()].flatMap((ofKind) => {
     const byNamespace = groupBy(ofKind, (ref) => ref.namespace ?? '');
-    if (ofKind.length <= getUpTo || (byNamespace.has('') && !everywhere)) return ofKind.map((ref) => limit(get, ref));
+    const few = typeof getUpTo === 'number' ? getUpTo : getUpTo(ofKind);
+    if (ofKind.length <= few || (byNamespace.has('') && !everywhere)) return ofKind.map((ref) => limit(get, ref));
     if (mayListAcross && byNamespace.size > 3) return limit(list, ofKind, undefined);
     return [...byNamespace].map(([namespace, wanted]) => limit(list, wanted, namespace || undefined));
   });

@@ -64,7 +64,7 @@ export async function planObjects(
   const { desired } = layout;
   const { environment, listing } = options.view;
   const { changed } = await listing;
-  const autoscalers = new Autoscalers(planning.live, desired, planning.state.inventory);
+  const autoscalers = new Autoscalers(planning, desired);
   const admission = new AdmissionRules(runs);
   const validity = { changed, recheck: options.recheck, isPartial: options.changedInputs !== undefined };
   const uncached = options.exhaustive

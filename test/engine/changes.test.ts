@@ -83,6 +83,22 @@ describe('the old stays until the new works', () => {
     expect(summarize(await project.plan())).toEqual(['delete Deployment/web', 'delete Service/web']);
   });
 
+  test("others' autoscalers in many namespaces keep their counts", async () => {
+    const project = createProject(cluster, []);
+    const names = ['a', 'b', 'c', 'd', 'e', 'f'].map((letter) => `${project.name}-${letter}`);
+    project.declare(
+      names.flatMap((name) => [namespace(name), inNamespace(name, deployment('web', { spec: { replicas: 1 } }))]),
+    );
+    await project.apply();
+    const spec = { scaleTargetRef: { apiVersion: 'apps/v1', kind: 'Deployment', name: 'web' }, maxReplicas: 9 };
+    for (const [index, name] of names.entries()) {
+      const autoscaler = inNamespace(name, manifest('autoscaling/v2', 'HorizontalPodAutoscaler', 'web', { spec }));
+      if (index < 5) await cluster.client.create(autoscaler);
+      await cluster.kubectl('scale', 'deployment/web', '--replicas=3', `--namespace=${name}`);
+    }
+    expect((await project.plan()).steps.map(({ target }) => target.namespace)).toEqual([names[5]]);
+  });
+
   test('a renamed workload under an autoscaler starts with the count that it had', async () => {
     const scaled = (name: string) => [
       deployment(name),

@@ -5,6 +5,7 @@ import { type Json, parseJson, valueAt } from '../../model/json.ts';
 import { type KubeObject, keyOf, type ObjectRef, refOf } from '../../model/object.ts';
 import { isPerson, ourFields } from '../../ssa/ownership.ts';
 import type { Desired } from '../desired/desired.ts';
+import type { Planning } from '../planning.ts';
 
 const autoscalerKey = /^(HorizontalPodAutoscaler\.autoscaling|ScaledObject\.keda\.sh)\//;
 
@@ -17,10 +18,13 @@ export class Autoscalers {
   readonly #managed: ReadonlyMap<string, unknown>;
   readonly #declared: ByTarget;
   readonly #listings = new Map<string, Promise<ByTarget | undefined>>();
+  readonly #mayListAcross: boolean;
+  #across: Promise<ByTarget | undefined> | undefined;
 
-  constructor(live: LiveReader, desired: Desired[], managed: ReadonlyMap<string, unknown>) {
+  constructor({ live, state, settings }: Planning, desired: Desired[]) {
     this.#live = live;
-    this.#managed = managed;
+    this.#managed = state.inventory;
+    this.#mayListAcross = settings.mode === 'AllNamespaces' && settings.excludeNamespaces.length === 0;
     const declared = desired.filter(({ key }) => autoscalerKey.test(key));
     this.#declared = new Map(declared.map(({ json, ref }) => withTarget(parseJson(json), ref.namespace)));
   }
@@ -29,7 +33,7 @@ export class Autoscalers {
   async of({ kind, namespace = '', name }: ObjectRef): Promise<KubeObject | 'none' | 'leaving' | undefined> {
     const target = `${kind}/${namespace}/${name}`;
     if (this.#declared.has(target)) return this.#declared.get(target);
-    const listing = this.#listings.get(namespace) ?? this.#list(namespace);
+    const listing = this.#listings.get(namespace) ?? this.#covering(namespace);
     this.#listings.set(namespace, listing);
     const listed = await listing;
     const live = listed?.get(target);
@@ -62,10 +66,16 @@ export class Autoscalers {
     return typeof actual === 'number' && inGit !== actual && (await this.of(refOf(current))) === 'leaving';
   }
 
-  async #list(namespace: string): Promise<ByTarget | undefined> {
+  /** Past a few namespaces, one list of all is cheaper, if the credentials allow it. */
+  async #covering(namespace: string): Promise<ByTarget | undefined> {
+    if (this.#mayListAcross && this.#listings.size >= 3) this.#across ??= this.#list(undefined);
+    return (await this.#across) ?? this.#list(namespace);
+  }
+
+  async #list(namespace: string | undefined): Promise<ByTarget | undefined> {
     const kind = { apiVersion: 'autoscaling/v2', kind: 'HorizontalPodAutoscaler' };
     const listed = await this.#live.list(kind, { namespace }).catch(tolerate(403));
-    return listed && new Map(listed.map((autoscaler) => withTarget(autoscaler, namespace)));
+    return listed && new Map(listed.map((autoscaler) => withTarget(autoscaler, autoscaler.metadata.namespace)));
   }
 }
 
