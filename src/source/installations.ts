@@ -30,7 +30,7 @@ async function search(
   modules: DataFileOwner[],
 ): Promise<Record<'plain' | 'built' | 'interpreting', string[]>> {
   const { files, kustomizations, dataFolders } = await findManifests(tree, folder, { modules, nested: true });
-  const { builds, used, problems } = await readGraph(tree, kustomizations);
+  const { builds, used, problems } = await readGraph({ tree }, kustomizations);
   // Only kustomizations that include each other in a cycle leave no root to build.
   if (builds.length === 0 && problems.length > 0) return { plain: [], built: [], interpreting: [] };
   const resourcesOf = (build: Kustomization[]): string[] =>

@@ -32,7 +32,7 @@ export async function readFolder(
     selection,
   });
   const kustomize = kustomizations.length > 0 ? await import('./kustomize/index.ts') : undefined;
-  const whole = await kustomize?.readGraph(tree, kustomizations);
+  const whole = await kustomize?.readGraph(context, kustomizations);
   const isLoose = (file: string): boolean => !whole?.used.has(file);
   const plain = files.filter(isLoose);
   const walked = { tree, read: [...plain, ...(whole?.used ?? [])], others: others.filter(isLoose), dataFolders };
@@ -43,7 +43,7 @@ export async function readFolder(
   const graph =
     whole && taken.length > 0
       ? await kustomize?.readGraph(
-          tree,
+          context,
           kustomizations.filter((file) => isFree(file) && !whole.included.has(file)),
         )
       : whole;

@@ -6,6 +6,7 @@ import { programPath, programsFolder } from '../../src/programs/index.ts';
 import { readCache, writeCache } from '../../src/source/cache.ts';
 import { configMap, secret } from '../support/manifests.ts';
 import { createFolder } from '../support/repository.ts';
+import { encrypt, key, newAgeKey, valuesOnly } from './encrypting.ts';
 import { loadPath, withInstallation } from './loading.ts';
 
 let cacheFolder: string;
@@ -72,6 +73,47 @@ test('an unchanged tree does not run Kustomize, which gets no credentials', asyn
   expect([(await load(folder.path)).objects[0].data, tools.read('runs')]).toEqual([{ 'a.txt': 'one' }, 'run\n']);
   folder.write({ 'app/a.txt': 'two' });
   expect([(await load(folder.path)).objects[0].data, tools.read('runs')]).toEqual([{ 'a.txt': 'two' }, 'run\nrun\n']);
+});
+
+test('an unchanged SOPS file runs neither sops nor Kustomize again, and opens only with its key', async () => {
+  const tools = createFolder({ runs: '' });
+  for (const name of ['sops', 'kustomize'] as const) {
+    tools.write({ [name]: `#!/bin/sh\necho ${name} >> ${tools.path}/runs\nexec ${await programPath(name)} "$@"\n` });
+    chmodSync(join(tools.path, name), 0o755);
+  }
+  vi.stubEnv('PATH', `${tools.path}:${process.env.PATH}`);
+  const folder = createFolder(
+    withInstallation({
+      'app/kustomization.yaml': { resources: ['login.yaml'] },
+      'app/login.yaml': encrypt('login.yaml', secret('login', { k: 'hunter2' }), valuesOnly),
+    }),
+  );
+  const loadWith = (...keys: string[]) => loadPath(folder.path, { cache: undefined, ageKeys: async () => keys });
+
+  await loadWith(key);
+  expect((await loadWith(newAgeKey(), key)).objects).toEqual([secret('login', { k: 'hunter2' })]);
+  expect(tools.read('runs')).toBe('kustomize\nsops\n');
+  const stored = readFileSync(cacheFiles()[0]!, 'utf8');
+  const decoded = stored.match(/[\w+/]{20,}/g)!.map((text) => Buffer.from(text, 'base64').toString('latin1'));
+  expect(stored + decoded.join()).not.toMatch(/hunter|AGE-SECRET/);
+
+  expect((await loadWith(newAgeKey())).problems).toEqual([expect.stringContaining('No key can decrypt')]);
+  folder.write({ 'app/login.yaml': folder.read('app/login.yaml').replace('name: login', 'name: other') });
+  expect((await loadWith(key)).problems).toEqual([expect.stringContaining('changed after it was encrypted')]);
+});
+
+test.each([
+  ['a value that sops left in the clear', { clear: 'hunter2' }, {}],
+  ['a patch', {}, { patches: [{ patch: JSON.stringify(secret('login', { more: 'hunter2' })) }] }],
+])('a build of an encrypted Secret is not cached with %s', async (_, values, kustomization) => {
+  const login = encrypt('login.yaml', secret('login', { k: 'sealed', ...values }), ['--encrypted-regex', '^k$']);
+  const files = { 'app/kustomization.yaml': { resources: ['login.yaml'], ...kustomization }, 'app/login.yaml': login };
+  const { objects } = await loadPath(createFolder(withInstallation(files)).path, {
+    cache: undefined,
+    ageKeys: async () => [key],
+  });
+  expect(Object.values(objects[0].stringData).sort()).toEqual(['hunter2', 'sealed']);
+  expect(readFileSync(cacheFiles()[0]!, 'utf8')).not.toContain('hunter');
 });
 
 test('it stays bounded', () => {

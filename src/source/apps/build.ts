@@ -85,7 +85,7 @@ async function buildAmended(app: AppDeclaration, folder: string, found: Found, c
   const { tree } = context;
   const { buildAll, readGraph } = await import('../kustomize/index.ts');
   const own = found.kustomizations.find((file) => posix.dirname(file) === folder);
-  const below = own || found.kustomizations.length === 0 ? undefined : await readGraph(tree, found.kustomizations);
+  const below = own || found.kustomizations.length === 0 ? undefined : await readGraph(context, found.kustomizations);
   const files = found.files.filter((file) => !below?.used.has(file));
   const contents = await readWithinLimits(tree, files);
   // Kustomize would refuse a file of values. Read by itself, it is skipped or reported as anywhere else.
@@ -95,7 +95,7 @@ async function buildAmended(app: AppDeclaration, folder: string, found: Found, c
     ...(below?.builds.flatMap(([root]) => (root ? posix.dirname(root.file) : [])) ?? []),
   ];
   const resources = own ? undefined : listed.map((path) => `./${posix.relative(`/${folder}`, `/${path}`)}`);
-  const graph = await readGraph(tree, [own ?? pathIn(folder, 'kustomization.yaml')], amendmentOf(app, resources));
+  const graph = await readGraph(context, [own ?? pathIn(folder, 'kustomization.yaml')], amendmentOf(app, resources));
   const problems = [...found.problems, ...(below?.problems.length ? below.problems : graph.problems)];
   const others = found.others.filter((file) => !graph.used.has(file));
   const walk: Part = { manifests: [], problems, notices: misspeltEndings(others) };

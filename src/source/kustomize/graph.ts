@@ -3,8 +3,14 @@ import { invalid, type Problem } from '../../model/problem.ts';
 import { formatCount, limits } from '../limits.ts';
 import { problemOf, SourceError } from '../source-error.ts';
 import { decodeLines } from '../text.ts';
-import { readWithinLimits, resolvePath, type Tree } from '../tree/tree.ts';
-import { type Amendment, type Kustomization, kustomizationIn, readKustomization } from './kustomization.ts';
+import { readWithinLimits, resolvePath } from '../tree/tree.ts';
+import {
+  type Amendment,
+  type Kustomization,
+  kustomizationIn,
+  readKustomization,
+  type Source,
+} from './kustomization.ts';
 import type { Mounts } from './mounts.ts';
 
 export interface Graph {
@@ -23,14 +29,19 @@ export interface Graph {
  * Follows kustomizations to all that they read. `amendment` changes the first of them, which need not exist.
  * Without `mounts` nothing is downloaded, and a kustomization that needs more only says so.
  */
-export async function readGraph(tree: Tree, files: string[], amendment?: Amendment, mounts?: Mounts): Promise<Graph> {
+export async function readGraph(
+  source: Source,
+  files: string[],
+  amendment?: Amendment,
+  mounts?: Mounts,
+): Promise<Graph> {
   const all = new Map<string, Kustomization>();
   // Level by level, since each read from a commit starts a process.
   for (let level = files; level.length > 0; ) {
     const read =
       amendment && level === files
-        ? readAmended(tree, files[0] as string, amendment, mounts)
-        : readLevel(tree, level, undefined, mounts);
+        ? readAmended(source, files[0] as string, amendment, mounts)
+        : readLevel(source, level, undefined, mounts);
     for (const kustomization of await read) all.set(kustomization.file, kustomization);
     level = [...new Set(level.flatMap((file) => all.get(file)?.bases ?? []))].filter((file) => !all.has(file));
   }
@@ -44,21 +55,28 @@ export async function readGraph(tree: Tree, files: string[], amendment?: Amendme
     used: new Set([...all.keys(), ...included, ...inputs]),
     included,
     problems,
-    complete: ({ file }, its) => readGraph(its.tree, [file], file === files[0] ? amendment : undefined, its),
+    complete: ({ file }, its) =>
+      readGraph({ ...source, tree: its.tree }, [file], file === files[0] ? amendment : undefined, its),
   };
 }
 
-async function readAmended(tree: Tree, file: string, amendment: Amendment, mounts?: Mounts): Promise<Kustomization[]> {
-  if (await resolvePath(tree, file)) return readLevel(tree, [file], amendment, mounts);
-  return [await readKustomization(tree, file, 'resources: []', amendment, mounts)];
+async function readAmended(
+  source: Source,
+  file: string,
+  amendment: Amendment,
+  mounts?: Mounts,
+): Promise<Kustomization[]> {
+  if (await resolvePath(source.tree, file)) return readLevel(source, [file], amendment, mounts);
+  return [await readKustomization(source, file, 'resources: []', amendment, mounts)];
 }
 
 async function readLevel(
-  tree: Tree,
+  source: Source,
   files: string[],
   amendment?: Amendment,
   mounts?: Mounts,
 ): Promise<Kustomization[]> {
+  const { tree } = source;
   const targets: string[] = [];
   for (const file of files) {
     const found = await resolvePath(tree, kustomizationIn(tree, posix.dirname(file)));
@@ -69,7 +87,7 @@ async function readLevel(
   const contents = await readWithinLimits(tree, targets);
   const read = async (file: string, index: number): Promise<Kustomization> => {
     try {
-      return await readKustomization(tree, file, decodeLines(contents[index] as Buffer, file), amendment, mounts);
+      return await readKustomization(source, file, decodeLines(contents[index] as Buffer, file), amendment, mounts);
     } catch (error) {
       return {
         file,

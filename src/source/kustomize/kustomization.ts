@@ -10,13 +10,14 @@ import {
 } from '../../model/json.ts';
 import { invalid, type Position, type Problem } from '../../model/problem.ts';
 import { didYouMean } from '../../model/suggestion.ts';
+import { type ContentCache, contentKey } from '../content-cache.ts';
 import { visible } from '../identity.ts';
 import { problemOf, SourceError } from '../source-error.ts';
 import { lineFinder, normalizeLines } from '../text.ts';
 import { pathIn, type Resolved, readText, resolvePath, type Tree } from '../tree/tree.ts';
 import { kustomizationNames } from '../tree/walk.ts';
 import { offsetOf } from '../yaml/locate.ts';
-import { allValues, checkLimits, onlyDocument } from '../yaml/parse.ts';
+import { allValues, checkLimits, onlyDocument, type YamlDocument } from '../yaml/parse.ts';
 import type { Mounts } from './mounts.ts';
 import { foldCase, kustomizationFields, pluginFields, type Reference, type Role, referencesIn } from './references.ts';
 
@@ -67,15 +68,31 @@ export function onlyLists(content: JsonObject): boolean {
   );
 }
 
+export interface Source {
+  tree: Tree;
+  cache?: ContentCache;
+}
+
+function parsed(text: string, file: string, cache: ContentCache | undefined): YamlDocument | undefined {
+  const key = contentKey('kustomization', text);
+  const cached = cache?.get<{ json: string }>(key);
+  if (cached) return parseJson<YamlDocument>(cached.json);
+  const document = onlyDocument(text, file);
+  // A generator or a patch may hold a Secret's values.
+  if (document)
+    cache?.set(key, { json: stringifyJson(document) }, /secretGenerator|\bSecret\b|\b(string)?data\b/i.test(text));
+  return document;
+}
+
 export async function readKustomization(
-  tree: Tree,
+  { tree, cache }: Source,
   file: string,
   text: string,
   amendment?: Amendment,
   mounts?: Mounts,
 ): Promise<Kustomization> {
   const at = (offset: number): Position => ({ file, ...lineFinder(text)(offset) });
-  const document = onlyDocument(text, file);
+  const document = parsed(text, file, cache);
   if (!isJsonObject(document?.value) || Object.keys(document.value).every((key) => header.includes(key))) {
     throw new SourceError('The kustomization is empty.', { file }, 'If that is meant, write "resources: []".');
   }

@@ -1,14 +1,13 @@
 import { posix } from 'node:path';
-import { stringifyJson } from '../../model/json.ts';
-import { isSecret } from '../../model/object.ts';
 import { invalid, type Problem } from '../../model/problem.ts';
 import { contentKey } from '../content-cache.ts';
-import { parseFile } from '../parsed-file.ts';
+import { type Entry, parseFile } from '../parsed-file.ts';
 import type { ReadContext } from '../part.ts';
 import { programIdentity, RenderFailed } from '../renderer.ts';
 import { decodeLines } from '../text.ts';
 import { allValues, checkLimits } from '../yaml/parse.ts';
-import { explainFailure, mentionsSecret } from './failure.ts';
+import { isPlainSecret, readsPlainSecrets } from './confidential.ts';
+import { explainFailure } from './failure.ts';
 import { inTurn, invokeKustomize } from './invoke.ts';
 import type { Job } from './job.ts';
 import type { Kustomization } from './kustomization.ts';
@@ -31,11 +30,12 @@ export async function build(job: Job, stage: Stage, { cache, signal, sharedRuns 
   for (const { file, role, bytes } of job.inputs) {
     if (role !== 'content' && role !== 'variables') checkLimits(decodeLines(bytes, file), file);
   }
-  const confidential = async (): Promise<boolean> => stage.sealed.length > 0 || holdsSecrets(job);
+  const isConfidential = async (entries: Entry[]): Promise<boolean> =>
+    entries.some(isPlainSecret) || readsPlainSecrets(job, stage);
   const share = await (await sharedRuns?.())?.build(job, stage);
   if (share) {
     const built = { entries: traceOrigins(share.entries, job, share.folder), problems: [] };
-    cache.set(key, built, share.entries.some(isSecret) || (await confidential()));
+    cache.set(key, built, await isConfidential(share.entries));
     return built;
   }
   try {
@@ -43,23 +43,12 @@ export async function build(job: Job, stage: Stage, { cache, signal, sharedRuns 
     const parsed = await parseFile(output, file, { signal });
     if (parsed.problems.length > 0 || parsed.encrypted) return await failed(job, parsed.problems);
     const built = { entries: traceOrigins(parsed.entries, job), problems: [] };
-    cache.set(key, built, parsed.confidential || (await confidential()));
+    cache.set(key, built, await isConfidential(parsed.entries));
     return built;
   } catch (error) {
     if (!(error instanceof RenderFailed)) throw error;
-    return failed(job, [explainFailure(error.stderr, job, await confidential())]);
+    return failed(job, [explainFailure(error.stderr, job, stage.sealed.length > 0 || (await isConfidential([])))]);
   }
-}
-
-/** A Secret that the build drops may still have given its values to another object. */
-async function holdsSecrets({ kustomizations, inputs }: Job): Promise<boolean> {
-  if (kustomizations.some(({ content }) => /secretGenerator/i.test(stringifyJson(content)))) return true;
-  for (const { file, role, bytes } of inputs) {
-    if (role !== 'resource' || !mentionsSecret(bytes)) continue;
-    const { confidential, problems } = await parseFile(decodeLines(bytes, file), file);
-    if (confidential || problems.length > 0) return true;
-  }
-  return false;
 }
 
 /** A fault in a file is the likely cause, and we can say its line. */

@@ -7,14 +7,17 @@ import { RenderFailed, runIsolated } from '../renderer.ts';
 import { SourceError } from '../source-error.ts';
 import { allValues } from '../yaml/parse.ts';
 import { ciphertexts, meaningsOf, type Plaintexts, withoutSopsData } from './ciphertext.ts';
+import { throughLockedCache } from './locked-cache.ts';
 import type { Sealed } from './sealed.ts';
 
 const atOnce = pLimit(4);
 
-/** Runs the real sops, which checks the file's MAC. What it prints goes through a pipe, and never to the disk. */
+/** Runs the real sops, which checks the file's MAC. What it prints goes through a pipe, and never to the disk in the clear. */
 export async function decrypt(sealed: Sealed, ageKeys: string[], cache: ContentCache): Promise<Plaintexts> {
   const key = contentKey(`sops ${sealed.format} ${sealed.whole}`, JSON.stringify([sealed.text, ageKeys]));
-  const plaintexts = cache.get<Plaintexts>(key) ?? { values: pairUp(sealed, await atOnce(runSops, sealed, ageKeys)) };
+  const output = (): Promise<Buffer> =>
+    throughLockedCache(sealed, ageKeys, cache, () => atOnce(runSops, sealed, ageKeys));
+  const plaintexts = cache.get<Plaintexts>(key) ?? { values: pairUp(sealed, await output()) };
   cache.set(key, plaintexts, true);
   return plaintexts;
 }
