@@ -5,16 +5,14 @@ import { type Stage, secondsOf, until } from './agent-stage.ts';
 import type { Report } from './run.ts';
 import { median } from './timing.ts';
 
-const runs = 3;
-
 /** Times a restart, a full pass, and each command that watches or steers the agent, which must be running and synced. */
-export async function measureCommands(stage: Stage, size: string, report: Report) {
+export async function measureCommands(stage: Stage, size: string, report: Report, runs = 3) {
   const { cluster, installationRef, repository } = stage;
   const times = new Map<string, number[]>();
   const note = (name: string, seconds: number) => times.set(name, [...(times.get(name) ?? []), seconds]);
   const run = async (name: string, ...args: string[]) => {
     const command = async () => {
-      const { exitCode, stderr } = await trimtab([...name.split(' '), ...args], { cluster });
+      const { exitCode, stderr } = await trimtab([...name.split(' '), ...args], { cluster, env: stage.env });
       if (exitCode !== 0) throw new Error(`${name} ended with ${exitCode}: ${stderr}`);
     };
     note(`\`${name}\``, await secondsOf(command));
@@ -31,7 +29,7 @@ export async function measureCommands(stage: Stage, size: string, report: Report
     note('Full pass', await fullPass(stage));
     await steer('status');
     await steer('history');
-    await run('install --export', repository.path, '--repo=https://example.test/a.git', '--image=example.test/a:1');
+    await run('install --export', stage.path, '--repo=https://example.test/a.git', '--image=example.test/a:1');
 
     await steer('suspend');
     const before = repository.git('rev-parse', 'HEAD');

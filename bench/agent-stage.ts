@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { mallocTuning } from '../src/agent/install/workload.ts';
 import { type Overview, readOverview } from '../src/state/overview.ts';
@@ -37,7 +38,7 @@ export async function createStage(
   cluster: Cluster,
   name: string,
   apps: number,
-  other?: { files: Contents; flags: string[] },
+  other?: { files: Contents; flags: string[]; env?: object; commitFile?(app: number): string },
 ) {
   const installationRef = { installation: name, namespace: 'trimtab-system' };
   const repository = createRepository(
@@ -57,6 +58,9 @@ export async function createStage(
     cluster,
     installationRef,
     repository,
+    /** The Installation's folder. */
+    path: join(repository.path, other?.flags.find((flag) => flag.startsWith('--path='))?.split('=')[1] ?? ''),
+    env: { ...other?.env },
     awaitStatus,
     reaches,
     reachesHead: () => reaches(repository.git('rev-parse', 'HEAD')),
@@ -67,14 +71,14 @@ export async function createStage(
     /** With the arguments and the environment of the agent's pod. */
     async start() {
       const flags = [`--repo=${repository.path}`, `--installation=${name}`, ...(other?.flags ?? [])];
-      agents.push(await startAgent(flags, { cluster, env: mallocTuning }));
+      agents.push(await startAgent(flags, { cluster, env: { ...mallocTuning, ...other?.env } }));
       return agents.at(-1)!;
     },
     stop: () => Promise.all(agents.map((agent) => agent.stop())),
     /** Commits a change to one app's ConfigMap. */
     commitLevel(app: number, level: string) {
-      const file = `apps/app-${app}.yaml`;
-      return repository.commit({ [file]: repository.read(file).replace(/LOG_LEVEL: \w+/, `LOG_LEVEL: ${level}`) });
+      const file = other?.commitFile?.(app) ?? `apps/app-${app}.yaml`;
+      return repository.commit({ [file]: repository.read(file).replace(/(?<=LOG_LEVEL(: |=))\w+/, level) });
     },
   };
 }

@@ -34,7 +34,7 @@ export default async function (report: Report) {
     const edits = await watchEdits(cluster, stop.signal);
     await measureRepair(edits, '4,040 objects', report);
     await measurePush(stage, edits, report);
-    await measureIdling(stage, report);
+    await measureIdling(stage, report, 100);
     await measureGrowth(stage, edits, report);
     await measureCommands(stage, '4,040 objects', report);
     await measureFailover(stage, edits, report);
@@ -95,7 +95,7 @@ async function measurePush(stage: Stage, { timeUntil }: Edits, report: Report) {
 }
 
 /** For one whole interval, so that it includes a fetch and a full pass. */
-export async function measureIdling({ cluster, agent }: Stage, report: Report) {
+export async function measureIdling({ cluster, agent }: Stage, report: Report, memory = 128) {
   const writes = async () =>
     (await cluster.kubectl('get', '--raw', '/metrics'))
       .split('\n')
@@ -110,7 +110,7 @@ export async function measureIdling({ cluster, agent }: Stage, report: Report) {
   report({ name: 'Idle agent, share of a core', value: share, unit: '%', goal: { atMost: 1 } });
   const value = (await writes()) - before.writes;
   report({ name: 'Idle agent, writes in a minute besides Leases', value, unit: 'writes', goal: { atMost: 0 } });
-  report({ name: 'Idle agent, resident memory', value: residentMebibytes(agent), ...mebibytes(128) });
+  report({ name: 'Idle agent, resident memory', value: residentMebibytes(agent), ...mebibytes(memory) });
 }
 
 async function measureGrowth({ agent }: Stage, { repair }: Edits, report: Report) {

@@ -7,12 +7,19 @@ import { parseAllDocuments, stringify } from 'yaml';
 import { pinnedProgramPath } from '../src/programs/index.ts';
 import { openDefinition } from '../test/support/operators.ts';
 import { createFolder, createRepository, type GitRepository } from '../test/support/repository.ts';
-import { scratchFolder } from '../test/support/scratch.ts';
 import type { Cluster } from '../test/support/start-cluster.ts';
 import { measureIdling, measureRepair, watchEdits } from './agent.bench.ts';
 import { createStage, secondsOf } from './agent-stage.ts';
 import { timedTrimtab } from './command.ts';
-import { compareWith, emptyCache, kustomizationOf, onEmptyCluster, settle, timeTrimtab } from './contenders.ts';
+import {
+  compareWith,
+  emptyCache,
+  fluxFlags,
+  kustomizationOf,
+  onEmptyCluster,
+  settle,
+  timeTrimtab,
+} from './contenders.ts';
 import { benchmarkFiles } from './repository.ts';
 import type { Report } from './run.ts';
 import { median, timed } from './timing.ts';
@@ -135,12 +142,6 @@ async function handToFlux(cluster: Cluster, { path }: GitRepository): Promise<()
     await Promise.all(objects.map((object) => cluster.client.apply(object, { manager: 'kustomize-controller' })));
     await cluster.client.apply(unitOf(name, unit));
   });
-  const flags = [
-    `--kubeconfig=${cluster.kubeconfig}`,
-    '--kube-api-qps=10000',
-    '--kube-api-burst=10000',
-    '--progress-bar=false',
-    `--cache-dir=${scratchFolder()}/flux`,
-  ];
-  return () => secondsOf(() => twoAtATime.map(names, (name) => timed(flux, ['diff', ...about(name), ...flags])));
+  return () =>
+    secondsOf(() => twoAtATime.map(names, (name) => timed(flux, ['diff', ...about(name), ...fluxFlags(cluster)])));
 }

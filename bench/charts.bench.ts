@@ -1,21 +1,24 @@
 // Other projects' charts, against `helm template` piped to `kubectl diff`, and in the agent.
-import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { execa } from 'execa';
-import pLimit from 'p-limit';
 import { mallocTuning } from '../src/agent/install/workload.ts';
-import { Watch } from '../src/kube/watch.ts';
-import { pinnedProgramPath } from '../src/programs/index.ts';
 import { readOverview } from '../src/state/overview.ts';
 import { type Agent, startAgent } from '../test/support/agent.ts';
 import { installation } from '../test/support/manifests.ts';
 import { createRepository } from '../test/support/repository.ts';
-import { scratchFolder } from '../test/support/scratch.ts';
 import type { Cluster } from '../test/support/start-cluster.ts';
-import { archiveOf, realCharts } from '../test/upstream/charts.ts';
-import { processorSeconds, residentMebibytes, secondsOf, until } from './agent-stage.ts';
+import { realCharts } from '../test/upstream/charts.ts';
+import { processorSeconds, residentMebibytes, until } from './agent-stage.ts';
 import { compareWith, emptyCache, onEmptyCluster, settle, timeTrimtab } from './contenders.ts';
-import { copyCharts, filesOf, type Release, releaseOf, tenReleases } from './releases.ts';
+import {
+  copyCharts,
+  filesOf,
+  type Release,
+  releaseOf,
+  servesAllKinds,
+  tenReleases,
+  timeHelmAndKubectl,
+} from './releases.ts';
+import { timeRepairs } from './repairs.ts';
 import type { Report } from './run.ts';
 import { median } from './timing.ts';
 
@@ -48,40 +51,6 @@ export default async function (report: Report) {
 }
 
 type Repository = ReturnType<typeof createRepository>;
-
-/** A busy server is slow to list new kinds, and until then a chart that asks for the cluster's APIs is rendered again. */
-async function servesAllKinds({ client }: Cluster) {
-  const kind = { apiVersion: 'apiextensions.k8s.io/v1', kind: 'CustomResourceDefinition' };
-  const served = new Set(
-    (await client.rediscover()).all().map(({ plural, apiVersion }) => `${plural}.${apiVersion.split('/')[0]}`),
-  );
-  return (await client.list(kind, { metadataOnly: true })).every(({ metadata }) => served.has(metadata.name));
-}
-
-async function timeHelmAndKubectl({ kubeconfig }: Cluster, releases: Release[]) {
-  const [helm, kubectl] = [await pinnedProgramPath('helm'), await pinnedProgramPath('kubectl')];
-  const flags = [`--kubeconfig=${kubeconfig}`, `--cache-dir=${join(scratchFolder(), 'kubectl')}`];
-  const diff = async ({ name, chart, values }: Release) => {
-    const template = [
-      'template',
-      name,
-      archiveOf(chart),
-      `-n${name}`,
-      '--values=-',
-      '--include-crds',
-      '--no-hooks',
-      '--kube-version=1.34.0',
-    ];
-    const { exitCode, stderr } = await execa(helm, template, { input: JSON.stringify(values) }).pipe(
-      kubectl,
-      ['diff', '--server-side', '--force-conflicts', '-f-', ...flags],
-      { reject: false },
-    );
-    // 1 is a difference, as a fresh password is.
-    if (exitCode !== 0 && exitCode !== 1) throw new Error(stderr);
-  };
-  return secondsOf(() => pLimit(2).map(releases, diff));
-}
 
 async function measurePlans(cluster: Cluster, repository: Repository, releases: Release[], report: Report) {
   const plan = ['plan', repository.path];
@@ -127,7 +96,12 @@ async function measureAgent(cluster: Cluster, repository: Repository, report: Re
     await awaitFullPasses(3);
     const value = (processorSeconds(agent) - before) / 3;
     report({ name: 'CPU of an idle full pass, child processes included', value, unit: 's', goal: { atMost: 0.4 } });
-    report({ name: 'hand edit to repaired', value: await timeRepairs(cluster), unit: 'ms', goal: { atMost: 100 } });
+    report({
+      name: 'hand edit to repaired',
+      value: await timeRepairs(cluster, { key: 'app.kubernetes.io/managed-by' }),
+      unit: 'ms',
+      goal: { atMost: 100 },
+    });
     report({
       name: "the agent's resident memory",
       value: residentMebibytes(agent),
@@ -137,32 +111,4 @@ async function measureAgent(cluster: Cluster, repository: Repository, report: Re
   } finally {
     await agent.stop();
   }
-}
-
-/** Each edit is of another Service, or the agent would take them for a fight. */
-async function timeRepairs({ client }: Cluster) {
-  const kind = { apiVersion: 'v1', kind: 'Service' };
-  const label = 'app.kubernetes.io/managed-by';
-  const services = await client.list(kind, { labelSelector: `${label}=Helm` });
-  const stop = new AbortController();
-  let onRepair = () => {};
-  await new Watch<string>(client, kind, {
-    select: ({ metadata }) => metadata.labels?.[label],
-    onChange: (_, now) => now === 'Helm' && onRepair(),
-    signal: stop.signal,
-  }).ready;
-  return median(11, async (run) => {
-    await sleep(250);
-    const { namespace, name } = services[run]!.metadata;
-    const repaired = new Promise<void>((resolve) => {
-      onRepair = resolve;
-    });
-    const edit = () =>
-      client.patch(
-        { ...kind, namespace, name },
-        { metadata: { labels: { [label]: 'hand' } } },
-        { manager: 'kubectl-edit' },
-      );
-    return 1000 * (await secondsOf(() => Promise.all([edit(), repaired])));
-  }).finally(() => stop.abort());
 }

@@ -63,6 +63,14 @@ export function kustomizationOf(files: Files): string {
   return `apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\nresources:\n${resources.join('')}`;
 }
 
+export const fluxFlags = ({ kubeconfig }: Server) => [
+  `--kubeconfig=${kubeconfig}`,
+  '--kube-api-qps=10000',
+  '--kube-api-burst=10000',
+  '--progress-bar=false',
+  `--cache-dir=${scratchFolder()}/flux`,
+];
+
 /** Makes the objects Flux's, as its controller would, and gives a way to time its diff, which then finds nothing. */
 export async function prepareFlux(cluster: Cluster, files: Files): Promise<(timeout?: number) => Promise<number>> {
   const group = 'kustomize.toolkit.fluxcd.io';
@@ -109,14 +117,10 @@ export async function prepareFlux(cluster: Cluster, files: Files): Promise<(time
     `--path=${path}`,
     `--kustomization-file=${unit.path}/unit.yaml`,
   ];
-  const flags = [
-    `--kubeconfig=${cluster.kubeconfig}`,
-    '--kube-api-qps=10000',
-    '--kube-api-burst=10000',
-    '--progress-bar=false',
-    `--cache-dir=${scratchFolder()}/flux`,
-  ];
   const flux = await pinnedProgramPath('flux');
   return (timeout) =>
-    timed(flux, [...args, ...flags], { timeout: timeout && Math.round(timeout * 1000), killSignal: 'SIGKILL' });
+    timed(flux, [...args, ...fluxFlags(cluster)], {
+      timeout: timeout && Math.round(timeout * 1000),
+      killSignal: 'SIGKILL',
+    });
 }

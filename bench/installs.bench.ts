@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { globSync } from 'tinyglobby';
 import { createFolder, createRepository } from '../test/support/repository.ts';
 import { compareWith, emptyCache, onEmptyCluster, settle, timeKubectl, timeTrimtab } from './contenders.ts';
+import { objectsIn, reportFloor, timeFloor } from './floor.ts';
 import { benchmarkFiles, installationFile } from './repository.ts';
 import type { Report } from './run.ts';
 import { median } from './timing.ts';
@@ -31,8 +32,9 @@ export default async function (report: Report) {
   for (const { name, files, stages } of installs) {
     const { path } = createRepository({ ...files, 'installation.yaml': installationFile() });
     const [apply, plan, folders] = [['apply', path, '--yes', '--no-wait'], ['plan', path], stages.flat()];
+    const objects = objectsIn(Object.values(files)).filter(({ kind }) => !kind.endsWith('List'));
     const compare = (what: string, ours: number, theirs: number) =>
-      compareWith(report, 'kubectl', `${name}, ${what}`, [ours, theirs]);
+      compareWith(report, 'kubectl', `${name}, ${what}`, [ours, theirs], objects.length < 50 ? 1 : 2);
 
     const kubectlFirstApply = await onEmptyCluster(async (cluster) => {
       let seconds = 0;
@@ -60,6 +62,7 @@ export default async function (report: Report) {
       const diff = await median(3, () => timeKubectl(cluster, 'diff', path, { folders }));
       compare('plan, no cache', cold, diff);
       compare('plan, second run', warm, diff);
+      reportFloor(report, `${name}, plan`, [await median(3, () => timeFloor(cluster, [{ list: objects }])), diff]);
       compare('apply, nothing changed', idle, await median(3, () => timeKubectl(cluster, 'apply', path, { folders })));
     });
   }

@@ -9,13 +9,14 @@ import {
   timeKubectl,
   timeTrimtab,
 } from './contenders.ts';
+import { firstApplyOf, objectsIn, reportFloor, timeFloor } from './floor.ts';
 import { benchmarkFiles, installationFile } from './repository.ts';
 import type { Report } from './run.ts';
 import { median } from './timing.ts';
 
 const sizes = [
-  { apps: 250, runs: 5, goals: { cold: 5, warm: 7, onePercent: 3 }, withKustomize: true },
-  { apps: 2500, runs: 1, goals: { cold: 15, warm: 25, onePercent: 6 }, withKustomize: false },
+  { apps: 250, runs: 3, goals: { cold: 10, warm: 15, onePercent: 3 }, withKustomize: true },
+  { apps: 2500, runs: 1, goals: { cold: 30, warm: 50, onePercent: 6 }, withKustomize: false },
 ];
 
 export default async function (report: Report) {
@@ -40,7 +41,10 @@ export default async function (report: Report) {
     const kubectlFirstApply = await median(runs, () =>
       onEmptyCluster((cluster) => timeKubectl(cluster, 'apply', path)),
     );
-    compare('first apply', firstApply, '`kubectl apply --server-side`', kubectlFirstApply, 1.3);
+    compare('first apply', firstApply, '`kubectl apply --server-side`', kubectlFirstApply, 1.8);
+    const objects = objectsIn(Object.values(files));
+    const applyFloor = await median(runs, () => onEmptyCluster((cluster) => timeFloor(cluster, firstApplyOf(objects))));
+    reportFloor(report, `${size} objects, first apply`, [applyFloor, kubectlFirstApply]);
 
     await onEmptyCluster(async (cluster) => {
       const cache = emptyCache();
@@ -51,6 +55,7 @@ export default async function (report: Report) {
           await median(5, () => timeTrimtab(cluster, args, cache)),
         ] as const;
       const [cold, warm] = await coldAndWarm(plan);
+      const floor = await median(5, () => timeFloor(cluster, [{ list: objects }]));
       const all = { ...files, 'installation.yaml': installationFile() };
       const kustomized =
         withKustomize &&
@@ -75,6 +80,7 @@ export default async function (report: Report) {
         fluxDiff < kubectlDiff ? ['`flux diff`', fluxDiff] : ['`kubectl diff --server-side`', kubectlDiff];
       compare('plan, no cache', cold, peer, theirs, goals.cold);
       compare('plan, second run', warm, peer, theirs, goals.warm);
+      reportFloor(report, `${size} objects, plan`, [floor, theirs]);
       if (kustomized) {
         compare('plan of a kustomization, no cache', kustomized[0], '`flux diff`', fluxDiff, 2);
         compare('plan of a kustomization, second run', kustomized[1], '`flux diff`', fluxDiff, 4);

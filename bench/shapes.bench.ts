@@ -7,6 +7,7 @@ import { createRepository } from '../test/support/repository.ts';
 import type { Cluster } from '../test/support/start-cluster.ts';
 import { compareWith, emptyCache, onEmptyCluster, settle, timeKubectl, timeTrimtab } from './contenders.ts';
 import { distant } from './distant.ts';
+import { objectsIn, reportFloor, timeFloor } from './floor.ts';
 import { benchmarkFiles, installationFile } from './repository.ts';
 import type { Report } from './run.ts';
 import { median } from './timing.ts';
@@ -99,14 +100,16 @@ export default async function (report: Report) {
       if (!changed) return;
 
       repository.commit(changed);
-      compare(
-        'plan with all changed',
-        await timeTrimtab(server, ['plan', path], cache),
-        await timeKubectl(server, 'diff', path, { findsChanges: true }),
-      );
+      const plans = await timeTrimtab(server, ['plan', path], cache);
+      const diff = await timeKubectl(server, 'diff', path, { findsChanges: true });
+      compare('plan with all changed', plans, diff);
       const ours = await timeTrimtab(server, apply, cache);
       repository.commit(files);
-      compare('apply with all changed', ours, await timeKubectl(server, 'apply', path));
+      const theirs = diff + (await timeKubectl(server, 'apply', path));
+      compare('apply with all changed, against diff and apply', ours, theirs);
+      const objects = objectsIn(Object.values(changed));
+      const floor = await timeFloor(cluster, [{ apply: objects, dryRun: true }, { apply: objects }]);
+      reportFloor(report, `${name}, apply with all changed`, [floor, theirs]);
     });
   }
 }
