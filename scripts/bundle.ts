@@ -1,42 +1,53 @@
-import { chmodSync, rmSync } from 'node:fs';
-import { type BuildOptions, build } from 'esbuild';
+import { chmodSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { build, type ChunkingContext } from 'rolldown';
 import { globSync } from 'tinyglobby';
-import { bundleGoogle, googleAsOneFile } from './bundle-google.ts';
 import { bundlePage } from './bundle-pages.ts';
+import { trimGoogle } from './trim-google.ts';
 
 // Besides the command, a file named NAME.entry.ts becomes dist/NAME.js: a worker thread, or the program of a Job.
-const entries = globSync('src/**/*.entry.ts').map((path) => ({
-  in: path,
-  out: path.replace(/^.*\/|\.entry\.ts$/g, ''),
-}));
+const entries = {
+  trimtab: 'src/cli/main.ts',
+  ...Object.fromEntries(globSync('src/**/*.entry.ts').map((path) => [path.replace(/^.*\/|\.entry\.ts$/g, ''), path])),
+};
+
+/** What must start quickly, or stay small in memory. */
+const starts = [...Object.values(entries), ...['plan', 'apply', 'agent'].map((name) => `src/cli/actions/${name}.ts`)];
+let reached: Set<string>[] | undefined;
+
+/**
+ * Every dynamic import starts a chunk, so a command loads only what it needs. But the code that they share would fall into
+ * over a hundred more, and Node takes a millisecond to load each. So it is divided only by which of `starts` need it.
+ */
+function chunkOf(id: string, graph: ChunkingContext): string | undefined {
+  reached ??= starts.map((start) => {
+    const ids = new Set([resolve(start)]);
+    for (const one of ids) for (const imported of graph.getModuleInfo(one)?.importedIds ?? []) ids.add(imported);
+    return ids;
+  });
+  const users = reached.map((ids) => Number(ids.has(id)));
+  return users.includes(1) && !starts.some((start) => resolve(start) === id) ? `shared-${users.join('')}` : undefined;
+}
 
 await Promise.all(['plan', 'live', 'fleet'].map(bundlePage));
 
-const options: BuildOptions = {
-  outdir: 'dist',
-  bundle: true,
-  format: 'esm',
+await build({
+  input: entries,
   platform: 'node',
-  target: 'node20.19',
-  minifyWhitespace: true,
-  minifySyntax: true,
+  preserveEntrySignatures: false,
+  transform: { target: 'node20.19' },
   // The Node build of yaml reads process.env for every token, which takes a quarter of its time.
-  alias: { yaml: './node_modules/yaml/browser/index.js' },
-  banner: {
-    js: "import { createRequire as createBundleRequire } from 'node:module'; const require = createBundleRequire(import.meta.url);",
+  resolve: { alias: { yaml: resolve('node_modules/yaml/browser/index.js') } },
+  plugins: [trimGoogle],
+  checks: { pluginTimings: false },
+  output: {
+    dir: 'dist',
+    cleanDir: true,
+    // One character beyond Latin-1 would make V8 keep a whole chunk at two bytes for each.
+    charset: 'ascii',
+    codeSplitting: { includeDependenciesRecursively: false, groups: [{ name: chunkOf }] },
+    // Names stay, for stack traces and profiles.
+    minify: { compress: false, mangle: false, codegen: { removeWhitespace: true } },
   },
-  logLevel: 'warning',
-};
-
-rmSync('dist', { recursive: true, force: true });
-await Promise.all([
-  build({
-    ...options,
-    entryPoints: [{ in: 'src/cli/main.ts', out: 'trimtab' }, ...entries],
-    // Every dynamic import becomes a chunk, so a command loads only what it needs.
-    splitting: true,
-    plugins: [googleAsOneFile],
-  }),
-  bundleGoogle(options),
-]);
+});
 chmodSync('dist/trimtab.js', 0o755);

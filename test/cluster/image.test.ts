@@ -93,8 +93,7 @@ test('its programs work, and sops decrypts with a PGP key', async () => {
     key=$(gpg --list-keys --with-colons | awk -F: '/^fpr/ {print $10; exit}')
     echo 'word: legible' >plain.yaml && sops encrypt --pgp $key plain.yaml >sealed.yaml && sops decrypt sealed.yaml
     helm version && trivy --version && ssh -G example.invalid | grep '^user '
-    test $(grep -c BEGIN /etc/ssl/certs/ca-certificates.crt) -gt 100
-    cd /opt/trimtab && node dist/google-libraries.js`;
+    test $(grep -c BEGIN /etc/ssl/certs/ca-certificates.crt) -gt 100`;
   expect(await inAgent(script)).toMatch(/word: legible.*user \S+/s);
 });
 
