@@ -10,7 +10,6 @@ import { fileURLToPath } from 'node:url';
 import { execa, type Options } from 'execa';
 import pLimit from 'p-limit';
 import pRetry from 'p-retry';
-import { addGoogleLibraries } from '../../scripts/image/application.ts';
 import { healthOf } from '../../src/health/health.ts';
 import { KubeClient } from '../../src/kube/client.ts';
 import { describe, type ObjectRef } from '../../src/model/object.ts';
@@ -108,10 +107,7 @@ export async function startNodeCluster() {
     },
     /** Loads `agentImage`: dist/, node, git, busybox, and these programs, by name and path. NodePolicy needs `compute`. */
     loadAgentImage(programs: Record<string, string> = {}, compute?: { url: string }) {
-      const fill = async (root: string) => {
-        await addAgent(root, programs);
-        if (compute) await addGoogleLibraries(root);
-      };
+      const fill = (root: string) => addAgent(root, programs);
       const Env = [imagePath, 'METADATA_SERVER_DETECTION=none'];
       if (compute) Env.push(`TRIMTAB_COMPUTE_ENDPOINT=${compute.url}`);
       return buildImage(agentImage, fill, { User: '65532:65532', Entrypoint: ['trimtab'], Env });
