@@ -113,7 +113,9 @@ async function installInCluster(repository: Repository, folder: string, flags: I
       throw new TrimtabError(`The agent has not come up. ${messageOf(error)}`, remedy);
     });
   }
-  await sayWhatIsNext(client, view.state, settings, { gitSecret, hasWaited: flags.wait });
+  sayWhatIsNext(view.state, settings, flags.wait);
+  // An agent that has synced from this address already has whatever credentials it needs.
+  if (!accepted || installed?.repo !== url) await mentionGitSecret(client, installationRef.namespace, gitSecret);
 }
 
 async function refuseSharing(client: KubeClient, { installationRef }: State): Promise<void> {
@@ -179,12 +181,11 @@ async function storeToken(
   }
 }
 
-async function sayWhatIsNext(
-  client: KubeClient,
+function sayWhatIsNext(
   { installationRef: { installation, namespace }, accepted }: State,
   { sync: { approval } }: Settings,
-  { gitSecret, hasWaited }: { gitSecret: string; hasWaited: boolean },
-): Promise<void> {
+  hasWaited: boolean,
+): void {
   const status = `trimtab status --installation ${installation} -n ${namespace}`;
   const done = hasWaited ? 'Installed.' : 'Applied; its pods were not waited for.';
   console.log(
@@ -192,6 +193,9 @@ async function sayWhatIsNext(
       ? `${done} Follow it with: ${status} --wait`
       : `${done} With approval: ${approval}, the first sync waits for you. See how to approve it with: ${status}`,
   );
+}
+
+async function mentionGitSecret(client: KubeClient, namespace: string, gitSecret: string): Promise<void> {
   if (await client.get({ ...secretKind, namespace, name: gitSecret }, { metadataOnly: true })) return;
   console.log(
     `A private repository needs: kubectl -n ${namespace} create secret generic ${gitSecret} --from-file=token=FILE`,
