@@ -23,7 +23,7 @@ const unit = [
 const needsOwnModules = 'test/unit/health/loading.test.ts';
 
 /** Vitest starts the largest files first. These are small but take minutes, and would run alone at the end. */
-const slow = /test\/(faults|upgrade|demo)\/|convergence|gitea|cluster\/(dogus|first-steps)/;
+const slow = /test\/(faults|upgrade|demo)\/|convergence|gitea|cluster\/(dogus|first-steps|upgrade)/;
 
 class SlowFirst extends BaseSequencer {
   override async sort(files: TestSpecification[]) {
