@@ -11,6 +11,8 @@ import { Lease } from '../../src/state/lease.ts';
 import { chartYaml, helmChart } from '../charts/shop.ts';
 import { nodePolicy, policyPath, startFleet } from '../node-policies/fleet.ts';
 import { useCluster } from '../support/cluster.ts';
+import { startFaultyProxy } from '../support/faulty-proxy.ts';
+import { forThisTest } from '../support/for-this-test.ts';
 import { annotated, configMap, job, policy, secret } from '../support/manifests.ts';
 import { createFolder } from '../support/repository.ts';
 import { scene } from './scene.ts';
@@ -71,6 +73,26 @@ test('repairs and upkeep go on beside a hook, which runs once and keeps a newer 
     'succeeded repository',
     'succeeded upkeep',
   ]);
+});
+
+test('a commit whose revert is fetched while it is being planned is not applied', async () => {
+  const { start, reaches, push, value, installationRef } = await scene(cluster, 'overtaken', app('1'));
+  let isLockAway = false;
+  const decide = ({ url = '' }) => (isLockAway && url.endsWith('.lock') ? 429 : undefined);
+  const proxy = await forThisTest(startFaultyProxy(cluster, decide));
+  await start({ kubeconfig: proxy.kubeconfig });
+  await reaches({ sync: 'synced' });
+
+  isLockAway = true;
+  proxy.requests.length = 0;
+  await push(app('2'));
+  await expect.poll(() => proxy.requests).toContainEqual(expect.stringMatching(/^GET .*\.lock$/));
+  const head = await push(app('1'));
+  await reaches({ head });
+  isLockAway = false;
+  await reaches({ revision: head, sync: 'synced' });
+  expect(await value('app')).toBe('1');
+  expect(await listHistory(cluster.client, installationRef)).toHaveLength(1);
 });
 
 test('SIGTERM beside a hook records the apply and frees the lock, and the next leader takes the hook up', async () => {

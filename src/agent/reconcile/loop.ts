@@ -49,6 +49,8 @@ export class Loop {
   readonly #notifier: Notifier;
   readonly #keeper: StateKeeper;
   readonly #rollbacks: Rollbacks;
+  /** These are called when the next reconcile to start has ended, or the loop has. */
+  readonly #afterNext: (() => void)[] = [];
   #wasFailed = false;
   #image: string | undefined;
   #services: Services | undefined;
@@ -85,6 +87,7 @@ export class Loop {
     });
     const syncs = new Syncs(context, executor, plans, history, {
       control: () => this.#control,
+      head: () => board.wanted(revisions.head),
       onWritten: (step) => {
         plans.onWritten(step);
         if (step.operation?.type === 'accept') void this.#followAccepted();
@@ -111,6 +114,7 @@ export class Loop {
     this.#notifier = new Notifier(client, installationRef, log, () => metrics.droppedNotifications.inc());
     this.#publisher = new Publisher(context, history, { read: () => this.#readStatus(), tell });
     revisions.onChange = () => {
+      this.#pauseOvertaken();
       reviews.wake();
       this.#prompt();
     };
@@ -160,6 +164,7 @@ export class Loop {
         const pause = Math.min(this.#schedule.next - performance.now(), syncs.isIdle ? Infinity : progressEvery);
         if (!signal.aborted) await this.#alarm.sleep(pause);
       }
+      for (const resume of this.#afterNext.splice(0)) resume();
       await Promise.all([syncs.drain(), services.stop()]);
     };
     await Promise.all([reconcileUntilStopped(), this.#publisher.run(), reviews.run()]);
@@ -170,6 +175,7 @@ export class Loop {
     const startedAt = performance.now();
     const knowsHead = !!(revisions.head ?? revisions.error);
     const trigger = this.#schedule.begin(startedAt);
+    const paused = this.#afterNext.splice(0);
     try {
       const edge = await this.#reconcileOnce(trigger);
       board.setErrors('reconcile', 'cluster', []);
@@ -180,8 +186,15 @@ export class Loop {
     } catch (error) {
       this.#fail(error);
     }
+    for (const resume of paused) resume();
     this.#isInformed ||= knowsHead;
     this.#publisher.publishSoon();
+  }
+
+  /** The loop may be in the middle of a long plan, and get to a new head only seconds later. */
+  #pauseOvertaken(): void {
+    const { context, syncs } = this.#leader;
+    if (!context.signal.aborted) syncs.pauseOvertaken(new Promise<void>((resume) => this.#afterNext.push(resume)));
   }
 
   /** Gives when a window or a fight's pause next changes what may run. */

@@ -21,6 +21,8 @@ import type { SyncHistory } from './sync-history.ts';
 import { versionsReplacedBy } from './unit-versions.ts';
 
 const recheckEvery = 250;
+/** So many plans in a row are dropped for a newer commit. The next runs, or a busy branch would never be applied. */
+const mostDropped = 3;
 
 /** A plan, what `authorize` was told about it, and what it answered. */
 export interface Decided {
@@ -43,6 +45,8 @@ interface Closing {
 export interface SyncListener {
   /** As the watch last saw it, which may be later than the plan. */
   control(): Control;
+  /** The revision to follow, by the latest fetch, which may be later than the plan too. */
+  head(): string | undefined;
   /** A step has written its object. */
   onWritten(step: Step): void;
   /** `needsFollowUp`: another plan must show what is left. */
@@ -65,6 +69,7 @@ export class Syncs {
   readonly #failures = new Map<string, { message: string } & Pick<Step, 'cause' | 'app'>>();
   /** The digests of the steps that the last batch of a commit set out to run. */
   #tried = new Set<string>();
+  #dropped = 0;
 
   constructor(context: Context, executor: Executor, plans: Plans, history: SyncHistory, listener: SyncListener) {
     this.#context = context;
@@ -144,6 +149,7 @@ export class Syncs {
       stop: signal,
       beforeSteps: async () => {
         if (this.#noLongerAllowed(decided).length > 0) throw new StalePlan('its steps are no longer allowed');
+        this.#dropIfOvertaken(decided);
         number = await this.#history.begin({ ...sync, commits: await early }, authorization.run);
       },
       isStillAllowed: this.#recheck(decided),
@@ -194,6 +200,11 @@ export class Syncs {
     }
   }
 
+  /** A newer commit may have taken back what the running ones have yet to do. */
+  pauseOvertaken(decided: Promise<unknown>): void {
+    for (const { batch, revision } of this.commits) if (this.#isOvertaken(revision)) batch.pauseUntil(decided);
+  }
+
   /** Forgets why steps failed that are no longer to run. */
   keepFailures(isCurrent: (id: string, cause: Step['cause']) => boolean): void {
     for (const [id, { cause }] of this.#failures) if (!isCurrent(id, cause)) this.#failures.delete(id);
@@ -202,6 +213,17 @@ export class Syncs {
   /** Waits until the batches that are running have ended and are recorded. */
   async drain(): Promise<void> {
     await Promise.all([...this.#running.values()].map(({ closed }) => closed));
+  }
+
+  #isOvertaken(revision: string | undefined): boolean {
+    return (this.#listener.head() ?? revision) !== revision;
+  }
+
+  #dropIfOvertaken({ plan, control, authorization }: Decided): void {
+    if (!control.isHead || !authorization.run.some(({ cause }) => cause === 'repository')) return;
+    if (this.#isOvertaken(plan.revision) && this.#dropped++ < mostDropped)
+      throw new StalePlan('a newer commit has arrived');
+    this.#dropped = 0;
   }
 
   /** A window may close while the loop is busy with a long plan. Asking anew for each step would take quadratic time. */

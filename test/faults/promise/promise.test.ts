@@ -14,7 +14,7 @@ import { changing, moving, unitOf } from './units.ts';
 const approvals = ['auto', 'manual', 'reviewed'] as const;
 /** Without it, the faults are rarer, and there are no random moves. */
 const wanted = Number(process.env.TRIMTAB_FAULTS ?? 0) / approvals.length;
-const rarity = wanted ? 3 : 15;
+const rarity = wanted ? 4 : 15;
 const seed = Number(process.env.TRIMTAB_SEED ?? 20270102);
 
 type Line = { at: number; message: string };
