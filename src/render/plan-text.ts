@@ -166,6 +166,7 @@ function conclusion(plan: Plan, colors: Colors, given: TextOptions['given']): st
   const held = new Set(standing('hold').map(({ step }) => step)).size;
   const lines = [
     colors.bold(`Plan for ${subject}: ${changesIn(steps) || nothing}; ${unchanged} unchanged.`),
+    plan.candidate?.settings.sync.shadow && 'Shadow mode: trimtab applies nothing.',
     ...restingNotes(plan, given?.consent).map(colors.yellow),
     held > 0 &&
       colors.yellow(

@@ -16,6 +16,9 @@ export const time = (iso: string): string => iso.replace(/\.\d+Z$/, 'Z');
 const ordered = ({ by, at, reason }: OperatorCommand): string =>
   `by ${by} at ${time(at)}${reason ? `: ${reason}` : ''}`;
 
+export const refText = (ref: string): string =>
+  ref === 'HEAD' ? 'the default branch' : ref.replace(/^refs\/heads\//, 'branch ').replace(/^refs\/tags\//, 'tag ');
+
 export function totalsText(totals: Record<Action, number>): string {
   const parts = Object.entries(totals).flatMap(([action, number]) => (number > 0 ? `${number} ${action}` : []));
   return parts.join(', ') || 'no steps';
@@ -33,8 +36,7 @@ export function renderStatusText(overview: Overview, plan: Plan | undefined, fla
         ? 'not running; this is its last report, which may be out of date'
         : 'not running',
     Version: overview.version && overview.version + (overview.image ? `, image ${overview.image}` : ''),
-    Source:
-      source && `${source.url} at ${source.ref.replace(/^refs\/(heads|tags)\//, '')}, folder ${source.path || '.'}`,
+    Source: source && `${source.url}, ${refText(source.ref)}, folder ${source.path || '.'}`,
     Revision: sync && short(revision) + (head && head !== revision ? `; the newest commit is ${short(head)}` : ''),
     Shadow: overview.shadow && 'on: pull requests are planned, and nothing is applied',
     Suspended: suspended && ordered(suspended),

@@ -52,3 +52,12 @@ test('init finds the outermost Application, even at the root', async () => {
   expect(read(written.join())).toMatch(/^# \+argocd:skip-file-rendering\n/);
   expect(validated.stdout).toMatch(/Installation edge in \. is valid: 1 manifest/);
 });
+
+test('init refuses --shadow where there is no other tool to apply the repository', async () => {
+  const { path, git } = createRepository({ 'a.yaml': configMap('a') });
+  expect(await trimtab(['init', '--shadow'], { cwd: path })).toMatchObject({
+    exitCode: 1,
+    stderr: expect.stringContaining('--shadow is for a Flux or Argo CD repository'),
+  });
+  expect(git('status', '--porcelain')).toBe('');
+});

@@ -88,6 +88,11 @@ test('in the shadow the agent writes nothing and reviews are exact; switching ov
     stderr: expect.stringContaining('sync.shadow'),
   });
 
+  expect(await trimtab(['plan', repository.path, '--detailed-exitcode'], { cluster })).toMatchObject({
+    exitCode: 0,
+    stdout: expect.stringMatching(/no changes.*\nShadow mode/),
+  });
+
   const planner = new ReviewPlanner({ installationRef, clone: repository.path, path: '.' }, client, modules);
   const base = repository.git('rev-parse', 'main');
   function propose(files: Contents) {

@@ -162,10 +162,11 @@ export class Reconciliation {
     // What this plan has no use for, a change that waits may still need.
     const decided = this.#decide({ plan: planned.plan }, { isHead: false });
     const { plan, authorization } = decided;
+    const problems = plan.problems.filter(({ type }) => type !== 'invalid' || !source.awaitsScope);
     board.setErrors(
       'enforced',
       'repository',
-      source.isComplete && !planned.isIncomplete ? plan.problems.map(formatProblem) : [],
+      source.isComplete && !planned.isIncomplete ? problems.map(formatProblem) : [],
     );
     if (!head) board.pending = pendingOf(plan, authorization, accepted);
     this.#report(planned, decided);

@@ -16,6 +16,8 @@ export interface AcceptedRepository {
   leaving: ReadonlySet<string>;
   /** False if some unit could not be had from git. */
   isComplete: boolean;
+  /** The revision changes the scope, and that step waits. Its manifests need not fit the scope that is in force. */
+  awaitsScope?: boolean;
 }
 
 /** Where the units' content comes from. */
@@ -81,8 +83,15 @@ export function assembleAccepted(state: State, sources: UnitSources): AcceptedRe
     notices: [],
     ...appFieldsOf(apps),
   };
-  return { repository, leaving, isComplete };
+  const awaitsScope = main && !sameJson(scopeOf(settingsOf(main.installation.value)), scopeOf(accepted.settings));
+  return { repository, leaving, isComplete, awaitsScope };
 }
+
+const scopeOf = ({ mode, targetNamespaces, excludeNamespaces }: Settings): unknown => [
+  mode,
+  targetNamespaces,
+  excludeNamespaces,
+];
 
 function acceptedApps({ declarations, revision }: Accepted, { repositories }: UnitSources): AcceptedApp[] {
   return declarations

@@ -40,12 +40,16 @@ export async function initExisting(path: string, clusters: string[] | undefined,
   for (const [file] of files) console.log(shown(file));
 
   const { folder, tools } = chosen[0]?.entrance ?? { folder: '.', tools: [] };
+  const names = tools.map((tool) => (tool === 'flux' ? 'Flux' : 'Argo CD')).join(' and ');
+  const last = given.sync?.shadow
+    ? 'With sync.shadow, trimtab applies nothing.'
+    : `To keep ${names} applying while trimtab only reviews pull requests, set spec.sync.shadow to true.`;
   console.error(`
-This repository is ${tools.map((tool) => (tool === 'flux' ? "Flux's" : "Argo CD's")).join(' and ')}, and is read as it is. Next:
+trimtab reads this repository's ${names} objects as they are. Next:
   trimtab validate ${shown(folder)}
   trimtab render ${shown(folder)}
   trimtab plan ${shown(folder)}   # changes nothing
-To have pull requests planned while it goes on applying, set sync.shadow: see docs/migrating.md.`);
+${last} See docs/guides/beside-flux-or-argocd.md.`);
   return true;
 }
 

@@ -16,18 +16,28 @@ interface Flags {
   repo?: string;
   provider?: ForgeAddress['provider'];
   image?: string;
+  shadow?: boolean;
 }
 
 export async function initAction(path: string, options: Flags): Promise<void> {
-  const { cluster = ['prod'], repo, image } = options;
+  const { cluster = ['prod'], repo, image, shadow } = options;
   checkFlags({ repo, image });
-  const given = { review: repo ? reviewAt(repo, options.provider) : undefined, agent: image ? { image } : undefined };
+  const given = {
+    sync: shadow ? { shadow } : undefined,
+    review: repo ? reviewAt(repo, options.provider) : undefined,
+    agent: image ? { image } : undefined,
+  };
   const unfit = cluster.find((name) => !/^[a-z0-9]([-a-z0-9]{0,55}[a-z0-9])?$/.test(name));
   if (unfit !== undefined) {
     throw new TrimtabError(`"${unfit}" cannot name a cluster.`, 'Use up to 57 lower-case letters, digits and "-".');
   }
   if (statSync(path, { throwIfNoEntry: false })?.isDirectory() && (await initExisting(path, options.cluster, given)))
     return;
+  if (shadow)
+    throw new TrimtabError(
+      `--shadow is for a Flux or Argo CD repository, but ${path} has no Flux Kustomization or Argo CD Application that applies it.`,
+      "Run this at the repository's root, or write the Installation by hand: see docs/shadow.md.",
+    );
   const starter = starterFiles(
     cluster,
     modules.flatMap(({ references = [] }) => references),

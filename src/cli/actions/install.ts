@@ -15,11 +15,13 @@ import { describe } from '../../model/object.ts';
 import { messageOf, TrimtabError } from '../../model/problem.ts';
 import type { Repository } from '../../model/repository.ts';
 import { type Settings, settingsOf } from '../../model/settings.ts';
+import { differencesIfShadow } from '../../model/shadow-plan.ts';
 import { modules } from '../../modules/index.ts';
 import { installationRefOf, readCluster } from '../../planner/live/cluster-view.ts';
 import { plan } from '../../planner/planner.ts';
 import { checkRepository } from '../../planner/validate.ts';
 import { renderFindings, renderPlanText } from '../../render/plan-text.ts';
+import { refText } from '../../render/status-text.ts';
 import { printable, short } from '../../render/words.ts';
 import { depthWithin } from '../../review/merge.ts';
 import { loadRepository } from '../../source/load.ts';
@@ -82,7 +84,7 @@ async function installInCluster(repository: Repository, folder: string, flags: I
   const options = await installOptions(flags, { installed, agent, path: repository.path, checkout: folder });
 
   const planned = await plan({ repository, view, live: client, modules });
-  process.stdout.write(renderPlanText(planned.plan, { colors: colorsFor(process.stdout) }));
+  process.stdout.write(renderPlanText(differencesIfShadow(planned.plan), { colors: colorsFor(process.stdout) }));
   const refusal = authorizePerson({ plan: planned.plan, isNew: flags.new }).commitWait;
   if (refusal?.reason === 'denied') {
     console.error(refusal.message);
@@ -97,8 +99,9 @@ async function installInCluster(repository: Repository, folder: string, flags: I
   console.log(`\n${await changesText(client, manifests, rights, colorsFor(process.stdout))}`);
   const shown = repository.dirty || !repository.revision ? 'files that are not committed' : short(repository.revision);
   const { ref, url } = options.source;
-  console.error(`notice: This plan is of ${shown}. The agent applies what ${ref} is in ${url}.`);
-  const question = `Install the agent in ${client.transport.contextName} (${client.server}), where it will start to apply this plan?`;
+  console.error(`notice: This plan is of ${shown}. The agent will follow ${refText(ref)} of ${url}.`);
+  const task = settings.sync.shadow ? 'review pull requests and apply nothing' : 'start to apply this plan';
+  const question = `Install the agent in ${client.transport.contextName} (${client.server}), where it will ${task}?`;
   if (!flags.yes && !(await confirm(question))) throw new TrimtabError('Nothing was installed.');
 
   const gitSecret = gitSecretName(installationRef.installation, options.gitSecret);

@@ -1,6 +1,10 @@
 import { writeFileSync } from 'node:fs';
 import type { Plan } from '../../model/plan.ts';
+
+import { differencesIfShadow } from '../../model/shadow-plan.ts';
+
 import { usingFile } from '../../model/system-error.ts';
+
 import { modules } from '../../modules/index.ts';
 import { renderPlanText } from '../../render/plan-text.ts';
 import { exitStatus, exitStatusOf } from '../exit-status.ts';
@@ -18,7 +22,7 @@ interface Options extends PlanOptions {
 
 export async function planAction(path: string, options: Options): Promise<void> {
   const { format, out, full } = options;
-  const { plan } = await planPath(path, options);
+  const plan = differencesIfShadow((await planPath(path, options)).plan);
   const fileFormat = /\.html?$/i.test(out ?? '') ? 'html' : /\.(md|markdown)$/i.test(out ?? '') ? 'markdown' : 'json';
   if (out) {
     const text = await render(plan, fileFormat, full);

@@ -4,7 +4,7 @@ import { collect, withConnection, withExamples, withSource } from '../options.ts
 export function addRepositoryCommands(program: Command): void {
   const init = program
     .command('init')
-    .description("Write a small, commented repository; in one of Flux's or Argo CD's, only an Installation.")
+    .description('Write a small, commented repository; in a Flux or Argo CD repository, write only an Installation.')
     .argument('[path]', 'the folder to write it in', '.')
     .option(
       '--cluster <name>',
@@ -14,8 +14,9 @@ export function addRepositoryCommands(program: Command): void {
     .option('--repo <url>', "the repository's HTTPS address, to have its pull requests reviewed")
     .addOption(new Option('--provider <forge>', 'for a self-hosted one').choices(['github', 'gitlab', 'gitea']))
     .option('--image <image>', "trimtab's image, for the agent")
+    .option('--shadow', 'set sync.shadow: review pull requests, and leave applying to Flux or Argo CD')
     .action(async (path, options) => (await import('../actions/init.ts')).initAction(path, options));
-  withExamples(init, ['init', 'init platform --cluster staging --cluster prod']);
+  withExamples(init, ['init', 'init platform --cluster staging --cluster prod', 'init --shadow']);
 
   const validate = program
     .command('validate')

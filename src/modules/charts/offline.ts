@@ -60,7 +60,13 @@ export async function renderOffline(
     } catch (error) {
       if (download || !(error instanceof ChartUnavailable || error instanceof NotDownloaded))
         documents.problems.push(problemWith(release, error));
-      else documents.notices.push(noticeAbout(release, `It was not rendered. ${error.message}`));
+      else
+        documents.notices.push(
+          noticeAbout(
+            release,
+            `It was not rendered, because this check is offline. ${error.message} "trimtab render" downloads and renders it.`,
+          ),
+        );
     }
   }
   return { ...documents, mayRead, manifests: [...manifests.values()] };

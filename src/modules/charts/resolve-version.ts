@@ -30,7 +30,8 @@ export async function resolveVersion(
   const { version: range = '' } = spec;
   if (!isRemote(spec) || (isExactVersion(range) as boolean)) return undefined;
   if (declaration.resolved?.version) return { version: declaration.resolved.version };
-  if (!access.download) throw new ChartUnavailable(`Only ${urlOf(spec)} can tell which version "${range}" is.`);
+  if (!access.download)
+    throw new ChartUnavailable(`Its version "${range}" is a range, which needs a request to ${urlOf(spec)}.`);
 
   const accepted = known?.accepted(release);
   const key = canonicalJson(['version', urlOf(spec), range, accepted ?? null]);

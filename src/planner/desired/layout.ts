@@ -84,6 +84,7 @@ export function layOut(planning: Planning, repository: Repository, runs: ModuleR
   const isHook = ({ id }: Desired): boolean => hasSyncMarks && directives.get(id)?.phases !== undefined;
   const desired = placement.desired.filter((one) => !refused.has(one) && !isHook(one));
 
+  const isPartial = !!repository.problems?.length || runs.some(({ result }) => !!result.problems?.length);
   const layout = {
     desired,
     hooks: hasSyncMarks ? placement.desired.filter(isHook) : [],
@@ -95,7 +96,7 @@ export function layOut(planning: Planning, repository: Repository, runs: ModuleR
     providers,
     problems: [
       ...placement.problems,
-      ...[...refused].map((one) => ({ ...kinds.problemOf(one), target: one.key, app: one.details.app })),
+      ...[...refused].map((one) => ({ ...kinds.problemOf(one, isPartial), target: one.key, app: one.details.app })),
       ...annotated.problems,
     ],
   };

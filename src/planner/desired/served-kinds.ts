@@ -53,8 +53,8 @@ export class ServedKinds {
     );
   }
 
-  /** For an object whose kind nothing serves or brings. */
-  problemOf({ ref, details, locate }: Unplaced): Problem {
+  /** For an object whose kind nothing serves or brings. `isPartial`: some chart or App could not be read. */
+  problemOf({ ref, details, locate }: Unplaced, isPartial = false): Problem {
     const namesakes = this.#known().filter(({ kind }) => kind === ref.kind);
     const ofGroup =
       this.#definitions.of(ref)?.apiVersions ??
@@ -65,7 +65,7 @@ export class ServedKinds {
       versions.length > 0
         ? `It is served as ${versions.join(', ')}.`
         : (didYouMean(ref.kind, others) ??
-          'Add its CustomResourceDefinition, or name what installs that in the annotation trimtab.dev/depends-on.');
+          `${isPartial ? 'If it comes from a chart or App that has an error, fix that first. Otherwise add' : 'Add'} its CustomResourceDefinition, or name what installs that in the annotation trimtab.dev/depends-on.`);
     const position = locate?.([versions.length > 0 ? 'apiVersion' : 'kind']) ?? details.position;
     return invalid(`The cluster does not serve ${ref.kind} in ${ref.apiVersion}.`, position, remedy);
   }

@@ -1,5 +1,5 @@
 import { sameJson } from '../../model/json.ts';
-import { labels } from '../../model/names.ts';
+import { annotations, labels } from '../../model/names.ts';
 import type { KubeObject } from '../../model/object.ts';
 import type { State } from '../../state/state.ts';
 import type { Draft } from '../draft.ts';
@@ -30,6 +30,6 @@ export function withoutAdoption(old: KubeObject, next: KubeObject): [KubeObject,
   };
   return [
     without(old, next, (name) => trackingMark.test(name)),
-    without(next, old, (name) => name === labels.installation),
+    without(next, old, (name) => name === labels.installation || name === annotations.prune),
   ];
 }

@@ -82,8 +82,8 @@ transformers:
     patch: '[{"op": "replace", "path": "/metadata/name", "value": "${cluster}"}]'
 `;
 
-/** What `init` was told of the forge and the image. */
-export type Given = Pick<Installation['spec'], 'review' | 'agent'>;
+/** What `init` was told of the forge, the image and shadow mode. */
+export type Given = Pick<Installation['spec'], 'sync' | 'review' | 'agent'>;
 
 const flow = (value: object): string =>
   stringify(value, { collectionStyle: 'flow', lineWidth: 0, flowCollectionPadding: false }).trim();
@@ -108,7 +108,7 @@ spec:
     approval: auto # or manual; or reviewed, which needs review
     drift: correct # or report
   ${review ? '' : '# '}review: ${flow(review ?? sampleReview)} # plans on pull requests
-${agent ? `  agent: ${flow(agent)} # changing the image upgrades the agent\n` : ''}`;
+${agent ? `  agent: # changing the image upgrades the agent\n    ${stringify(agent)}` : ''}`;
 
 /** What `trimtab init` writes, by path. */
 export function starterFiles(clusters: string[], references: FieldReference[], given: Given = {}): Map<string, string> {

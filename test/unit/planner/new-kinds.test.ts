@@ -24,10 +24,10 @@ const discovery = {
 };
 
 /** What becomes of the first object: its id and the names of what brings its kind, or the remedy for its problem. */
-function outcome(objects: any[], { areApplied = false } = {}) {
+function outcome(objects: any[], { areApplied = false, problems: unread = [] as unknown[] } = {}) {
   const planning = { ...planningFor(), discovery } as any;
   const manifests = objects.map((one) => ({ ...refOf(one), json: canonicalJson(one), locate: () => undefined }));
-  const laidOut = () => layOut(planning, { manifests } as any, []);
+  const laidOut = () => layOut(planning, { manifests, problems: unread } as any, []);
   for (const one of areApplied ? laidOut().desired.slice(1) : [])
     planning.state.inventory.set(one.entryKey, { desired: desiredDigest(one, planning.state.key) });
   const { problems, desired, providers } = laidOut();
@@ -110,4 +110,10 @@ test.each<[string, any[], unknown]>([
   ["a template's version", [manifest('platform.test/v2', 'Database', 'it'), xrd], 'It is served as platform.test/v1.'],
 ])('a mistake stays an error: %s', (_, objects, remedy) => {
   expect(outcome(objects)).toEqual(remedy);
+});
+
+test('an unknown kind is first blamed on what could not be read', () => {
+  expect(outcome([unknown], { problems: [{ type: 'unknown', message: 'Down.', app: 'operators' }] })).toMatch(
+    /^If it comes from a chart or App that has an error/,
+  );
 });

@@ -70,7 +70,8 @@ async function askRemote<T>(
   } catch (error) {
     access.signal?.throwIfAborted();
     const reason = (error instanceof TrimtabError ? error.message : messageOf(error)).slice(0, 500).replace(/\.$/, '');
-    const remedy = (error instanceof TrimtabError && error.remedy) || 'Check its address, version and credentials.';
+    const remedy =
+      (error instanceof TrimtabError && error.remedy) || 'Check the network, and its address, version and credentials.';
     throw new ChartUnavailable(`Cannot ${what}: ${reason}.`, remedy);
   }
 }
