@@ -14,10 +14,11 @@ import { type Surroundings, surroundingsOf } from './surroundings.ts';
 import { yamlBlocks } from './yaml-blocks.ts';
 
 // Each example is pasted into what `trimtab init` wrote, and planned on a cluster to which that has been applied.
+// The guides' examples are applied in test/guides.
 
 const cluster = useCluster({ nodes: [] });
 const starter = createRepository();
-const examples = yamlBlocks.filter(({ yaml }) => /^kind: /m.test(yaml));
+const examples = yamlBlocks.filter(({ page, yaml }) => /^kind: /m.test(yaml) && !page.startsWith('docs/guides/'));
 let fleet: Fleet;
 let proxy: Awaited<ReturnType<typeof startProxy>>;
 
