@@ -1,10 +1,11 @@
 import { tolerate } from '../kube/api-error.ts';
 import type { KubeClient, LiveReader } from '../kube/client.ts';
 import { digestText } from '../model/digest.ts';
-import { parseJson, stringifyJson } from '../model/json.ts';
+import { parseJsonObject, stringifyJson } from '../model/json.ts';
 import { labels } from '../model/names.ts';
 import { refOf } from '../model/object.ts';
 import type { Outputs } from '../model/output.ts';
+import { TrimtabError } from '../model/problem.ts';
 import { checkFormat, type InstallationRef, type StateObject, secretKind, stateMetadata } from './stored.ts';
 
 /** Each task's outputs have a Secret of their own, so that no two writes contend and none outgrows it. */
@@ -52,7 +53,10 @@ export function outputsReader(
 function outputsIn(secret: StateObject | undefined): Outputs | undefined {
   if (!secret) return undefined;
   checkFormat(secret);
-  return parseJson(Buffer.from(secret.data?.outputs ?? '', 'base64').toString());
+  const outputs = parseJsonObject<Outputs>(Buffer.from(secret.data?.outputs ?? '', 'base64').toString());
+  if (outputs) return outputs;
+  const { namespace, name } = secret.metadata;
+  throw new TrimtabError(`Secret ${namespace}/${name} is damaged.`, 'Undo the edit, or restore it from a backup.');
 }
 
 export async function writeOutputs(

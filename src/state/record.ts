@@ -33,13 +33,13 @@ export function decodeRecord<T>(object: RecordObject): T {
   const { metadata, data, binaryData } = object;
   checkFormat(object);
   try {
-    return parseJson<T>(data?.json ?? gunzipSync(Buffer.from(binaryData?.['json.gz'] ?? '', 'base64')).toString());
-  } catch {
-    throw new TrimtabError(
-      `ConfigMap ${metadata.namespace}/${metadata.name} is damaged.`,
-      'Undo the edit, or delete it.',
-    );
-  }
+    const value = parseJson(data?.json ?? gunzipSync(Buffer.from(binaryData?.['json.gz'] ?? '', 'base64')).toString());
+    if (typeof value === 'object' && value !== null) return value as T;
+  } catch {}
+  throw new TrimtabError(
+    `ConfigMap ${metadata.namespace}/${metadata.name} is damaged.`,
+    'Undo the edit, or delete it.',
+  );
 }
 
 export async function readRecord<T>(

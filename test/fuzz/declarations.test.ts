@@ -105,3 +105,14 @@ test.each(Object.entries(samples))('%s: what is wrong is a problem with a place'
   );
   await fc.assert(property, { ...cases(12), endOnFailure: true });
 });
+
+test.each(['Kustomization', 'HelmRelease', 'Application', 'AppProject'])(
+  'a slip in the kind %s is named',
+  async (meant) => {
+    const documents = samples[meant]!;
+    for (const kind of [meant.toLowerCase(), `${meant}s`]) {
+      const problems = await problemsIn([...documents.slice(0, -1), { ...documents.at(-1), kind }]);
+      expect(problems.map(({ remedy }) => remedy)).toContain(`Did you mean "${meant}"?`);
+    }
+  },
+);

@@ -4,10 +4,12 @@ import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, test, vi } from 'vitest';
 import { parseSavedPlan, serializePlan } from '../../src/applier/saved-plan.ts';
+import { decodeMemo, encodeMemo, unseal } from '../../src/modules/charts/render-memo.ts';
 import { markerOf, PlanComment } from '../../src/review/comment.ts';
 import { readCache, writeCache } from '../../src/source/cache.ts';
 import { listHistory } from '../../src/state/history.ts';
-import { decodeRecord, encodeRecord } from '../../src/state/record.ts';
+import { readOutputs } from '../../src/state/outputs.ts';
+import { decodeRecord, encodeRecord, readRecord } from '../../src/state/record.ts';
 import { Shards } from '../../src/state/shards.ts';
 import { configMapKind, stateMetadata } from '../../src/state/stored.ts';
 import { largePlan } from '../support/large-plan.ts';
@@ -45,6 +47,34 @@ test('a compressed record that is damaged is refused, unless it still says the s
   const record = encodeRecord(installationRef, 'status', value);
   const property = fc.property(damaged(record.binaryData!['json.gz']!, [...'Aa0+=']), (text) => {
     expect(outcomeOf(() => decodeRecord({ ...record, binaryData: { 'json.gz': text } })).value ?? value).toEqual(value);
+  });
+  fc.assert(property, cases(100));
+});
+
+test("a damaged record, or a task's damaged outputs, is refused by name without being quoted", async () => {
+  const metadata = stateMetadata(installationRef, 'outputs');
+  const property = fc.asyncProperty(damagedJson({ password: 'hunter2' }), async (json) => {
+    const live: any = { get: async () => ({ metadata, data: { json, outputs: btoa(json) } }) };
+    for (const read of [readOutputs, readRecord]) {
+      const outcome = await read(live, installationRef, 'a').catch((error) => error.message);
+      expect(outcome).toEqual(
+        typeof outcome === 'string' ? expect.stringContaining(`${metadata.name} is damaged.`) : expect.any(Object),
+      );
+      expect(outcome).not.toBeNull();
+    }
+  });
+  await fc.assert(property, cases(100));
+});
+
+test("a chart's stored render comes back as it was, and a damaged one is a miss", () => {
+  const key = 'ab'.repeat(16);
+  const property = fc.property(fc.array(fc.json(), { maxLength: 3 }), fc.noBias(fc.nat()), (texts, at) => {
+    const items: any[] = texts.map((json, index) => ({ key: `k${index}`, json }));
+    const bytes = encodeMemo({ renders: [{ id: 'a', inputs: 'b', lookups: [], key, items }] });
+    const itemsIn = () => decodeMemo(bytes).renders.map((render) => unseal(render, key)?.items)[0];
+    expect(itemsIn()).toEqual(items);
+    bytes[at % bytes.length]! ^= 1;
+    expect(itemsIn() ?? items).toEqual(items);
   });
   fc.assert(property, cases(100));
 });

@@ -158,10 +158,16 @@ function withoutPrefix(value: string, glob: string, isLongest: boolean): string 
 
 /** Undefined for a malformed glob, which matches nothing. */
 function globPattern(glob: string, star: string): RE2JS | undefined {
+  let isMalformed = false;
   const source = glob.replace(/\\(.)|\[(?:\\.|[^\]\\])+\]|[^[\\]/gs, (token, escaped?: string) => {
     if (token === '*' || token === '?') return token === '*' ? star : '.';
-    return token.startsWith('[') ? token : RE2JS.quote(escaped ?? token);
+    if (!token.startsWith('[')) return RE2JS.quote(escaped ?? token);
+    // In Go, a dash stands only between two characters, and a backslash makes no letter special.
+    const members = token.replace(/\\./gs, 'x').replace(/^\[\^?|\]$/g, '');
+    isMalformed ||= /^-|-$|-.?-/s.test(members);
+    return token.replace(/\\(.)/gs, (pair, character) => (/\w/.test(character) ? character : pair));
   });
+  if (isMalformed) return undefined;
   try {
     return RE2JS.compile(source, RE2JS.DOTALL);
   } catch {

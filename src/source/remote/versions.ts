@@ -23,19 +23,18 @@ function parseAlternative(text: string): Fits {
     .split('!=');
   const exclusions = excluding.map((part) => part.trim().split(/\s+/));
   const isWanted = withinBounds([first, ...exclusions.flatMap((words) => words.slice(1))].join(' '));
-  const unwanted = exclusions.map(([version]) => withinBounds(`=${version}`));
+  const unwanted = exclusions.map(([version]) => withinBounds(`=${version}`, true));
   const takesPrereleases = /\d-[0-9A-Za-z]/.test(text);
   return (version) =>
     (takesPrereleases || !semver.prerelease(version)) && isWanted(version) && !unwanted.some((fits) => fits(version));
 }
 
-function withinBounds(range: string): Fits {
-  // For Helm, 2.0.0-rc.1 is below 2.
-  const whole = range.replace(
-    /<\s*v?(\d+)(?:\.(\d+))?(?:\.[x*])*(?=\s|$)/gi,
-    (_, major, minor = 0) => `<${major}.${minor}.0`,
+function withinBounds(range: string, includePrerelease = false): Fits {
+  // For Helm, 2.0.0-rc.1 is below 2 and above 1.
+  const whole = range.replace(/([<>])\s*v?(\d+)(?:\.(\d+))?(?:\.[x*])*(?=\s|$)/gi, (bound, sign, major, minor = 0) =>
+    sign === '<' ? `<${major}.${minor}.0` : new semver.Range(bound, { includePrerelease: true }).range,
   );
-  const bounds = new semver.Range(whole).set.flat();
+  const bounds = new semver.Range(whole, { includePrerelease }).set.flat();
   return (version) => bounds.every((bound) => bound.test(version));
 }
 

@@ -10,12 +10,15 @@ import { checkAppCount } from '../../part.ts';
 import type { Tree } from '../../tree/tree.ts';
 import { appName, type Context, shortened } from '../context.ts';
 import { Foreign, Refusal } from '../foreign.ts';
+import { misspeltKinds } from '../misspelt.ts';
 import { attempt, declaredTwice, joined, type Translation } from '../outcome.ts';
 import { here } from '../this-repository.ts';
 import { argoNamespace, isForThisCluster, translateApplication } from './application.ts';
 import { rolloutStepOf, setAppName, translateApplicationSet } from './application-set.ts';
 import { application, applicationSet, appProject, argoTables } from './fields.ts';
 import { projectNotices } from './projects.ts';
+
+const groups = Object.fromEntries(Object.keys(argoTables).map((kind) => [kind, 'argoproj.io']));
 
 export function isArgoObject({ apiVersion, kind }: Manifest): boolean {
   return Object.hasOwn(argoTables, kind) && groupOf(apiVersion) === 'argoproj.io';
@@ -40,7 +43,10 @@ export async function interpretArgo(all: Manifest[], context: Context): Promise<
     for (const { name } of level.filter(isApp)) apps.add(name);
     checkAppCount(apps.size);
     const units: Manifest[] = [];
-    results.push({ documents: level.filter((document) => !isArgoObject(document)) });
+    results.push({
+      documents: level.filter((document) => !isArgoObject(document)),
+      problems: misspeltKinds(level, groups),
+    });
     for (const document of level.filter(isArgoObject)) {
       const key = `${document.kind} ${appName(document, argoNamespace)}`;
       const earlier = known.get(key);

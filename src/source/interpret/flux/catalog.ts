@@ -9,7 +9,7 @@ export type FluxObject<Kind extends FluxKind> = Foreign<ValueOf<(typeof fluxTabl
 
 export const fluxNamespace = 'flux-system';
 
-const groups: Record<FluxKind, string> = {
+export const groups: Record<FluxKind, string> = {
   Kustomization: 'kustomize.toolkit.fluxcd.io',
   HelmRelease: 'helm.toolkit.fluxcd.io',
   GitRepository: 'source.toolkit.fluxcd.io',

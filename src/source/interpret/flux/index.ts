@@ -5,8 +5,9 @@ import { invalid, type Notice, type Problem } from '../../../model/problem.ts';
 import type { Manifest } from '../../../model/repository.ts';
 import { appName, type Context } from '../context.ts';
 import { Refusal } from '../foreign.ts';
+import { misspeltKinds } from '../misspelt.ts';
 import { attempt, declaredTwice, joined, type Translation } from '../outcome.ts';
-import { Catalog, fluxKindOf, fluxNamespace, read } from './catalog.ts';
+import { Catalog, fluxKindOf, fluxNamespace, groups, read } from './catalog.ts';
 import { isFluxComponent, lockdownOf } from './components.ts';
 import type { Estate } from './estate.ts';
 import { healthRules, type WithChecks } from './health-rules.ts';
@@ -25,7 +26,7 @@ export async function interpretFlux(all: Manifest[], context: Context): Promise<
     sorted.get(role),
   );
   const catalog = new Catalog();
-  const problems: Problem[] = refused.map(refusal);
+  const problems: Problem[] = [...refused.map(refusal), ...misspeltKinds(all, groups)];
   for (const document of sorted.get('interpreted') ?? []) {
     const homes = isFluxSource(document) && context.homesOf(document);
     if (homes && !homes.includes(document.namespace ?? '')) {
