@@ -13,7 +13,7 @@ export type Reference = (GitReference | OciReference | FileReference | ChartRefe
 export function urlOf(reference: Reference): string {
   if ('git' in reference) return reference.git;
   if ('oci' in reference) return reference.oci;
-  return 'file' in reference ? reference.file : `${reference.repository.replace(/\/+$/, '')}/${reference.chart}`;
+  return 'file' in reference ? reference.file : `${reference.repository.replace(/(?<!\/)\/+$/, '')}/${reference.chart}`;
 }
 
 /** Also takes git's `user@host:path`. Undefined for what is no address. */
@@ -30,6 +30,6 @@ export function serverOf({ protocol, host }: URL): string {
 /** Whether an address is this one, or lies below it. */
 export function covers(prefix: string, url: URL): boolean {
   const allowed = parseAddress(prefix.trim());
-  const pathOf = ({ pathname }: URL): string => `${pathname.replace(/(\.git)?\/*$/, '')}/`;
+  const pathOf = ({ pathname }: URL): string => `${pathname.replace(/(\.git)?(?<!\/)\/*$/, '')}/`;
   return !!allowed && serverOf(allowed) === serverOf(url) && pathOf(url).startsWith(pathOf(allowed));
 }
