@@ -9,7 +9,7 @@ const wordings: Record<string, [complaint: string, remedy: string]> = {
   ENOTDIR: ['has a file where its path needs a folder', 'Check the path.'],
   EACCES: ['may not be used by this user', 'Check its permissions.'],
   ENOSPC: ['cannot be written, because the disk is full', 'Free some space.'],
-  EADDRINUSE: ['is in use', 'Choose another port.'],
+  EADDRINUSE: ['is an address already in use', 'Choose another port.'],
 };
 
 export function isSystemError(error: unknown): error is SystemError {

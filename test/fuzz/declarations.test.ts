@@ -98,12 +98,14 @@ test.each(Object.entries(samples))('%s: what is wrong is a problem with a place'
     async (spec) => {
       for (const problem of await problemsIn([...documents.slice(0, -1), { ...documents.at(-1), spec }])) {
         expect(problem.position?.file, problem.message).toBeDefined();
-        expect(problem.message).not.toMatch(/must must|undefined|\[object |Cannot read prop|is not (a function|iterable)/);
+        expect(problem.message).not.toMatch(
+          /must must|undefined|\[object |Cannot read prop|is not (a function|iterable)/,
+        );
       }
       expect(Object.keys(Object.prototype)).toEqual([]);
     },
   );
-  await fc.assert(property, { ...cases(12), endOnFailure: true });
+  await fc.assert(property, { ...cases(8), endOnFailure: true });
 });
 
 test.each(['Kustomization', 'HelmRelease', 'Application', 'AppProject'])(

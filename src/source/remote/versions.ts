@@ -31,8 +31,10 @@ function parseAlternative(text: string): Fits {
 
 function withinBounds(range: string, includePrerelease = false): Fits {
   // For Helm, 2.0.0-rc.1 is below 2 and above 1.
-  const whole = range.replace(/([<>])\s*v?(\d+)(?:\.(\d+))?(?:\.[x*])*(?=\s|$)/gi, (bound, sign, major, minor = 0) =>
-    sign === '<' ? `<${major}.${minor}.0` : new semver.Range(bound, { includePrerelease: true }).range,
+  const whole = range.replace(
+    /(?<!~)([<>])\s*v?(\d+)(?:\.(\d+))?(?:\.[x*])*(?=\s|$)/gi,
+    (bound, sign, major, minor = 0) =>
+      sign === '<' ? `<${major}.${minor}.0` : new semver.Range(bound, { includePrerelease: true }).range,
   );
   const bounds = new semver.Range(whole, { includePrerelease }).set.flat();
   return (version) => bounds.every((bound) => bound.test(version));
