@@ -6,13 +6,20 @@ import { bundlePage } from './bundle-pages.ts';
 import { trimGoogle } from './trim-google.ts';
 
 // Besides the command, a file named NAME.entry.ts becomes dist/NAME.js: a worker thread, or the program of a Job.
-const entries = {
+const entries: Record<string, string> = {
   trimtab: 'src/cli/main.ts',
   ...Object.fromEntries(globSync('src/**/*.entry.ts').map((path) => [path.replace(/^.*\/|\.entry\.ts$/g, ''), path])),
 };
 
-/** What must start quickly, or stay small in memory. */
-const starts = [...Object.values(entries), ...['plan', 'apply', 'agent'].map((name) => `src/cli/actions/${name}.ts`)];
+/** What must start quickly. */
+const quick = [
+  entries.trimtab,
+  entries['sync-thread'],
+  ...['plan', 'apply', 'agent'].map((name) => `src/cli/actions/${name}.ts`),
+];
+/** These must not load the planner along with the little that they share with it. */
+const small = [entries.admission, 'src/modules/webhooks/server/service.ts'];
+const starts = [...quick, ...small].map((path) => resolve(path as string));
 let reached: Set<string>[] | undefined;
 
 /**
@@ -21,12 +28,12 @@ let reached: Set<string>[] | undefined;
  */
 function chunkOf(id: string, graph: ChunkingContext): string | undefined {
   reached ??= starts.map((start) => {
-    const ids = new Set([resolve(start)]);
+    const ids = new Set([start]);
     for (const one of ids) for (const imported of graph.getModuleInfo(one)?.importedIds ?? []) ids.add(imported);
     return ids;
   });
   const users = reached.map((ids) => Number(ids.has(id)));
-  return users.includes(1) && !starts.some((start) => resolve(start) === id) ? `shared-${users.join('')}` : undefined;
+  return users.slice(0, quick.length).includes(1) && !starts.includes(id) ? `shared-${users.join('')}` : undefined;
 }
 
 await Promise.all(['plan', 'live', 'fleet'].map(bundlePage));
@@ -46,8 +53,12 @@ await build({
     // One character beyond Latin-1 would make V8 keep a whole chunk at two bytes for each.
     charset: 'ascii',
     codeSplitting: { includeDependenciesRecursively: false, groups: [{ name: chunkOf }] },
-    // Names stay, for stack traces and profiles.
-    minify: { compress: false, mangle: false, codegen: { removeWhitespace: true } },
+    // The names of functions stay, for stack traces and profiles.
+    minify: {
+      compress: false,
+      mangle: { keepNames: { function: true, class: true } },
+      codegen: { removeWhitespace: true },
+    },
   },
 });
 chmodSync('dist/trimtab.js', 0o755);

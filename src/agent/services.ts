@@ -74,8 +74,8 @@ export class Services {
     for (const listener of running.listeners) listener();
   }
 
-  async #start(entry: ModuleEntry, view: Running['view']): Promise<void> {
-    const services = (await entry.load()).services?.filter(({ runsOn }) => runsOn === this.#host.runsOn) ?? [];
+  #start(entry: ModuleEntry, view: Running['view']): void {
+    const services = entry.services?.filter(({ runsOn }) => runsOn === this.#host.runsOn) ?? [];
     const running: Running = { view, listeners: new Set(), stop: new AbortController(), ended: Promise.resolve() };
     running.ended = Promise.all(services.map((service) => this.#keepRunning(entry.name, service, running)));
     this.#running.set(entry.name, running);

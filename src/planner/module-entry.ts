@@ -4,6 +4,7 @@ import type { DataFileOwner, DataFileRules, FieldReference } from '../model/repo
 import type { Settings } from '../model/settings.ts';
 import type { Module } from './module.ts';
 import type { CommandLine } from './module-commands.ts';
+import type { Service } from './module-service.ts';
 import type { ViewData, ViewDataContext } from './module-view-data.ts';
 
 /** A line in the list of modules. The code is loaded only while the repository or the state mentions the module. */
@@ -30,5 +31,7 @@ export interface ModuleEntry extends Pick<DataFileOwner, 'namespaced' | 'instead
   /** Defines its commands. Their actions import their code dynamically. */
   commands?(commandLine: CommandLine): void;
   viewData?(context: ViewDataContext): Promise<ViewData>;
+  /** What runs inside the agent. Each imports its code when it is run. */
+  services?: Service[];
   load(): Promise<Module>;
 }

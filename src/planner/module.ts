@@ -9,7 +9,6 @@ import type { PolicyRule } from '../model/policy-rule.ts';
 import type { Notice, Position, Problem } from '../model/problem.ts';
 import type { Declaration, Files, Manifest, Repository, Resolved } from '../model/repository.ts';
 import type { Settings } from '../model/settings.ts';
-import type { Service } from './module-service.ts';
 import type { AnyTask, ExecuteContext, PlannedTask, Task } from './module-task.ts';
 
 export interface ManifestOptions {
@@ -62,7 +61,6 @@ export interface Module<Observed = unknown, OwnTask extends AnyTask = Task> {
     context: ObserveContext,
     changes: Change[],
   ): Promise<{ findings: Map<string, Findings>; problems: Problem[] }>;
-  services?: Service[];
 }
 
 /**

@@ -41,8 +41,6 @@ export async function agentManifests(
 ): Promise<AgentManifests> {
   const { value } = needs.repository.installation;
   const installationRef = installationRefOf(value);
-  // Every module's ports are there from the start, so that a commit never has to change the agent's Service.
-  const services = await Promise.all(needs.modules.map(async ({ load }) => (await load()).services ?? []));
   const flags = [
     ...remoteFlags(options),
     `--path=${options.source.path}`,
@@ -51,7 +49,8 @@ export async function agentManifests(
     // Whoever installs has been asked whether this is the right cluster.
     '--new',
   ];
-  const ports = services.flat().flatMap(({ ports = [] }) => ports);
+  // Every module's ports are there from the start, so that a commit never has to change the agent's Service.
+  const ports = needs.modules.flatMap(({ services = [] }) => services).flatMap(({ ports = [] }) => ports);
   const moduleDisk = needs.modules
     .filter(({ kinds }) => needs.repository.declarations.some(({ kind }) => kinds.includes(kind)))
     .reduce((sum, { agentDisk }) => sum + (agentDisk?.(settingsOf(value)) ?? 0), 0);

@@ -13,7 +13,4 @@ export const scanners = defineModule<Observed>({
   plan,
   execute: (_task, context) => deleteReports(context),
   inspect: async (context, changes) => (await import('./inspect.ts')).inspect(context, changes),
-  services: [
-    { name: 'scanners', runsOn: 'leader', run: async (context) => (await import('./service.ts')).serve(context) },
-  ],
 });

@@ -19,5 +19,8 @@ export const scanners: ModuleEntry = {
   dataFiles: { fields: [['spec', 'vex']] },
   commands: addCommands,
   viewData: async (context) => (await import('./view/data.ts')).viewData(context),
+  services: [
+    { name: 'scanners', runsOn: 'leader', run: async (context) => (await import('./service.ts')).serve(context) },
+  ],
   load: async () => (await import('./index.ts')).scanners,
 };

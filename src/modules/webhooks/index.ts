@@ -1,6 +1,5 @@
 import { defineModule } from '../../planner/module.ts';
 import { execute } from './execute.ts';
-import { admissionPort } from './names.ts';
 import { type Observed, observe } from './observe.ts';
 import { plan } from './plan.ts';
 import { refusals } from './refusals.ts';
@@ -16,12 +15,4 @@ export const webhooks = defineModule<Observed, WebhookTask>({
   observe,
   plan,
   execute,
-  services: [
-    {
-      name: 'admission',
-      runsOn: 'every-replica',
-      ports: [{ name: 'admission', port: admissionPort }],
-      run: async (context) => (await import('./server/service.ts')).runAdmission(context),
-    },
-  ],
 });

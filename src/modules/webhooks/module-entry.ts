@@ -1,4 +1,5 @@
 import type { ModuleEntry } from '../../planner/module-entry.ts';
+import { admissionPort } from './names.ts';
 import { purpose } from './purpose.ts';
 
 export const webhooks: ModuleEntry = {
@@ -11,6 +12,14 @@ export const webhooks: ModuleEntry = {
     { kind: 'Webhook', path: 'spec/certificate/namespace', to: 'Namespace' },
     { kind: 'Webhook', path: 'spec/certificate/name', to: 'Secret' },
     { kind: 'Webhook', path: 'spec/certificate/name', to: 'Certificate.cert-manager.io' },
+  ],
+  services: [
+    {
+      name: 'admission',
+      runsOn: 'every-replica',
+      ports: [{ name: 'admission', port: admissionPort }],
+      run: async (context) => (await import('./server/service.ts')).runAdmission(context),
+    },
   ],
   load: async () => (await import('./index.ts')).webhooks,
 };
