@@ -24,5 +24,5 @@ test.each(globSync(['*.md', '{docs,examples}/**/*.md']))('the links of %s lead s
 });
 
 test('the README leads to every page', () => {
-  expect(globSync('docs/*.md').filter((page) => !proseOf('README.md').includes(`(${page})`))).toEqual([]);
+  expect(globSync('docs/**/*.md').filter((page) => !proseOf('README.md').includes(`(${page})`))).toEqual([]);
 });
