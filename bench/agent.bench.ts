@@ -27,6 +27,8 @@ export default async function (report: Report) {
   try {
     const tiny = await firstSync('tiny', 1, '5 objects');
     await measureCommands(tiny, '5 objects', report);
+    await sleep(30_000);
+    report({ name: 'Idle agent with 5 objects, resident memory', value: residentMebibytes(tiny.agent), unit: 'MiB' });
     await tiny.stop();
 
     // Memory is measured on the agent that created everything, which is the worst case.
