@@ -45,19 +45,25 @@ export type WriteVerb = 'apply' | 'create' | 'update';
 
 const metadataOnly = (kind: string): string => `application/json;as=${kind};g=meta.k8s.io;v=v1,application/json`;
 
+/** Among the clients of one connection. Discovery serves them all, so only the first one's signal ends it. */
+interface Shared {
+  discovery?: Promise<Discovery>;
+  signal: AbortSignal | undefined;
+}
+
 /** Objects go out and come back as plain JSON. */
 export class KubeClient implements LiveReader {
   readonly transport: Transport;
   readonly server: string;
   readonly signal: AbortSignal | undefined;
-  readonly #shared: { discovery?: Promise<Discovery> };
+  readonly #shared: Shared;
   #serviceAccount: string | undefined;
 
-  static connect(options: ConnectionOptions): KubeClient {
-    return new KubeClient(new Transport(readContext(options)));
+  static connect(options: ConnectionOptions, signal?: AbortSignal): KubeClient {
+    return new KubeClient(new Transport(readContext(options)), signal);
   }
 
-  constructor(transport: Transport, signal?: AbortSignal, shared: { discovery?: Promise<Discovery> } = {}) {
+  constructor(transport: Transport, signal?: AbortSignal, shared: Shared = { signal }) {
     this.transport = transport;
     this.server = transport.server;
     this.signal = signal;
@@ -90,7 +96,7 @@ export class KubeClient implements LiveReader {
   }
 
   rediscover(): Promise<Discovery> {
-    const discovery = Discovery.read(this.transport);
+    const discovery = Discovery.read(this.transport, this.#shared.signal);
     this.#shared.discovery = discovery;
     discovery.catch(() => {
       if (this.#shared.discovery === discovery) this.#shared.discovery = undefined;

@@ -42,11 +42,11 @@ export class Discovery {
   /** Groups whose server does not answer. Nothing is known of them. */
   readonly #unavailable = new Set<string>();
 
-  static async read(transport: Transport): Promise<Discovery> {
+  static async read(transport: Transport, signal?: AbortSignal): Promise<Discovery> {
     const [{ gitVersion }, ...lists] = await Promise.all([
-      transport.json<{ gitVersion: string }>({ path: '/version' }),
-      transport.json<GroupList>({ path: '/api', accept: aggregated }),
-      transport.json<GroupList>({ path: '/apis', accept: aggregated }),
+      transport.json<{ gitVersion: string }>({ path: '/version', signal }),
+      transport.json<GroupList>({ path: '/api', accept: aggregated, signal }),
+      transport.json<GroupList>({ path: '/apis', accept: aggregated, signal }),
     ]);
     if (!lists.every((list) => list.items)) {
       throw new TrimtabError(

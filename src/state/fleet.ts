@@ -17,15 +17,22 @@ export interface FleetOptions extends ConnectionOptions, Partial<InstallationRef
 export class Fleet {
   readonly #options: FleetOptions;
   readonly #clients = new Map<string, KubeClient>();
+  readonly #closed = new AbortController();
 
   constructor(options: FleetOptions) {
     this.#options = options;
   }
 
   clientOf(context: string): KubeClient {
-    const client = this.#clients.get(context) ?? KubeClient.connect({ kubeconfig: this.#options.kubeconfig, context });
+    const { kubeconfig } = this.#options;
+    const client = this.#clients.get(context) ?? KubeClient.connect({ kubeconfig, context }, this.#closed.signal);
     this.#clients.set(context, client);
     return client;
+  }
+
+  /** Requests to a silent cluster would otherwise keep the process alive for a minute. */
+  close(): void {
+    this.#closed.abort();
   }
 
   /** Never throws: what cannot be read is a row. */

@@ -116,7 +116,8 @@ test('the agent applies spec.agent to itself, and never gains a right by it', as
 });
 
 test('status --all has a row for each installation, and for a cluster that does not answer', async () => {
-  const silent = createServer(() => {}).listen(0, '127.0.0.1');
+  let connections = 0;
+  const silent = createServer(() => connections++).listen(0, '127.0.0.1');
   await once(silent, 'listening');
   onTestFinished(() => void silent.close());
   const config = parse(readFileSync(cluster.kubeconfig, 'utf8'));
@@ -137,4 +138,6 @@ test('status --all has a row for each installation, and for a cluster that does 
     { context: 'a-silent', error: expect.any(String) },
     { context: 'b', installation: 'self', sync: expect.any(String) },
   ]);
+  // Each command sent discovery's three requests once, and did not stay to repeat them.
+  expect(connections).toBeLessThanOrEqual(6);
 });

@@ -16,10 +16,11 @@ export async function fleetStatus(flags: InstallationFlags & { timeout?: string;
   const fleet = new Fleet({ ...flags, timeout: milliseconds(flags.timeout ?? '5s') });
   const answers = new Map<string, FleetRow[]>();
   const reading = contexts.map(async (context) => void answers.set(context, await fleet.read(context)));
+  const allRead = Promise.all(reading).finally(() => fleet.close());
   const known = (): FleetRow[] => contexts.flatMap((context) => answers.get(context) ?? []);
 
   if (flags.format === 'json') {
-    await Promise.all(reading);
+    await allRead;
     return console.log(
       stringifyJson(
         withBehind(known()).map((row) => ({ formatVersion: 1, ...row })),
@@ -27,7 +28,7 @@ export async function fleetStatus(flags: InstallationFlags & { timeout?: string;
       ),
     );
   }
-  await Promise.race([Promise.all(reading), sleep(patience, undefined, { ref: false })]);
+  await Promise.race([allRead, sleep(patience, undefined, { ref: false })]);
   const first = withBehind(known());
   const { heading, lineOf } = fleetTable(contexts, first, colorsFor(process.stdout));
   console.log([heading, ...first.map(lineOf)].join('\n'));
