@@ -1,11 +1,12 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { InstancesClient } from '@google-cloud/compute/build/src/v1/instances_client.js';
+import { dirname } from 'node:path';
+import { globSync } from 'tinyglobby';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { clientOptions } from '../../src/modules/node-policies/compute/client-options.ts';
-import { trimDescriptors } from '../../src/modules/node-policies/compute/trim-descriptors.ts';
 import { createFolder } from '../support/repository.ts';
+import { trimtabPath } from '../support/trimtab.ts';
 
 // The SDK has its own copy of Google's authentication library, and must accept the credentials that ours has found.
 test("Application Default Credentials reach the SDK's requests", async () => {
@@ -34,7 +35,9 @@ test("Application Default Credentials reach the SDK's requests", async () => {
   vi.stubEnv('METADATA_SERVER_DETECTION', 'none');
   vi.stubEnv('GOOGLE_APPLICATION_CREDENTIALS', `${folder.path}/credentials.json`);
 
-  trimDescriptors(['Instances']);
+  // As it is shipped, without the parts that the build leaves out.
+  const [chunk] = globSync('google-libraries-*.js', { cwd: dirname(trimtabPath), absolute: true });
+  const { InstancesClient } = await import(chunk!);
   const address = { apiEndpoint: '127.0.0.1', port, protocol: 'http' };
   const client = new InstancesClient({ ...(await clientOptions(undefined)), ...address });
   await client.get({ project: 'acme', zone: 'europe-west1-b', instance: 'a' });
