@@ -6,6 +6,7 @@ import { groupBy } from '../model/group-by.ts';
 import { type KubeObject, keyOf, type ObjectRef } from '../model/object.ts';
 import type { Accepted, Step } from '../model/plan.ts';
 import { TrimtabError } from '../model/problem.ts';
+import { PlanAgain } from '../planner/module-task.ts';
 import { recordUnsent } from '../planner/policy/step-records.ts';
 import type { State } from '../state/state.ts';
 import { Activity } from './activity.ts';
@@ -74,7 +75,7 @@ export class Batch {
     this.#paused = Promise.allSettled([decided]);
   }
 
-  /** These steps will not start. One that has started goes on. */
+  /** These steps are dropped, except those that have begun to write. */
   withdraw(steps: Step[]): void {
     for (const { id } of steps) this.#withdrawn.add(id);
     if (steps.length > 0) this.giveWay();
@@ -101,6 +102,14 @@ export class Batch {
       checker: setup.checker,
       written: new Map(writtenMoreThanOnce(authorization.run).map((key) => [key, undefined])),
       moduleOf: setup.moduleOf,
+      confirm: async (step) => {
+        await this.#paused;
+        if (this.#withdrawn.has(step.id) || setup.isStillAllowed?.(step) === false)
+          throw new PlanAgain(
+            'The step was dropped: the branch no longer has this change, or it is no longer allowed.',
+          );
+        stop.throwIfAborted();
+      },
       emit: (event) => {
         this.activity.note(event);
         users.note(run, event);
@@ -108,10 +117,6 @@ export class Batch {
       },
     };
     if (madeNamespace) run.written.set(`Namespace/${madeNamespace.metadata.name}`, madeNamespace);
-    const mayStart = async (step: Step): Promise<boolean> => {
-      await this.#paused;
-      return !this.#withdrawn.has(step.id) && (setup.isStillAllowed?.(step) ?? true);
-    };
 
     const timers = [
       // A save that fails here is made up for by the last one.
@@ -120,7 +125,7 @@ export class Batch {
     ];
     try {
       const [{ results, planAgain }, stillUnhealthy] = await Promise.all([
-        runSteps(run, { steps: authorization.run, wait, mayStart }),
+        runSteps(run, { steps: authorization.run, wait }),
         awaitUnsettled(
           run,
           setup.unsettled.filter((key) => !users.has(key)),

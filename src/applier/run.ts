@@ -2,7 +2,7 @@ import type { HealthChecker } from '../health/checker.ts';
 import type { KubeClient } from '../kube/client.ts';
 import type { ApplyEvent } from '../model/event.ts';
 import type { KubeObject } from '../model/object.ts';
-import type { Accepted } from '../model/plan.ts';
+import type { Accepted, Step } from '../model/plan.ts';
 import { TrimtabError } from '../model/problem.ts';
 import type { Settings } from '../model/settings.ts';
 import type { Module } from '../planner/module.ts';
@@ -27,6 +27,8 @@ export interface Run {
   /** The server's last answer for each object that several steps write. It is the next one's precondition. */
   written: Map<string, KubeObject | undefined>;
   moduleOf(name: string | undefined): Promise<Module>;
+  /** Throws if the step is no longer to run. Asked as it starts, and again if it has waited before its first write. */
+  confirm(step: Step): Promise<void>;
   emit(event: ApplyEvent): void;
 }
 

@@ -25,8 +25,6 @@ export interface Schedule {
   /** In an order that respects their needs, all of which are among them. */
   steps: Step[];
   wait: WaitMode;
-  /** Asked just before each step starts. */
-  mayStart(step: Step): Promise<boolean>;
 }
 
 const concurrency = 32;
@@ -49,7 +47,7 @@ const unneeded: Setback = { outcome: 'done', message: 'nothing failed, so it did
 /** Runs each step as soon as what it needs has passed its gate. A failure stops only the steps that need it. */
 export async function runSteps(
   run: Run,
-  { steps, wait, mayStart }: Schedule,
+  { steps, wait }: Schedule,
 ): Promise<{ results: StepResult[]; planAgain: boolean }> {
   const { stop } = run;
   const queue = new PQueue({ concurrency });
@@ -132,9 +130,7 @@ export async function runSteps(
   const execute = async (step: Step, gates: Progress['gates']): Promise<void> => {
     if (!isAcceptedAtOnce(step)) {
       if (mayDestroy(step)) await refuseUnshownLoss(step);
-      if (!(await mayStart(step)))
-        throw new PlanAgain('The step was dropped: the branch no longer has this change, or it is no longer allowed.');
-      stop.throwIfAborted();
+      await run.confirm(step);
     }
     run.emit({ type: 'started', step });
     const { operation, serviceAccount } = step;

@@ -58,6 +58,8 @@ export interface ExecuteContext {
   waitFor(target: ObjectRef, gate: Gate | 'gone'): Promise<void>;
   /** Gives up the task's place among those that run at once, for the length of a long wait. */
   idle<T>(wait: () => Promise<T>): Promise<T>;
+  /** Throws if the task is no longer to run. Call it before the first write, if that comes after a wait. */
+  confirm(): Promise<void>;
   /** From here on the task only waits, and the next plan can take it up again: the agent stops it for other work. */
   resumable(): void;
   progress(message: string): void;

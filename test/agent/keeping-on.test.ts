@@ -95,6 +95,32 @@ test('a commit whose revert is fetched while it is being planned is not applied'
   expect(await listHistory(cluster.client, installationRef)).toHaveLength(1);
 });
 
+test('a cloud step that has started but not yet written is dropped when its commit is reverted', async () => {
+  const fleet = await forThisTest(startFleet(cluster.client));
+  await fleet.addNode('queued', { pool: 'game' });
+  const games = (name: string) => ({
+    'games.yaml': nodePolicy('games', { nodeSelector: 'pool=game', securityPolicy: policyPath(name) }),
+  });
+  const { start, reaches, push } = await scene(cluster, 'queued', games('edge'));
+  await start({ env: fleet.env });
+  await reaches({ sync: 'synced' });
+  expect(fleet.writes()).toHaveLength(1);
+
+  const isReading = new Promise<void>((resolve) => {
+    fleet.compute.onRequest = (request) => {
+      fleet.requests.push(request);
+      // A step reads its VM, where a plan lists them.
+      fleet.compute.latency = request.call === 'instances.get' ? 5000 : 0;
+      if (fleet.compute.latency) resolve();
+    };
+  });
+  await push(games('strict'));
+  await isReading;
+  const head = await push(games('edge'));
+  await reaches({ revision: head, sync: 'synced' });
+  expect(fleet.writes()).toHaveLength(1);
+});
+
 test('SIGTERM beside a hook records the apply and frees the lock, and the next leader takes the hook up', async () => {
   const { start, reaches, value, edit, installationRef } = await scene(cluster, 'handed', {
     ...app('1'),

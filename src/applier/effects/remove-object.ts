@@ -23,7 +23,10 @@ export async function removeObject(
   const expected = earlier ? preconditionOf(earlier, step, state) : (step.precondition ?? {});
   const { uid } = expected;
 
-  if (operation.mayBeTakenOver && step.action === 'delete') await idle(() => awaitTakeover(run, step));
+  if (operation.mayBeTakenOver && step.action === 'delete') {
+    await idle(() => awaitTakeover(run, step));
+    await run.confirm(step);
+  }
   if (operation.forgetOnly) {
     // Nothing in the cluster changes.
   } else if (operation.share) {

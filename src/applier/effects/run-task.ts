@@ -39,6 +39,7 @@ export async function runTask(run: Run, step: Step, operation: TaskOperation, id
         }),
       )),
     idle,
+    confirm: () => run.confirm(step),
     resumable: () => run.emit({ type: 'resumable', step }),
     progress: (message) => run.emit({ type: 'progress', step, message }),
     signal: run.signal,

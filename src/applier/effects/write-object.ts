@@ -27,7 +27,10 @@ export async function writeObject(run: Run, step: Step, operation: ApplyOperatio
   const target = step.target as ObjectRef;
   const key = keyOf(target);
   let object = operation.references ? await withOutputs(run, operation.object) : operation.object;
-  if (operation.admitted) await idle(() => awaitAdmission(run, step, { ...operation, object }));
+  if (operation.admitted) {
+    await idle(() => awaitAdmission(run, step, { ...operation, object }));
+    await run.confirm(step);
+  }
   const earlier = written.get(key);
   let expected = earlier ? preconditionOf(earlier, step, state) : (step.precondition ?? {});
 

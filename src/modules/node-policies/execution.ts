@@ -51,6 +51,8 @@ export class Execution {
     const difference = vmDifference(this.#change, current);
     if (difference) throw this.#leftRunning ? new PlanAgain(difference) : new TrimtabError(difference, 'Plan again.');
 
+    // Among thousands of nodes, this one may have queued for minutes.
+    await this.#context.confirm();
     if (to) await this.#recordAttempt(undefined);
     return this.#api.setPolicy(vm, nic, to).catch(async (error) => {
       if (error instanceof ComputeError && error.changedNothing) await this.#undo();

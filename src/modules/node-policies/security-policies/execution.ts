@@ -31,6 +31,7 @@ export class PolicyExecution {
   readonly #context: ExecuteContext;
   readonly #api: ComputeApi;
   #ownership: Ownership | undefined;
+  #confirmed: Promise<void> | undefined;
 
   constructor(task: PlannedTask<PolicyTask>, context: ExecuteContext, api: ComputeApi) {
     this.#task = task;
@@ -52,7 +53,7 @@ export class PolicyExecution {
   async #perform(work: Work): Promise<void> {
     switch (work.method) {
       case 'insert':
-        await this.#api.changePolicy(this.#policy, async (live) => {
+        await this.#change(async (live) => {
           if (this.#checked(live)) return undefined;
           await this.#record({ id: undefined, created: this.#expected.after });
           return work;
@@ -61,22 +62,31 @@ export class PolicyExecution {
       case 'claim':
         return this.#label();
       case 'release':
-        await this.#api.changePolicy(this.#policy, (live) =>
+        await this.#change((live) =>
           live?.owner && isOurs(live, this.#ownership) ? { method: 'setOwner', owner: undefined } : undefined,
         );
         return this.#forget();
       case 'delete':
-        await this.#api.changePolicy(this.#policy, (live) => this.#checked(live) && { method: 'delete' });
+        await this.#change((live) => this.#checked(live) && { method: 'delete' });
         return this.#forget();
       default:
-        return this.#api.changePolicy(this.#policy, (live) =>
+        return this.#change((live) =>
           contentDigest((this.#checked(live) as LivePolicy).content) === this.#expected.after ? undefined : work,
         );
     }
   }
 
+  /** The first read may be slow. Once that is past, the step is finished, so that no policy is left without its label. */
+  #change(decide: Parameters<ComputeApi['changePolicy']>[1]): Promise<void> {
+    return this.#api.changePolicy(this.#policy, async (live) => {
+      this.#confirmed ??= this.#context.confirm();
+      await this.#confirmed;
+      return decide(live);
+    });
+  }
+
   #label(): Promise<void> {
-    return this.#api.changePolicy(this.#policy, async (read) => {
+    return this.#change(async (read) => {
       const live = this.#checked(read);
       if (!live) throw new TrimtabError(`The policy ${this.#policy.path} is gone again.`, 'Plan again.');
       const { owner } = await this.#record({ id: live.id, created: undefined });
