@@ -1,9 +1,11 @@
 import { defineConfig } from 'vitest/config';
 import { BaseSequencer, type TestSpecification } from 'vitest/node';
 
-const patient = { testTimeout: 120_000, hookTimeout: 300_000, expect: { poll: { timeout: 30_000, interval: 100 } } };
+const patient = { testTimeout: 120_000, hookTimeout: 300_000, expect: { poll: { timeout: 30_000, interval: 200 } } };
+/** The servers and workers spend much of their time collecting garbage, which memory spares them. */
+const roomy = { env: { GOGC: '400' }, execArgv: ['--max-semi-space-size=64'] };
 const suite = (name: string, include: string, more = {}) => ({
-  test: { name, include: [include], ...patient, ...more },
+  test: { name, include: [include], ...patient, ...roomy, ...more },
 });
 
 /** These are quick, and need no build, no server and no other program. They are part of `main` too. */

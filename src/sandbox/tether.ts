@@ -38,7 +38,7 @@ export function tetheredServer(
   const log = openSync(logFile, 'a');
   const script = 'exec 3<&0; (read _ <&3; kill -KILL 0) & exec "$@"';
   // The user's ETCD_* and proxy variables must not reach the servers.
-  const env = { PATH: process.env.PATH, HOME: folder, ...variables };
+  const env = { PATH: process.env.PATH, GOGC: process.env.GOGC, HOME: folder, ...variables };
   const child = spawn('/bin/sh', ['-c', script, 'sh', program, ...flags], {
     cwd: folder,
     env,

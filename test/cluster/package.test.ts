@@ -1,4 +1,4 @@
-import { existsSync, readdirSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { delimiter, dirname, join } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import { execa } from 'execa';
@@ -7,45 +7,32 @@ import { pinnedProgramPath, programsFolder } from '../../src/programs/index.ts';
 import { createFolder } from '../support/repository.ts';
 
 const checkout = fileURLToPath(new URL('../..', import.meta.url));
-/** `npm pack` builds again, so it works on a clone: other tests are running the checkout's build. */
-const sources: Record<string, () => Promise<string>> = {
-  'a git URL': async () => `git+${pathToFileURL(checkout)}`,
-  'npm pack': async () => {
+
+// npm clones, builds and packs it, so this is the package that `npm pack` makes.
+test('installed from a git URL, the last commit runs on this Node and on Node 24', async () => {
+  const prefix = createFolder({ 'package.json': '{}' }).path;
+  await execa('npm', ['install', '--prefer-offline', `git+${pathToFileURL(checkout)}`], { cwd: prefix });
+  for (const shipped of ['schemas/installation.json', 'policies/data-loss.yaml']) {
+    expect(existsSync(join(prefix, 'node_modules/trimtab', shipped))).toBe(true);
+  }
+
+  for (const node of [process.execPath, await pinnedProgramPath('node')]) {
     const { path } = createFolder();
-    await execa('git', ['clone', '--quiet', checkout, path]);
-    await execa('npm', ['ci', '--prefer-offline', '--ignore-scripts'], { cwd: path });
-    await execa('npm', ['pack'], { cwd: path });
-    return join(path, readdirSync(path).find((file) => file.endsWith('.tgz'))!);
-  },
-};
-
-test.each(Object.keys(sources))(
-  'installed from %s, the last commit runs on this Node and on Node 24',
-  async (source) => {
-    const prefix = createFolder({ 'package.json': '{}' }).path;
-    await execa('npm', ['install', '--prefer-offline', await sources[source]!()], { cwd: prefix });
-    for (const shipped of ['schemas/installation.json', 'policies/data-loss.yaml']) {
-      expect(existsSync(join(prefix, 'node_modules/trimtab', shipped))).toBe(true);
-    }
-
-    for (const node of [process.execPath, await pinnedProgramPath('node')]) {
-      const { path } = createFolder();
-      const PATH = [dirname(node), join(prefix, 'node_modules/.bin'), process.env.PATH].join(delimiter);
-      const env = {
-        PATH,
-        XDG_CACHE_HOME: join(path, '.cache'),
-        TRIMTAB_PROGRAMS_DIR: programsFolder(),
-        METADATA_SERVER_DETECTION: 'none',
-      };
-      const inSandbox =
-        'trimtab plan clusters/prod && trimtab apply clusters/prod --yes && trimtab plan clusters/prod --detailed-exitcode';
-      const { stdout } = await execa(
-        'sh',
-        ['-ec', `node --version; trimtab init; trimtab sandbox -- sh -c '${inSandbox}'`],
-        { cwd: path, env },
-      );
-      expect(stdout).toMatch(node === process.execPath ? process.version : /^v24\./);
-      expect(stdout).toMatch(/to create.*Applied \d+ steps.*no changes/s);
-    }
-  },
-);
+    const PATH = [dirname(node), join(prefix, 'node_modules/.bin'), process.env.PATH].join(delimiter);
+    const env = {
+      PATH,
+      XDG_CACHE_HOME: join(path, '.cache'),
+      TRIMTAB_PROGRAMS_DIR: programsFolder(),
+      METADATA_SERVER_DETECTION: 'none',
+    };
+    const inSandbox =
+      'trimtab plan clusters/prod && trimtab apply clusters/prod --yes && trimtab plan clusters/prod --detailed-exitcode';
+    const { stdout } = await execa(
+      'sh',
+      ['-ec', `node --version; trimtab init; trimtab sandbox -- sh -c '${inSandbox}'`],
+      { cwd: path, env },
+    );
+    expect(stdout).toMatch(node === process.execPath ? process.version : /^v24\./);
+    expect(stdout).toMatch(/to create.*Applied \d+ steps.*no changes/s);
+  }
+});

@@ -64,6 +64,7 @@ export async function startNodeCluster() {
   };
   const env = {
     PATH: [...folders, process.env.PATH, '/usr/sbin'].join(delimiter),
+    GOGC: process.env.GOGC ?? '100',
     KUBECONFIG: await writeKubeconfig('node.kubeconfig', `${nodeAddress}:6443`),
   };
 
