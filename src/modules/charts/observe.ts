@@ -1,4 +1,5 @@
 import { ApiError, ConnectionError } from '../../kube/api-error.ts';
+import { readingOnce } from '../../kube/read-once.ts';
 import { isDefinition } from '../../model/defined-kinds.ts';
 import type { Problem } from '../../model/problem.ts';
 import type { ModulePlan, ObserveContext } from '../../planner/module.ts';
@@ -23,8 +24,9 @@ export interface Observed {
   problems: Problem[];
 }
 
-export async function observe(context: ObserveContext): Promise<Observed> {
-  const { live } = context;
+export async function observe(given: ObserveContext): Promise<Observed> {
+  const live = readingOnce(given.live);
+  const context = { ...given, live };
   const access = accessOf(context);
   const problems: Problem[] = [];
   const each = async <T extends Release, U>(releases: T[], work: (release: T) => Promise<U>): Promise<U[]> => {
