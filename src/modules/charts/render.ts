@@ -67,8 +67,7 @@ export async function render(release: LoadedRelease, options: RenderOptions): Pr
 
   const plain = templateOf(chart, invocation, options.signal);
   const template = options.wrap?.(plain) ?? plain;
-  const { first, second, blind: third, lookups } = await runHelm(release, template, options.cluster?.ask);
-  const hasSecrets = third !== undefined;
+  const { first, second, hasSecrets, third } = await runHelm(release, template, options.cluster?.ask);
   const documentsIn = (output: string): Promise<Document[]> => read(output, release, hasSecrets);
   const documents = await documentsIn(first);
   const twins = first === second ? documents : await documentsIn(second);
@@ -78,7 +77,8 @@ export async function render(release: LoadedRelease, options: RenderOptions): Pr
       'Set the values that it chooses at random.',
     );
   }
-  const blind = third === first ? documents : await documentsIn(third ?? '').catch(() => []);
+  const { blind: blindOutput, lookups } = await third;
+  const blind = blindOutput === first ? documents : await documentsIn(blindOutput).catch(() => []);
   refuseSecretNames(documents, twins, blind);
   const independent = new Set(blind.map(({ json }) => json));
   const objects = documents.map((document, index): Rendered => {

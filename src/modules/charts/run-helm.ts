@@ -24,9 +24,12 @@ interface Outputs {
   first: string;
   /** What differs from `first` is generated. */
   second: string;
-  /** With placeholders for the secret values; empty if that fails. Absent when the chart saw no secret value. */
-  blind?: string;
-  lookups: Lookup[];
+  hasSecrets: boolean;
+  /**
+   * A third run, which can start only after the first, and goes on while those two are parsed. `blind` has placeholders for
+   * the secret values. It is empty if that fails, or if the chart saw none.
+   */
+  third: Promise<{ blind: string; lookups: Lookup[] }>;
 }
 
 /** helm ran, and the chart's templates failed. */
@@ -63,30 +66,31 @@ export async function runHelm(release: LoadedRelease, template: Template, ask: A
   };
 
   const running = template(values.given, { ask: openly });
-  const [first, second, blind] = await Promise.allSettled([
-    running,
-    traits.usesClock
-      ? running.then(nextSecond).then(() => template(values.given, { ask: openly, timeZone: anotherDay() }))
-      : template(values.given, { ask: openly }),
+  const blinding = Promise.allSettled([
     running.then(
       () => runBlind(true),
       () => runBlind(false),
     ),
   ]);
+  const [first, second] = await Promise.allSettled([
+    running,
+    traits.usesClock
+      ? running.then(nextSecond).then(() => template(values.given, { ask: openly, timeZone: anotherDay() }))
+      : template(values.given, { ask: openly }),
+  ]);
   const hasSecrets = values.redacted !== undefined || sawSecrets();
   if (first.status === 'fulfilled' && second.status === 'fulfilled') {
-    const lookups = [...asked].map(([id, [query, answer]]) => ({
-      query,
-      answer: digestOf(answer),
-      isSecret: hasSecrets && !askedBlindly.has(id),
+    const third = blinding.then(([blind]) => ({
+      blind: (blind.status === 'fulfilled' && blind.value) || '',
+      lookups: [...asked].map(([id, [query, answer]]) => ({
+        query,
+        answer: digestOf(answer),
+        isSecret: hasSecrets && !askedBlindly.has(id),
+      })),
     }));
-    return {
-      first: first.value,
-      second: second.value,
-      blind: blind.status === 'fulfilled' ? blind.value : '',
-      lookups,
-    };
+    return { first: first.value, second: second.value, hasSecrets, third };
   }
+  const [blind] = await blinding;
   const { reason } = (first.status === 'rejected' ? first : second) as PromiseRejectedResult;
   const isSafe = !hasSecrets || (blind.status === 'rejected' && wordsOf(blind.reason) === wordsOf(reason));
   if (reason instanceof RenderFailed)
