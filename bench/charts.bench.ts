@@ -20,7 +20,7 @@ import {
 } from './releases.ts';
 import { timeRepairs } from './repairs.ts';
 import type { Report } from './run.ts';
-import { median } from './timing.ts';
+import { mediansInTurn } from './timing.ts';
 
 const interval = 3;
 
@@ -55,19 +55,20 @@ type Repository = ReturnType<typeof createRepository>;
 async function measurePlans(cluster: Cluster, repository: Repository, releases: Release[], report: Report) {
   const plan = ['plan', repository.path];
   const cache = emptyCache();
-  const cold = await median(3, () => timeTrimtab(cluster, [...plan, '--detailed-exitcode'], emptyCache()));
   await timeTrimtab(cluster, plan, cache);
-  const warm = await median(3, () => timeTrimtab(cluster, plan, cache));
   const [release] = releases as [Release];
   const file = `${release.name}.yaml`;
-  const changed = await median(3, (run) => {
-    repository.write({
-      [file]: filesOf({ ...release, values: { ...release.values, commonAnnotations: { run: `r${run}` } } }),
-    });
-    return timeTrimtab(cluster, plan, cache);
+  const afterChange = (run: number) => {
+    const values = { ...release.values, commonAnnotations: { run: `r${run}` } };
+    repository.write({ [file]: filesOf({ ...release, values }) });
+    return timeTrimtab(cluster, plan, cache).finally(() => repository.write({ [file]: filesOf(release) }));
+  };
+  const { cold, warm, changed, theirs } = await mediansInTurn(releases.length > 10 ? 3 : 5, {
+    cold: () => timeTrimtab(cluster, [...plan, '--detailed-exitcode'], emptyCache()),
+    warm: () => timeTrimtab(cluster, plan, cache),
+    changed: afterChange,
+    theirs: () => timeHelmAndKubectl(cluster, releases),
   });
-  repository.write({ [file]: filesOf(release) });
-  const theirs = await median(releases.length > 10 ? 1 : 3, () => timeHelmAndKubectl(cluster, releases));
   compareWith(report, 'helm and kubectl', 'plan with no local cache', [cold, theirs], 3);
   compareWith(report, 'helm and kubectl', 'plan, second run', [warm, theirs], 10);
   compareWith(report, 'helm and kubectl', "plan after one release's values change", [changed, theirs], 6);

@@ -13,3 +13,15 @@ export async function median(runs: number, measure: (run: number) => Promise<num
   for (let run = 0; run < runs; run++) times.push(await measure(run));
   return times.sort((left, right) => left - right)[Math.floor(runs / 2)]!;
 }
+
+/** The contenders take turns, so that a machine whose speed drifts favours none. */
+export async function mediansInTurn<Name extends string>(
+  runs: number,
+  contenders: Record<Name, (run: number) => Promise<number>>,
+): Promise<Record<Name, number>> {
+  const names = Object.keys(contenders) as Name[];
+  const times = new Map(names.map((name) => [name, [] as number[]]));
+  for (let run = 0; run < runs; run++) for (const name of names) times.get(name)!.push(await contenders[name](run));
+  const medians = names.map(async (name) => [name, await median(runs, async (run) => times.get(name)![run]!)]);
+  return Object.fromEntries(await Promise.all(medians));
+}
