@@ -225,7 +225,8 @@ export class Player {
     comments.push(...(await forge.comments(number)));
     shown.add(comments.join('\n'));
     const steps = comments.flatMap((comment) => stepsInComment(comment, policies?.split(' ')));
-    if (!tree[forbidden]) this.#deeds.consents.push({ at: from, revision, steps });
+    // If the commit is denied, this counts once a later one has taken the denied step away.
+    this.#deeds.consents.push({ at: from, revision, steps });
   }
 
   async #promote() {
@@ -379,7 +380,7 @@ export class Player {
   async #loseStateUnderAgent() {
     await this.#awaitPlan();
     await this.#loseState();
-    const read = () => readRecord(this.#scene.cluster.client, installationRef, 'accepted');
+    const read = () => this.#scene.cluster.client.get(recordRef(installationRef, 'accepted'));
     await expect.poll(read, { ...briskly, message: 'The agent has restored its state' }).toBeDefined();
   }
 
