@@ -1,23 +1,14 @@
 import { skipsPromotion } from '../model/allow-words.ts';
 import { closure } from '../model/graph.ts';
-import { groupBy } from '../model/group-by.ts';
-import { declarationApiVersion } from '../model/names.ts';
 import { describe } from '../model/object.ts';
-import {
-  type Accepted,
-  type Consent,
-  declarationId,
-  type Plan,
-  type Step,
-  standingVerdicts,
-  type Verdict,
-} from '../model/plan.ts';
+import { type Accepted, type Consent, type Plan, type Step, standingVerdicts, type Verdict } from '../model/plan.ts';
 import { stopsCommit } from '../model/problem.ts';
 import { isOpen } from '../model/window.ts';
 import type { Control } from '../state/control.ts';
 import { appWaitsOf } from './app-waits.ts';
 import { consentIn } from './approval.ts';
 import { rollbackWaits } from './rollback-waits.ts';
+import { isDeclarationStep, parentFinder, spreadWaits } from './spread-waits.ts';
 import type { Wait } from './wait.ts';
 
 /** A person runs `trimtab apply`. That needs no approval, signature or window. */
@@ -207,12 +198,6 @@ function appWaitFinder(plan: Plan, waits: ReadonlyMap<string, Wait>): (step: Ste
   return (step) => waits.get(step.app ?? '') ?? waits.get(parentOf(step) ?? '');
 }
 
-/** Gives, for the step that adds, changes or removes an App, the App that declares that one. */
-function parentFinder({ apps = [] }: Plan): (step: Step) => string | undefined {
-  const parents = new Map(apps.map(({ name, parent }) => [`App/${name}`, parent]));
-  return (step) => (step.action !== 'run' && isDeclarationStep(step) ? parents.get(step.id) : undefined);
-}
-
 const lacksRights: Wait = { reason: 'rights', message: 'The agent lacks rights that this plan needs.' };
 
 /** Why only upkeep may run now. A rollback is an emergency, and waits for no window. */
@@ -292,55 +277,6 @@ function conflictsWith(inFlight: readonly Step[]): (step: Step) => Wait | undefi
     const blocked = isIndependent(step) && cause !== 'repository' ? whollyBusy : busyModules;
     return targets.has(describe(target)) || (!isManifest && blocked.has(module)) ? earlierSync : undefined;
   };
-}
-
-/**
- * A step also waits if it needs one that waits. A declaration's own step and the steps that it causes wait together, as do an App's:
- * the old declaration stays in force, and its repairs would undo half a change.
- */
-function spreadWaits(plan: Plan, ownWaitOf: (step: Step) => Wait | undefined): Map<string, Wait> {
-  const { steps } = plan;
-  const waits = new Map<string, Wait>();
-  for (const step of steps) {
-    const wait = ownWaitOf(step);
-    if (wait) waits.set(step.id, wait);
-  }
-  if (waits.size === 0 || waits.size === steps.length) return waits;
-
-  const byId = new Map(steps.map((step) => [step.id, step]));
-  const unitsOf = (step: Step): string[] => [...(isDeclarationStep(step) ? [step.id] : []), ...(step.causedBy ?? [])];
-  const parentOf = parentFinder(plan);
-  // An App waits with the one that declares it, and never the other way round.
-  const unitsAbove = (step: Step): string[] => [...unitsOf(step), ...(parentOf(step) ? [`App/${parentOf(step)}`] : [])];
-  const indexBy = (keysOf: (step: Step) => string[]): Map<string, { step: Step }[]> =>
-    groupBy(
-      steps.flatMap((step) => keysOf(step).map((key) => ({ key, step }))),
-      ({ key }) => key,
-    );
-  const [dependents, members] = [
-    indexBy(({ needs, waitsWith = [] }) => [...needs.map((need) => need.step), ...waitsWith]),
-    indexBy(unitsAbove),
-  ];
-
-  // A Map's iterator also visits what is added meanwhile.
-  for (const [id, { reason }] of waits) {
-    const waiting = byId.get(id) as Step;
-    const which = `${describe(waiting.target)}, which ${reason === 'held' || reason === 'denied' ? 'is held' : 'waits'}`;
-    const follow = (followers: { step: Step }[] = [], message: string): void => {
-      for (const { step } of followers) if (!waits.has(step.id)) waits.set(step.id, { reason, message, behind: id });
-    };
-    follow(dependents.get(id), `It needs ${which}.`);
-    for (const unit of unitsOf(waiting)) {
-      follow(members.get(unit), `The change to ${unit} also covers ${which}.`);
-      members.delete(unit);
-    }
-  }
-  return waits;
-}
-
-/** A stored plan has no operations, so this goes by the target. */
-function isDeclarationStep({ id, target }: Step): boolean {
-  return target.apiVersion === declarationApiVersion && id === declarationId(target);
 }
 
 function isSafeguardStep(step: Step): boolean {
