@@ -38,8 +38,8 @@ test('after random commits and hand edits, the shortcut plans what --exhaustive 
   );
   await fc.assert(property, {
     seed: Number(process.env.TRIMTAB_SEED ?? 20270102),
-    numRuns: Number(process.env.TRIMTAB_RUNS ?? 7),
+    numRuns: Number(process.env.TRIMTAB_RUNS ?? 15),
     endOnFailure: true,
   });
-  expect(drifts).toBeGreaterThan(8);
+  expect(drifts).toBeGreaterThan(20);
 }, 3_600_000);
